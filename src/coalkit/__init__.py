@@ -1,0 +1,24 @@
+"""Population trees, gene tree probabilities, demography and study design under the coalescent."""
+
+import importlib
+from typing import Any
+
+from coalkit.version import VERSION as __version__
+
+# Names load on first use, so that importing the package does not import Numba.
+_PUBLIC = {
+    "InputError": "coalkit.errors",
+    "LimitError": "coalkit.errors",
+}
+
+__all__ = ["__version__", *_PUBLIC]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _PUBLIC:
+        raise AttributeError(f"module 'coalkit' has no attribute {name!r}")
+    return getattr(importlib.import_module(_PUBLIC[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Population size and growth from an alignment."""

@@ -1,0 +1,1 @@
+"""Study design: how many sites, and which genomes."""

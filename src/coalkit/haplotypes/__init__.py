@@ -1,0 +1,1 @@
+"""From phased sites to gene trees."""

@@ -1,0 +1,102 @@
+"""The one policy for compiling kernels: no GIL, and a cache that cannot go stale."""
+
+import functools
+import hashlib
+import logging
+import os
+import re
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_SOURCE_ROOT = Path(__file__).parent.parent
+_IMPORT = re.compile(rb"^from (coalkit[\w.]*) import", re.MULTILINE)
+# Sums may be reordered so that loops vectorise. Infinities and NaN keep their meaning.
+_FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` on its first call, for use from Python and from other kernels."""
+    return _compile(function, _cache_folder(function.__module__))
+
+
+def inner_kernel(function: Function) -> Function:
+    """Like `kernel`, for a function that only other kernels call.
+
+    It is cached as part of its callers. Leaving out the wrapper that Python would call it
+    through saves much of its compile time. Calling it from Python crashes the interpreter.
+    """
+    return _compile(function, None, no_cpython_wrapper=True)
+
+
+def _compile(function: Function, cache_folder: Path | None, **options: bool) -> Function:
+    users_setting = numba.config.CACHE_DIR  # type: ignore[attr-defined]
+    numba.config.CACHE_DIR = str(cache_folder or "")  # type: ignore[attr-defined]
+    try:
+        decorate = numba.njit(
+            nogil=True,
+            cache=cache_folder is not None,
+            error_model="numpy",
+            fastmath=_FAST_MATH,
+            no_cfunc_wrapper=True,
+            **options,
+        )
+        return cast(Function, decorate(function))
+    finally:
+        numba.config.CACHE_DIR = users_setting  # type: ignore[attr-defined]
+
+
+@functools.cache
+def _cache_folder(module: str) -> Path | None:
+    """A folder named for all the source that a module's kernels can depend on, if one is writable.
+
+    Numba itself only notices changes to the file that holds a kernel, not to those that it calls.
+    """
+    sources: dict[str, bytes] = {}
+    waiting = [module]
+    while waiting:
+        name = waiting.pop()
+        if name not in sources:
+            sources[name] = _source(name)
+            waiting.extend(match.decode() for match in _IMPORT.findall(sources[name]))
+    digest = hashlib.sha256(b"".join(sources[name] for name in sorted(sources)))
+    digest.update(os.environ.get("NUMBA_BOUNDSCHECK", "").encode())
+    caches = os.environ.get("NUMBA_CACHE_DIR") or os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+    try:
+        folder = Path(caches).expanduser() / "coalkit" / digest.hexdigest()[:20]
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except (OSError, RuntimeError):
+        return None
+    return folder
+
+
+@functools.cache
+def _source(module: str) -> bytes:
+    path = _SOURCE_ROOT.joinpath(*module.split("."))
+    return (path / "__init__.py" if path.is_dir() else path.with_suffix(".py")).read_bytes()
+
+
+class _CompileNotice(event.Listener):
+    """Explains the pause, the first time that one of our kernels misses the cache."""
+
+    told = False
+
+    def on_start(self, event: Any) -> None:
+        if not self.told and event.data["dispatcher"].py_func.__module__.startswith("coalkit."):
+            self.told = True
+            logging.getLogger(__name__).info(
+                "Compiling kernels for this machine. This takes up to a minute; later runs reuse them."
+            )
+
+    def on_end(self, event: Any) -> None:
+        """Numba requires this hook; the notice has nothing to add."""
+
+
+event.register("numba:compile", _CompileNotice())

@@ -1,0 +1,152 @@
+"""Threads, a Dask cluster or the caller's own Executor, behind one interface."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from typing import Any, TypeVar
+
+from coalkit.errors import InputError
+
+Shared = TypeVar("Shared")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+CONNECT_SECONDS = 15
+
+_this_thread = threading.local()
+
+
+class _CancelledError(Exception):
+    """Unwinds a task whose run has been interrupted."""
+
+
+def stop_if_cancelled() -> None:
+    """Call between kernels in a long task, so that Ctrl-C need not wait for the task's end."""
+    cancelled = getattr(_this_thread, "cancelled", None)
+    if cancelled is not None and cancelled.is_set():
+        raise _CancelledError
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Workers:
+    """Runs independent tasks and returns their results in order. Get one from `start_workers`.
+
+    `Workers()` runs everything on the calling thread, which is what a task uses for its own parts.
+    """
+
+    def __init__(
+        self,
+        threads: int = 1,
+        pool: Executor | None = None,
+        remote: Executor | None = None,
+        send: Callable[[Any], Any] | None = None,
+    ) -> None:
+        self.threads = threads
+        self._pool = pool
+        self._remote = remote
+        self._send = send
+        self._sent: dict[int, tuple[Any, Any]] = {}
+
+    @property
+    def is_remote(self) -> bool:
+        return self._remote is not None
+
+    def map(
+        self, function: Callable[[Shared, Item], Result], shared: Shared, items: Iterable[Item]
+    ) -> Iterator[Result]:
+        """Yield `function(shared, item)` for each item, from the cluster if there is one.
+
+        Tasks should be coarse and carry their own seeds. `shared` travels to a cluster only once.
+        """
+        if self._remote is None:
+            return self.map_here(lambda item: function(shared, item), items)
+        handle = self._handle(shared)
+        return _in_order([self._remote.submit(function, handle, item) for item in items])
+
+    def map_here(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """Yield `function(item)` from this machine's threads: for work too fine to send away."""
+        items = list(items)
+        if self._pool is None or len(items) == 1:
+            return (_run(function, item) for item in items)
+        return _in_order([self._pool.submit(_run, function, item) for item in items])
+
+    def _handle(self, shared: Any) -> Any:
+        if self._send is None:
+            return shared
+        if id(shared) not in self._sent:
+            # Holding the object keeps its id from being reused.
+            self._sent[id(shared)] = (shared, self._send(shared))
+        return self._sent[id(shared)][1]
+
+
+def _run(function: Callable[[Item], Result], item: Item) -> Result:
+    stop_if_cancelled()
+    return function(item)
+
+
+def _in_order(futures: list[Future[Result]]) -> Iterator[Result]:
+    futures.reverse()
+    try:
+        while futures:
+            yield futures.pop().result()
+    finally:
+        for future in futures:
+            future.cancel()
+
+
+@contextmanager
+def start_workers(
+    threads: int | None = None, scheduler: str | None = None, executor: Executor | None = None
+) -> Iterator[Workers]:
+    """Threads on this machine, and for coarse tasks a Dask `scheduler` or any `executor` if given."""
+    if threads is not None and threads < 1:
+        raise InputError(f"the number of threads must be at least 1, not {threads}")
+    if scheduler is not None and executor is not None:
+        raise InputError("give a scheduler's address or an executor, not both")
+    threads = threads or available_cores()
+    cancelled = threading.Event()
+    with ExitStack() as stack:
+        pool = send = None
+        if threads > 1:
+            pool = ThreadPoolExecutor(threads, "coalkit", setattr, (_this_thread, "cancelled", cancelled))
+            stack.callback(pool.shutdown, cancel_futures=True)
+            stack.callback(cancelled.set)
+        if scheduler is not None:
+            client = stack.enter_context(_connect(scheduler))
+            executor = client.get_executor(pure=False)
+
+            def send(shared: Any) -> Any:
+                # Unlike scattered data, a task's result is rebuilt if its worker dies.
+                return client.submit(_Parcel.open, _Parcel(shared), pure=False)
+
+        yield Workers(threads, pool, executor, send)
+
+
+class _Parcel:
+    """Hides a value from Dask, which would otherwise walk and rebuild the containers inside it."""
+
+    def __init__(self, contents: Any) -> None:
+        self._contents = contents
+
+    def open(self) -> Any:
+        return self._contents
+
+
+def _connect(scheduler: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError(
+            "a scheduler needs the cluster extra: run pip install '.[cluster]' in coalkit's source folder"
+        ) from None
+    try:
+        return Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"no Dask scheduler answered at {scheduler} ({error}); check that it is running"
+        ) from None

@@ -1,0 +1,1 @@
+"""Gene trees and haplotypes drawn from a population tree."""

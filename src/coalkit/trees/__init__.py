@@ -1,0 +1,1 @@
+"""Integer-array trees and their edits."""

@@ -1,0 +1,20 @@
+"""A gene tree's topology, with what is known of its root."""
+
+from typing import NamedTuple
+
+from coalkit.arrays import Booleans, Integers
+
+
+class GeneTree(NamedTuple):
+    """Nodes are numbered so that children come before their parent, and the top node is last.
+
+    The tree stands for every rooted binary tree that resolves it and has its root at or beside
+    a node that `may_root`. Those nodes are inner nodes, are connected, and include the top one:
+    just the top for a rooted tree, all for an unrooted one, and some when a few sites are polarised.
+    """
+
+    parent: Integers
+    """Each node's parent; -1 for the top node."""
+    taxon: Integers
+    """For a leaf, its position in a list of haplotypes or populations; -1 for an inner node."""
+    may_root: Booleans
