@@ -1,0 +1,53 @@
+"""The `coalkit` command: finds subcommands, and turns errors into one message and an exit status."""
+
+import importlib
+import os
+import sys
+from typing import Any
+
+import click
+
+from coalkit.cli.messages import messages_on_stderr
+from coalkit.errors import InputError
+from coalkit.version import VERSION
+
+COMMANDS = ("infer", "prob", "loci", "genetrees", "simulate", "demography", "design", "stells")
+BAD_INPUT = 2
+INTERRUPTED = 130
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        return importlib.import_module(f"coalkit.cli.{cmd_name}").command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            with messages_on_stderr():
+                return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (InputError, OSError) as error:
+            click.echo(f"Error: {_describe(error)}", err=True)
+            sys.exit(BAD_INPUT)
+        except KeyboardInterrupt:
+            click.echo("Interrupted.", err=True)
+            sys.exit(INTERRUPTED)
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["--help"], "max_content_width": 100})
+@click.version_option(VERSION, prog_name="coalkit")
+def main() -> None:
+    """Find how populations split, from phased haplotypes or gene trees."""
+    # Our matrices are small, and BLAS's idle threads would spin on the cores that kernels need.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
