@@ -1,0 +1,237 @@
+"""DNA alignments in FASTA, PHYLIP and NEXUS."""
+
+import io
+import re
+from collections import Counter
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any
+
+import numpy as np
+from Bio.AlignIO import PhylipIO
+from Bio.Nexus import Nexus
+from Bio.SeqIO.FastaIO import SimpleFastaParser
+from numpy.typing import NDArray
+
+from coalkit.errors import InputError
+from coalkit.formats.text import read_text
+
+Records = list[tuple[str, str]]
+
+_STANDARD_SPELLING = str.maketrans("UX~", "TN-")
+_NOT_DNA = re.compile(r"[^ACGTRYSWKMBDHVN?-]")
+_FIRST_LINE = re.compile(
+    r"^[ \t]*(?:(?P<fasta>>)|(?P<nexus>#NEXUS\b)"
+    r"|(?P<count>\d{1,12})[ \t]+(?P<length>\d{1,12})(?:[ \t]+[A-Z]{1,2})*[ \t]*$)",
+    re.IGNORECASE | re.MULTILINE,
+)
+_BARE_SEQUENCE = re.compile(r"^[ \t]*[ACGTUN?][ACGTURYSWKMBDHVN?-]{3,}[ \t]*$", re.IGNORECASE | re.MULTILINE)
+
+
+@dataclass(frozen=True, eq=False)
+class Alignment:
+    names: tuple[str, ...]
+    letters: NDArray[np.uint8]
+    """Sequences x sites, in ASCII: upper-case IUPAC codes (U is read as T, X as N), `-` and `?`."""
+
+
+def read_alignment(path: str | PathLike[str]) -> Alignment:
+    """Read one DNA alignment. Its format is told from its contents, not from the file's name."""
+    text = read_text(path)
+    start = _FIRST_LINE.search(text)
+    if start is None:
+        problem = "this is not an alignment" if text.strip() else "the file is empty"
+        raise InputError(f"{problem}; give aligned DNA as FASTA, PHYLIP or NEXUS", path)
+    if orphan := _BARE_SEQUENCE.search(text, 0, start.start()):
+        raise InputError(
+            "a sequence comes before any name; put a line such as '>name' above it",
+            path,
+            _line_at(text, orphan.start()),
+        )
+    if start["fasta"]:
+        records = _fasta_records(text[start.start() :])
+    elif start["nexus"]:
+        records = _nexus_records(text[start.end() :], path)
+    else:
+        records = _phylip_records(text[start.end() :], int(start["count"]), int(start["length"]), path)
+    names = tuple(name for name, _ in records)
+    sequences = [_standardise(sequence) for _, sequence in records]
+    _check_names(names, text, path)
+    _check_letters(names, sequences, text, path)
+    _check_lengths(names, sequences, text, path)
+    letters = np.frombuffer(bytearray("".join(sequences), "ascii"), dtype=np.uint8)
+    return Alignment(names, letters.reshape(len(names), -1))
+
+
+def _standardise(sequence: str) -> str:
+    return "".join(sequence.split()).upper().translate(_STANDARD_SPELLING)
+
+
+def _content_lines(text: str) -> list[str]:
+    lines = (line.strip() for line in text.split("\n"))
+    return [line for line in lines if line and line[0] not in "#;"]
+
+
+def _fasta_records(text: str) -> Records:
+    """A name is its title's first word, unless only the whole titles tell the sequences apart."""
+    titled = [(title.strip(), sequence) for title, sequence in SimpleFastaParser(iter(_content_lines(text)))]
+    short = [("".join(title.split()[:1]), sequence) for title, sequence in titled]
+    return short if len(dict(short)) == len(short) else titled
+
+
+class _RelaxedSequential(PhylipIO.SequentialPhylipIterator, PhylipIO.RelaxedPhylipIterator):
+    """Long names with wrapped sequences: the one layout for which Biopython has no class."""
+
+
+def _phylip_records(text: str, count: int, length: int, path: str | PathLike[str]) -> Records:
+    """PHYLIP does not mark its four layouts, so take the one that yields what the header promises."""
+    lines = _content_lines(text)
+    if not 0 < count <= len(lines):
+        raise InputError(
+            f"the PHYLIP header promises {count} sequences, but {len(lines)} lines follow; "
+            "the file may be cut off",
+            path,
+        )
+    if any(re.fullmatch(r"\d+\s+\d+", line) for line in lines):
+        raise InputError("the file holds several PHYLIP alignments; give one to a file", path)
+    characters = len("".join("".join(lines).split()))
+    # A name may stand alone on its line, as PAML writes it.
+    rows = [line.replace("\t", " " * 10) for line in lines]
+    each = len(rows) // count
+    paml = [" ".join(rows[start : start + each]) for start in range(0, len(rows), each)]
+    readings = []
+    for layout, body in (
+        (PhylipIO.RelaxedPhylipIterator, rows),
+        (_RelaxedSequential, rows),
+        (PhylipIO.RelaxedPhylipIterator, paml),
+        (PhylipIO.PhylipIterator, rows),
+        (PhylipIO.SequentialPhylipIterator, rows),
+    ):
+        try:
+            parsed = next(layout(io.StringIO("\n".join([f"{count} {length}", *body, ""]))))
+        except ValueError:
+            continue
+        records = [(record.id, bytes(record.seq).decode()) for record in parsed]
+        # The sequential readers stop at the promised count, and would drop further sequences.
+        complete = sum(len("".join(name.split())) + length for name, _ in records) == characters
+        if complete and all(len(sequence) == length for _, sequence in records):
+            if not any(_NOT_DNA.search(_standardise(sequence)) for _, sequence in records):
+                return records
+            readings.append(records)
+    if readings:
+        return readings[0]
+    if len(lines) == count:
+        named = [[*line.split(None, 1), ""] for line in lines]
+        records = [(fields[0], fields[1]) for fields in named]
+        # One line to a sequence: the common checks can then name the sequence at fault.
+        if len({len(_standardise(sequence)) for _, sequence in records}) > 1 or "." in records[-1][1]:
+            return records
+    raise InputError(
+        f"the sequences do not match the PHYLIP header, which promises {count} of {length} sites; "
+        "correct the header, or check that the file is whole and aligned",
+        path,
+    )
+
+
+class _NexusMatrix(Nexus.Nexus):
+    """Biopython's reader, kept to the matrix: it rejects valid sets, trees and commands elsewhere."""
+
+    def __init__(self, text: str) -> None:
+        self.matrices = 0
+        self.same_as_first = ""
+        super().__init__(io.StringIO(f"#NEXUS\n{text}"))
+
+    def _parse_nexus_block(self, title: str, contents: list[str]) -> None:
+        wanted = [line for line in contents if line.lower().startswith(("dimensions", "format", "matrix"))]
+        if title in ("taxa", "data", "characters"):
+            super()._parse_nexus_block(title, wanted)
+
+    def _format(self, options: dict[str, Any]) -> None:
+        if "transpose" in options:
+            raise Nexus.NexusError("a transposed matrix is not supported")
+        super()._format(options)
+
+    def _matrix(self, options: str) -> None:
+        self.matrices += 1
+        # Biopython would copy the whole sequence for each match character, and would word its own
+        # complaint about a stray letter. Both are dealt with after it has split the matrix into rows.
+        self.same_as_first, self.matchchar = self.matchchar or "", None
+        self.valid_characters = set(options) | set("ACGTRYSWKMBDHVN")
+        super()._matrix(options)
+
+
+def _nexus_records(text: str, path: str | PathLike[str]) -> Records:
+    try:
+        nexus = _NexusMatrix(text)
+    except (Nexus.NexusError, ValueError, LookupError, TypeError, StopIteration) as error:
+        reason = str(error)[:200] if isinstance(error, Nexus.NexusError) else "a command or row is incomplete"
+        raise InputError(
+            f"the NEXUS matrix cannot be read ({reason.strip()}); "
+            "check DIMENSIONS and FORMAT, and that all sequences have the same length",
+            path,
+        ) from None
+    if nexus.matrices != 1:
+        problem = "several matrices; give one to a file" if nexus.matrices else "no complete DATA block"
+        raise InputError(f"this NEXUS file has {problem}", path)
+    if nexus.datatype not in ("dna", "rna", "nucleotide"):
+        raise InputError(f"the matrix holds {nexus.datatype} data; give DNA", path)
+    marks = str.maketrans({nexus.gap: "-", nexus.missing: "?"})
+    rows = [bytes(nexus.matrix[label]).decode().translate(marks) for label in nexus.taxlabels]
+    if nexus.same_as_first:
+        rows = [
+            "".join(a if b == nexus.same_as_first else b for a, b in zip(rows[0], row, strict=True))
+            for row in rows
+        ]
+    return list(zip((label.replace("''", "'") for label in nexus.unaltered_taxlabels), rows, strict=True))
+
+
+def _line_at(text: str, position: int) -> int:
+    return text.count("\n", 0, position) + 1
+
+
+def _line_of(name: str, text: str) -> int | None:
+    """The line on which a sequence starts; for a repeated FASTA name, the last one."""
+    found = list(re.finditer(rf"^[ \t]*(>?)[ \t']*{re.escape(name)}(?![^\s'])", text, re.MULTILINE))
+    return _line_at(text, found[-1 if found[0][1] else 0].start()) if found else None
+
+
+def _check_names(names: tuple[str, ...], text: str, path: str | PathLike[str]) -> None:
+    if "" in names:
+        raise InputError(f"sequence number {names.index('') + 1} has no name; give it one", path)
+    name, count = Counter(names).most_common(1)[0]
+    if count > 1:
+        raise InputError(
+            f"{count} sequences are named {name!r}; give each its own name", path, _line_of(name, text)
+        )
+
+
+def _check_letters(
+    names: tuple[str, ...], sequences: list[str], text: str, path: str | PathLike[str]
+) -> None:
+    for name, sequence in zip(names, sequences, strict=True):
+        stray = _NOT_DNA.search(sequence)
+        if stray is None:
+            continue
+        if sum(map(sequence.count, "EFILPQ")) > 0.1 * (len(sequence) - sequence.count("-")):
+            problem = "looks like protein; give DNA"
+        elif stray[0] == ".":
+            problem = "has '.', which may mean a gap or a match to the first sequence; write '-' or the base"
+        else:
+            problem = f"has {stray[0]!r} at site {stray.start() + 1}; use IUPAC base codes, '-' or '?'"
+        raise InputError(f"sequence {name!r} {problem}", path, _line_of(name, text))
+
+
+def _check_lengths(
+    names: tuple[str, ...], sequences: list[str], text: str, path: str | PathLike[str]
+) -> None:
+    usual = Counter(map(len, sequences)).most_common(1)[0][0]
+    for name, sequence in zip(names, sequences, strict=True):
+        if not sequence:
+            raise InputError(f"sequence {name!r} is empty; remove it", path, _line_of(name, text))
+        if usual and len(sequence) != usual:
+            raise InputError(
+                f"sequence {name!r} has {len(sequence)} sites and others have {usual}; "
+                "align the sequences, and check that the file is whole",
+                path,
+                _line_of(name, text),
+            )
