@@ -1,0 +1,30 @@
+"""The one rule by which names from different files are matched."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+
+
+def fold_name(name: str) -> str:
+    """What is left of a name without its letter case, Unicode form, and choice of space or underscore."""
+    return unicodedata.normalize("NFD", unicodedata.normalize("NFD", name).casefold()).replace(" ", "_")
+
+
+def match_names(wanted: Iterable[str], known: Iterable[str]) -> dict[str, str]:
+    """Map each wanted name to the equal known name, or else to the only one that folds to the same.
+
+    A name without a match is left out. So is one whose match is itself wanted under its exact
+    name: whoever wrote both `a` and `A` may have meant two things.
+    """
+    wanted_once, known_once = dict.fromkeys(wanted), set(known)
+    alike = defaultdict(list)
+    if not known_once.issuperset(wanted_once):
+        for name in known_once:
+            alike[fold_name(name)].append(name)
+    matches = {}
+    for name in wanted_once:
+        if name in known_once:
+            matches[name] = name
+        elif len(candidates := alike[fold_name(name)]) == 1 and candidates[0] not in wanted_once:
+            matches[name] = candidates[0]
+    return matches

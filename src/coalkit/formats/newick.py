@@ -1,0 +1,234 @@
+"""Reads and writes one tree in Newick, without recursion."""
+
+import math
+import re
+
+import numpy as np
+
+from coalkit.errors import InputError, LimitError
+from coalkit.formats.text import FilePath
+from coalkit.trees.tree import Tree
+
+MAX_LEAVES = 100_000
+MAX_DEPTH = 100_000
+MAX_NODES = 3 * MAX_LEAVES
+
+# NEXUS lets comments nest. Three levels are more than any program writes.
+COMMENT = r"\[(?:[^\[\]]++|\[(?:[^\[\]]++|\[[^\[\]]*+\])*+\])*+\]"
+GAP = rf"(?:\s++|{COMMENT})*+"
+QUOTED = r"""(?:'(?:[^'\n]++|'')*+'|"(?:[^"\n]++|"")*+")"""
+# A quote inside a bare name, as in O'Brien, is an ordinary character.
+_BARE = r"""[^\s()\[\],:;'"][^\s()\[\],:;]*+"""
+NAME = rf"(?:{QUOTED}|{_BARE})"
+_GAP_IN_LINE = rf"(?:[^\S\n]++|{COMMENT})*+"
+
+# Each pattern reads one node: the brackets that open before it, its label, its length, and what follows.
+_PLAIN_NODE = re.compile(rf"(\(*+)((?:{_BARE})?)(?::({_BARE}))?([,)])")
+_ANY_NODE = re.compile(rf"{GAP}((?:\({GAP})*+)({NAME}?){GAP}(?::{GAP}({_BARE})?{GAP})?([,)]?)")
+_ROOT = re.compile(
+    rf"{_GAP_IN_LINE}({NAME}?)(?:{GAP}:{GAP}({_BARE})?)?{_GAP_IN_LINE}(?:{GAP}(;)|(\n|\Z|(?=#)))?"
+)
+_BEFORE_TREE = re.compile(rf"{GAP}(?:{NAME}{_GAP_IN_LINE}[=,:]?{_GAP_IN_LINE}(?=\())?")
+_COMMENT = re.compile(COMMENT)
+_GAP = re.compile(GAP)
+_ROOT_MARK = re.compile(r"\[&([RU])\]", re.IGNORECASE)
+_NUMBER = r"(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?"
+_SUPPORT_COMMENT = re.compile(
+    rf"""(?:\[&|[,:])(?:prob|posterior|support|bootstrap|label|pp1|B)="?({_NUMBER}(?:/{_NUMBER})*+)"""
+    rf"|\[({_NUMBER})\]"
+)
+_SUPPORT_LABEL = re.compile(rf"(?:[^/]*+/)*+({_NUMBER})%?")
+_NEEDS_NO_QUOTES = re.compile(r"[\w.+|/-]*")
+
+
+class TreeSyntaxError(Exception):
+    """A fault at a position in some text. Whoever knows where the text came from reports it."""
+
+    def __init__(self, cause: str, position: int, kind: type[InputError] = InputError) -> None:
+        self.cause, self.position, self.kind = cause, position, kind
+
+    def located(self, text: str, path: FilePath | None = None, first_line: int = 1) -> InputError:
+        line = first_line + text.count("\n", 0, self.position)
+        column = self.position - text.rfind("\n", 0, self.position)
+        return self.kind(f"at column {column}, {self.cause}", path, line)
+
+
+class UnfinishedError(TreeSyntaxError):
+    """A fault that more text could cure."""
+
+
+def parse_newick(text: str) -> Tree:
+    """Read one tree. Its semicolon is optional, and underscores stay as written."""
+    try:
+        tree, end = scan_tree(text, 0)
+        if (end := skip_gap(text, end)) < len(text):
+            raise TreeSyntaxError("more text follows the tree; give just one", end)
+    except TreeSyntaxError as fault:
+        raise fault.located(text) from None
+    return tree
+
+
+def skip_gap(text: str, position: int) -> int:
+    """The next position that is neither white space nor in a comment."""
+    return _match(_GAP, text, position).end()
+
+
+def scan_tree(text: str, start: int) -> tuple[Tree, int]:
+    """Read the tree that begins at `start`, and return it with the position after it."""
+    position, rooted = start, None
+    if not text.startswith("(", start):
+        before = _match(_BEFORE_TREE, text, start)
+        position = before.end()
+        if mark := _ROOT_MARK.search(before[0]):
+            rooted = mark[1] in "Rr"
+    labels: list[str] = []
+    lengths: list[float] = []
+    # A parent is numbered after its children, so they first note which bracket holds them.
+    holders: list[int] = []
+    node_of_bracket: list[int] = []
+    open_brackets: list[int] = []
+    closed = False
+    more = text.startswith("(", position)
+    match_plain, nan = _PLAIN_NODE.match, math.nan
+    while more:
+        if found := match_plain(text, position):
+            opens, label, length, following = found.groups()
+        else:
+            found = _match(_ANY_NODE, text, position)
+            opens, label, length, following = _undecorate(found, closed)
+        if opens:
+            if closed:
+                raise TreeSyntaxError("a comma is missing before '('", found.start(1))
+            if len(open_brackets) + len(opens) > MAX_DEPTH:
+                raise TreeSyntaxError(f"brackets nest past the limit of {MAX_DEPTH:,}", position, LimitError)
+            for _ in opens:
+                open_brackets.append(len(node_of_bracket))
+                node_of_bracket.append(-1)
+        labels.append(label)
+        lengths.append(nan if length is None else _length(length, found, 3))
+        holders.append(open_brackets[-1])
+        position = found.end()
+        closed = following == ")"
+        if closed:
+            node_of_bracket[open_brackets.pop()] = len(labels)
+            more = bool(open_brackets)
+        if len(labels) > MAX_NODES:
+            raise _too_large(position)
+    if len(labels) + 1 - len(node_of_bracket) > MAX_LEAVES:
+        raise _too_large(position)
+    root = _match(_ROOT, text, position)
+    if root[3] is None and root[4] is None:
+        raise _fault_after_tree(text, root.end(), bool(labels))
+    if not labels and not root[1]:
+        raise UnfinishedError("a tree such as ((A,B),C); is expected", position)
+    labels.append(unquote(root[1]))
+    lengths.append(nan if root[2] is None else _length(root[2], root, 2))
+    parent = [node_of_bracket[bracket] for bracket in holders]
+    parent.append(-1)
+    return Tree(np.array(parent, dtype=np.int32), np.array(lengths), tuple(labels), rooted), root.end()
+
+
+def _match(pattern: re.Pattern[str], text: str, position: int) -> re.Match[str]:
+    found = pattern.match(text, position)
+    assert found is not None, "these patterns also match the empty string"
+    return found
+
+
+def _undecorate(found: re.Match[str], is_inner: bool) -> tuple[str, str, str | None, str]:
+    """The parts of a node that is written with spaces, quotes or comments."""
+    opens, label, length, following = found.groups()
+    if not following:
+        raise _fault_in_tree(found.string, found.end())
+    if is_inner and not label and (support := _SUPPORT_COMMENT.search(found[0])):
+        label = support[1] or support[2]
+    return "(" * _COMMENT.sub("", opens).count("("), unquote(label), length, following
+
+
+def _length(word: str, found: re.Match[str], group: int) -> float:
+    try:
+        length = float(word)
+    except ValueError:
+        # R writes an unknown length as NA.
+        if word == "NA":
+            return math.nan
+    else:
+        if "_" not in word:
+            return length
+    raise TreeSyntaxError(
+        f"the branch length {word[:40]!r} is not a number; put a name that holds ':' in single quotes",
+        found.start(group),
+    )
+
+
+def _too_large(position: int) -> TreeSyntaxError:
+    cause = f"the tree is past the limit of {MAX_LEAVES:,} leaves or {MAX_NODES:,} nodes; use fewer samples"
+    return TreeSyntaxError(cause, position, LimitError)
+
+
+def _fault_in_tree(text: str, position: int) -> TreeSyntaxError:
+    character = text[position : position + 1]
+    if not character:
+        cause = "the text ends inside a tree; add the missing ')', or check whether the file is cut off"
+        return UnfinishedError(cause, len(text.rstrip()))
+    if character == "[":
+        return UnfinishedError("a comment opens and never closes; add its ']'", position)
+    causes = {
+        ";": "the tree ends with a bracket still open; add the missing ')'",
+        "(": "a comma is missing before '(', or the tree before it is cut off",
+        "]": "']' closes no comment; put a name that holds it in single quotes",
+        ":": "a branch has a second ':'; put a name that holds one in single quotes",
+        **dict.fromkeys("'\"", "a quote is not closed on its line, or a comma is missing before it"),
+    }
+    word = text[position : position + 20].split()[0]
+    other = f"a comma is missing before {word!r}; if the space is part of a name, put that in single quotes"
+    return TreeSyntaxError(causes.get(character, other), position)
+
+
+def _fault_after_tree(text: str, position: int, has_brackets: bool) -> TreeSyntaxError:
+    if text[position] in "[]:'\"":
+        return _fault_in_tree(text, position)
+    if text[position] in ",)":
+        return TreeSyntaxError(f"{text[position]!r} stands outside all brackets; a '(' is missing", position)
+    if has_brackets:
+        return TreeSyntaxError("more text follows the tree; end each tree with ';' or a new line", position)
+    return TreeSyntaxError("this is not a Newick tree such as ((A,B),C);", position)
+
+
+def unquote(word: str) -> str:
+    return word[1:-1].replace(word[0] * 2, word[0]) if word.startswith(("'", '"')) else word
+
+
+def support_value(label: str) -> float | None:
+    """The support in an inner node's label, on its own scale; of several, as in `95/100`, the last."""
+    found = _SUPPORT_LABEL.fullmatch(label.strip())
+    return float(found[1]) if found else None
+
+
+def quote_label(name: str) -> str:
+    """Quote a name if Newick needs that. Tabs and line breaks, which it cannot hold, become spaces."""
+    if _NEEDS_NO_QUOTES.fullmatch(name):
+        return name
+    return "'" + re.sub(r"[\t\n\r]", " ", name).replace("'", "''") + "'"
+
+
+def format_newick(tree: Tree, *, digits: int = 6, semicolon: bool = True) -> str:
+    """One line, with lengths to `digits` significant digits. Unknown lengths are left out."""
+    children = tree.children()
+    tails = [
+        quote_label(label) + ("" if math.isnan(length) else f":{length:.{digits}g}")
+        for label, length in zip(tree.label, tree.length.tolist(), strict=True)
+    ]
+    pieces = []
+    waiting: list[int | str] = [len(tails) - 1]
+    while waiting:
+        item = waiting.pop()
+        if isinstance(item, str):
+            pieces.append(item)
+        elif children[item]:
+            waiting.append(")" + tails[item])
+            for child in reversed(children[item]):
+                waiting += (child, ",")
+            waiting[-1] = "("
+        else:
+            pieces.append(tails[item])
+    return "".join(pieces) + (";" if semicolon else "")

@@ -1,0 +1,93 @@
+"""Tables as people save them, and TSV as we write it."""
+
+import csv
+import io
+import itertools
+import math
+import numbers
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from coalkit.errors import InputError
+from coalkit.formats.text import FilePath, open_text
+
+SAMPLED_LINES = 200
+
+# Blank lines, comments, a spreadsheet's empty rows, and its hint about the separator.
+_NO_CONTENT = re.compile(r"""\s*+(?:"?#|sep=.\s*$|(?:[\s,;]|"")*+$)""")
+_QUOTED = re.compile(r'"[^"]*"')
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+class Row(NamedTuple):
+    line: int
+    fields: list[str]
+
+
+def read_lines(path: FilePath) -> Iterator[tuple[int, str]]:
+    """Yield the lines that are neither blank nor comments, with their numbers."""
+    with open_text(path) as stream:
+        for number, line in enumerate(stream, 1):
+            if not _NO_CONTENT.match(line):
+                yield number, line.rstrip()
+
+
+def read_rows(path: FilePath) -> Iterator[Row]:
+    """Yield the rows of a table that is separated by tabs, semicolons, commas or spaces.
+
+    The separator is the one that most lines hold. A line without it is split at spaces.
+    Fields lose their quotes and surrounding spaces, and empty fields at the end of a row are dropped.
+    """
+    lines = read_lines(path)
+    sample = list(itertools.islice(lines, SAMPLED_LINES))
+    separator = _separator([_QUOTED.sub("", line) for _, line in sample])
+    for number, line in itertools.chain(sample, lines):
+        try:
+            fields = _split(line, separator)
+        except csv.Error as error:
+            raise InputError(f"this row cannot be read ({error}); check its quotes", path, number) from None
+        if fields:
+            yield Row(number, fields)
+
+
+def _separator(lines: list[str]) -> str:
+    holding = {separator: sum(separator in line for line in lines) for separator in "\t;,"}
+    commonest = max(holding, key=holding.__getitem__)
+    # A comma in a title is no sign of commas in the rows below it.
+    in_rows = any(commonest in line for line in lines[-2:])
+    return commonest if in_rows and 2 * holding[commonest] >= len(lines) else " "
+
+
+def _split(line: str, separator: str) -> list[str]:
+    if separator == " " or separator not in line:
+        if '"' not in line:
+            return line.split()
+        line, separator = line.strip().replace("\t", " "), " "
+    if '"' in line:
+        fields = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    else:
+        fields = line.split(separator)
+    fields = [field.strip() for field in fields]
+    while fields and not fields[-1]:
+        fields.pop()
+    return fields
+
+
+def format_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    """TSV, in which None and NaN are `NA`, and text cannot break a row or run as a spreadsheet's formula."""
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter="\t", lineterminator="\n")
+    writer.writerows([_cell(value) for value in row] for row in itertools.chain([header], rows))
+    return text.getvalue()
+
+
+def _cell(value: Any) -> str:
+    if value is None or (isinstance(value, numbers.Real) and math.isnan(value)):
+        return "NA"
+    if isinstance(value, numbers.Real):
+        return str(value) if isinstance(value, numbers.Integral) else f"{float(value):.10g}"
+    text = re.sub(r"[\t\n\r]", " ", str(value))
+    if text.lstrip().startswith(_FORMULA_STARTS) and not re.fullmatch(r"[-+]?[\d.]*(?:e[-+]?\d+)?", text):
+        return "'" + text
+    return text

@@ -1,0 +1,94 @@
+"""Opens text: UTF-8, plain or gzipped, from a file, a pipe or standard input."""
+
+import gzip
+import hashlib
+import io
+import os
+import shutil
+import stat
+import sys
+import tempfile
+import zlib
+from collections.abc import Hashable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, BinaryIO, TextIO
+
+from coalkit.errors import InputError
+
+FilePath = str | os.PathLike[str]
+
+_GZIP_MAGIC = b"\x1f\x8b"
+_NOT_TEXT = (
+    "this is not UTF-8 text; save it as plain text with the UTF-8 encoding "
+    "(a spreadsheet as 'CSV UTF-8'), and unpack any archive other than gzip"
+)
+
+# A pipe gives its bytes once, but a run may look at its kind, read it and take its checksum.
+_copies: dict[Hashable, IO[bytes]] = {}
+
+
+@contextmanager
+def open_text(path: FilePath) -> Iterator[TextIO]:
+    """Open a file, or `-` for standard input. Every line end reads as `\\n`."""
+    with ExitStack() as stack:
+        try:
+            file = stack.enter_context(_regular_file(path).open("rb"))
+        except OSError as error:
+            raise InputError(f"cannot be read ({error.strerror}); check the path", path) from None
+        try:
+            binary = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP_MAGIC) else file
+            if b"\0" in binary.peek(1024):
+                raise InputError(_NOT_TEXT, path)
+            yield stack.enter_context(io.TextIOWrapper(binary, encoding="utf-8-sig"))
+        except UnicodeDecodeError:
+            raise InputError(_NOT_TEXT, path) from None
+        except (EOFError, gzip.BadGzipFile, zlib.error):
+            raise InputError("the gzip data are cut off or damaged; copy the file again", path) from None
+
+
+def read_text(path: FilePath) -> str:
+    with open_text(path) as stream:
+        return stream.read()
+
+
+def checksum(path: FilePath) -> str | None:
+    """The SHA-256 of the bytes as given, also from a pipe; None if they cannot be read."""
+    try:
+        with _regular_file(path).open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return None
+
+
+@contextmanager
+def stdin_as_file(path: FilePath) -> Iterator[Path]:
+    """The path itself or, for `-` or a pipe, a temporary copy that lasts as long as the process."""
+    yield _regular_file(path)
+
+
+def _regular_file(path: FilePath) -> Path:
+    if str(path) == "-":
+        if sys.stdin not in _copies:
+            _copies[sys.stdin] = _copy(sys.stdin.buffer)
+        return Path(_copies[sys.stdin].name)
+    path = Path(path)
+    if not stat.S_ISFIFO(path.stat().st_mode):
+        return path
+    if _identity(path) not in _copies:
+        with path.open("rb") as pipe:
+            copy = _copy(pipe)
+        _copies[_identity(path)] = copy
+    return Path(_copies[_identity(path)].name)
+
+
+def _identity(pipe: Path) -> Hashable:
+    details = pipe.stat()
+    return details.st_dev, details.st_ino, details.st_ctime_ns
+
+
+def _copy(source: BinaryIO) -> IO[bytes]:
+    copy = tempfile.NamedTemporaryFile(prefix="coalkit-")  # noqa: SIM115
+    shutil.copyfileobj(source, copy)
+    copy.flush()
+    return copy

@@ -1,0 +1,58 @@
+"""What all figures share: their look, and how they become SVG and PDF."""
+
+import io
+import warnings
+from typing import Any
+
+import matplotlib
+from markupsafe import Markup
+from matplotlib.figure import Figure
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+BLUE = "#0072b2"
+ORANGE = "#e69f00"
+GREEN = "#009e73"
+RED = "#d55e00"
+PURPLE = "#cc79a7"
+SKY = "#56b4e9"
+PALETTE = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY)
+INK = "#22272e"
+GREY = "#7a838e"
+LIGHT_GREY = "#d8dde3"
+
+# Text stays text, so that it can be searched and edited, and the same figure gives the same bytes.
+_SAVING: Any = {"svg.fonttype": "none", "svg.hashsalt": "coalkit", "pdf.fonttype": 42}
+
+
+def new_figure(width: float, height: float) -> Figure:
+    """A figure of this size in inches. It is independent of pyplot, and needs no display."""
+    return Figure(figsize=(width, height), layout="constrained", facecolor="white")
+
+
+def plain_text(text: str) -> str:
+    """A user's text, made safe from being read as mathematics between two `$`."""
+    return text.replace("$", r"\$")
+
+
+def to_svg(figure: Figure) -> str:
+    return _save(figure, "svg", {"Date": None, "Creator": None, "Format": None, "Type": None}).decode()
+
+
+def to_pdf(figure: Figure) -> bytes:
+    return _save(figure, "pdf", {"CreationDate": None})
+
+
+def inline_svg(figure: Figure) -> Markup:
+    """The figure as an element for an HTML page."""
+    svg = to_svg(figure)
+    return Markup(svg[svg.index("<svg") :])
+
+
+def _save(figure: Figure, kind: str, metadata: dict[str, None]) -> bytes:
+    content = io.BytesIO()
+    with matplotlib.rc_context(_SAVING), warnings.catch_warnings():
+        if kind == "svg":
+            # The viewer draws an SVG's text, from its own fonts.
+            warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        figure.savefig(content, format=kind, metadata=metadata)
+    return content.getvalue()
