@@ -137,7 +137,6 @@ class _NexusMatrix(Nexus.Nexus):
     """Biopython's reader, kept to the matrix: it rejects valid sets, trees and commands elsewhere."""
 
     def __init__(self, text: str) -> None:
-        self.matrices = 0
         self.same_as_first = ""
         super().__init__(io.StringIO(f"#NEXUS\n{text}"))
 
@@ -152,12 +151,13 @@ class _NexusMatrix(Nexus.Nexus):
         super()._format(options)
 
     def _matrix(self, options: str) -> None:
-        self.matrices += 1
+        if self.matrix:
+            raise Nexus.NexusError("there are several matrices, and a file may hold only one")
         # Biopython would copy the whole sequence for each match character, and would word its own
         # complaint about a stray letter. Both are dealt with after it has split the matrix into rows.
         self.same_as_first, self.matchchar = self.matchchar or "", None
         self.valid_characters = set(options) | set("ACGTRYSWKMBDHVN")
-        super()._matrix(options)
+        super()._matrix(re.sub(r"\{([A-Za-z]+)\}", r"(\1)", options))
 
 
 def _nexus_records(text: str, path: str | PathLike[str]) -> Records:
@@ -170,9 +170,8 @@ def _nexus_records(text: str, path: str | PathLike[str]) -> Records:
             "check DIMENSIONS and FORMAT, and that all sequences have the same length",
             path,
         ) from None
-    if nexus.matrices != 1:
-        problem = "several matrices; give one to a file" if nexus.matrices else "no complete DATA block"
-        raise InputError(f"this NEXUS file has {problem}", path)
+    if not nexus.matrix:
+        raise InputError("this NEXUS file has no complete DATA block; it may be cut off, or hold trees", path)
     if nexus.datatype not in ("dna", "rna", "nucleotide"):
         raise InputError(f"the matrix holds {nexus.datatype} data; give DNA", path)
     marks = str.maketrans({nexus.gap: "-", nexus.missing: "?"})
