@@ -1,0 +1,154 @@
+"""From tree files and a population map to gene trees whose leaves are population numbers."""
+
+import logging
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from coalkit.arrays import Booleans, Integers
+from coalkit.errors import InputError
+from coalkit.formats.leaves import Leaves, Origin, assign_leaves
+from coalkit.formats.supports import collapse_weak_branches, read_supports, weak_branches
+from coalkit.formats.text import FilePath
+from coalkit.formats.tree_files import read_located_trees
+from coalkit.trees.gene_tree import GeneTree
+from coalkit.trees.gene_tree_edits import restrict
+from coalkit.trees.tree import Tree
+
+Source = FilePath | Tree
+
+
+@dataclass(frozen=True, eq=False)
+class GeneTreeSet:
+    populations: tuple[str, ...]
+    trees: list[GeneTree]
+    """One for each input tree, in order. A leaf's taxon is its position in `populations`."""
+    origins: list[Origin]
+    num_rooted: int
+    """How many trees' roots are trusted."""
+    num_collapsed: int
+    """How many branches were collapsed for low support, in all trees together."""
+
+
+class _Roots(NamedTuple):
+    """How each tree's root was decided."""
+
+    option: bool | None
+    marks: list[bool | None]
+    default: bool
+
+    def of(self, mark: bool | None) -> bool:
+        return next(choice for choice in (self.option, mark, self.default) if choice is not None)
+
+
+def read_gene_trees(
+    paths: Source | Iterable[Source],
+    *,
+    populations: Mapping[str, str] | FilePath | None,
+    known_populations: Sequence[str] | None = None,
+    rooted: bool | None,
+    default_rooted: bool,
+    collapse_below: float | None = None,
+    only: Sequence[str] | None = None,
+    individuals: int | None = None,
+) -> GeneTreeSet:
+    """Read the topologies in tree files or `Tree` objects.
+
+    `rooted` decides whether roots are trusted; if it is None, each tree's mark does, and then
+    `default_rooted`. `only` and `individuals` drop leaves, and may leave a tree with one or none.
+    The populations are `known_populations` if given, or else those that occur, sorted.
+    """
+    if individuals is not None and individuals < 1:
+        raise InputError(f"the number of individuals must be at least 1, not {individuals}")
+    roots = _Roots(rooted, [], default_rooted)
+    leaves = Leaves()
+    parents, supports = [], []
+    for origin, tree in _located(paths):
+        leaves.add(tree, origin)
+        parents.append(tree.parent)
+        roots.marks.append(tree.rooted)
+        if collapse_below is not None:
+            supports.append(read_supports(tree))
+    if not parents:
+        raise InputError("no gene trees were given")
+    names, population_of = assign_leaves(leaves, populations, known_populations, only, individuals)
+    weak = None if collapse_below is None else weak_branches(supports, leaves.origins, collapse_below)
+    # A fixed seed: which of several identical labels stay is part of reading the file, not of a run.
+    generator = np.random.default_rng(0) if individuals is not None and populations is None else None
+    # The extra last entry keeps an inner node's -1 as it is.
+    population_of = np.append(population_of, -1).astype(np.int32)
+    drops_leaves = bool((population_of[:-1] < 0).any())
+    trees, num_collapsed = [], 0
+    for number, (parent, name) in enumerate(zip(parents, leaves.names_by_tree, strict=True)):
+        gene_tree = _with_root(parent, name, roots.of(roots.marks[number]))
+        if weak is not None and weak[number].any():
+            gene_tree, count = collapse_weak_branches(gene_tree, weak[number], roots.of(roots.marks[number]))
+            num_collapsed += count
+        taxon = population_of[gene_tree.taxon]
+        gene_tree = GeneTree(gene_tree.parent, taxon, gene_tree.may_root)
+        if generator is not None and individuals is not None:
+            gene_tree = restrict(gene_tree, _at_most(individuals, taxon, generator))
+        elif drops_leaves or 1 in np.bincount(gene_tree.parent[:-1]).tolist():
+            gene_tree = restrict(gene_tree, taxon >= 0)
+        trees.append(gene_tree)
+    _note_roots(roots, trees)
+    if collapse_below is not None:
+        logging.getLogger(__name__).info(
+            f"Collapsed {num_collapsed:,} branches with support below {collapse_below:g}."
+        )
+    return GeneTreeSet(names, trees, leaves.origins, sum(map(roots.of, roots.marks)), num_collapsed)
+
+
+def _located(sources: Source | Iterable[Source]) -> Iterator[tuple[Origin, Tree]]:
+    for source in [sources] if isinstance(sources, str | os.PathLike | Tree) else sources:
+        if isinstance(source, Tree):
+            yield Origin(None, None), source
+        else:
+            path = os.fspath(source)
+            for line, tree in read_located_trees(source):
+                yield Origin(path, line), tree
+
+
+def _with_root(parent: Integers, taxon: Integers, rooted: bool) -> GeneTree:
+    may_root = taxon < 0
+    if rooted:
+        may_root[:-1] = False
+    return GeneTree(parent, taxon, may_root)
+
+
+def _at_most(limit: int, taxon: Integers, generator: np.random.Generator) -> Booleans:
+    """Leaves drawn at random from each population. The first ones written would be each other's relatives."""
+    keep = np.zeros(len(taxon), dtype=bool)
+    for population in np.unique(taxon[taxon >= 0]):
+        keep[generator.permutation(np.flatnonzero(taxon == population))[:limit]] = True
+    return keep
+
+
+def _note_roots(roots: _Roots, trees: list[GeneTree]) -> None:
+    words = {True: "rooted", False: "unrooted"}
+    if roots.option is not None:
+        notes = [f"Gene trees are treated as {words[roots.option]}, as asked."]
+    else:
+        notes = [
+            f"{count:,} of {len(trees):,} gene trees are marked {mark} and treated as {words[rooted]}."
+            for rooted, mark in ((True, "[&R]"), (False, "[&U]"))
+            if (count := roots.marks.count(rooted))
+        ]
+        if None in roots.marks:
+            subject = "The other gene trees" if notes else "Gene trees"
+            notes.append(
+                f"{subject} are treated as rooted where they are written; --unrooted ignores their roots."
+                if roots.default
+                else f"{subject} are treated as unrooted, because most programs place the root arbitrarily; "
+                "--rooted trusts their roots."
+            )
+    open_tops = sum(
+        roots.of(mark) and tree.parent.tolist().count(len(tree.parent) - 1) > 2
+        for tree, mark in zip(trees, roots.marks, strict=True)
+    )
+    if open_tops:
+        notes.append(f"In {open_tops:,} of them the root has over two children, as in an unrooted tree.")
+    logging.getLogger(__name__).info(" ".join(notes))
