@@ -35,6 +35,15 @@ def inner_kernel(function: Function) -> Function:
     return _compile(function, None, no_cpython_wrapper=True)
 
 
+def lean_kernel(function: Function) -> Function:
+    """Like `inner_kernel`, for a function that allocates nothing.
+
+    It does no reference counting, which otherwise costs more than a small function's own work
+    when the arguments are structures of many arrays.
+    """
+    return _compile(function, None, no_cpython_wrapper=True, _nrt=False)
+
+
 def _compile(function: Function, cache_folder: Path | None, **options: bool) -> Function:
     users_setting = numba.config.CACHE_DIR  # type: ignore[attr-defined]
     numba.config.CACHE_DIR = str(cache_folder or "")  # type: ignore[attr-defined]

@@ -33,6 +33,17 @@ def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def split_by_cost(costs: Iterable[float], per_part: float) -> list[slice]:
+    """Cut a run of items into parts of about equal cost. The cut does not depend on the threads."""
+    parts, start, total, end = [], 0, 0.0, 0
+    for end, cost in enumerate(costs, start=1):
+        total += cost
+        if total >= per_part:
+            parts.append(slice(start, end))
+            start, total = end, 0.0
+    return [*parts, slice(start, end)] if end > start else parts
+
+
 class Workers:
     """Runs independent tasks and returns their results in order. Get one from `start_workers`.
 

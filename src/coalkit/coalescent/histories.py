@@ -1,0 +1,178 @@
+"""A table of compact histories for each locus, and the likelihood that it gives at any lengths.
+
+A compact history says only how many lineages enter and leave each branch. The `compact` engine
+lists them all, and the `sampled` engine lists a weighted sample; both are evaluated here.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from coalkit.arrays import Floats, Integers
+from coalkit.coalescent.transitions import Transitions, cell, tabulate_transitions
+from coalkit.jit import kernel, lean_kernel
+from coalkit.parallel import Workers, split_by_cost
+
+Counts = NDArray[np.int16]
+CELLS_PER_CALL = 1e6
+CONTINUES = -1.0
+
+
+class Histories(NamedTuple):
+    start: Integers
+    """Where each locus's histories start."""
+    branches: Integers
+    """The branch for each column of `entering` and `leaving`. The others never hold two lineages."""
+    entering: Counts
+    leaving: Counts
+    fewest: Integers
+    most: Integers
+    """By column: bounds on those counts."""
+    log_weight: Floats
+    """A locus's probability is the sum of exp(log_weight) times h(entering, leaving, t) for each column."""
+    reference: Floats
+    """Runs of histories come from one draw. The last of a run has the draw's share of the estimate
+    that errors are measured against, and the others have CONTINUES. An exact table is one run."""
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood:
+    """By distinct locus, apart from `information`."""
+
+    log_probability: Floats
+    variance: Floats
+    """The Monte Carlo variance of `log_probability`."""
+    score: Floats
+    """Its derivative in the length of each branch."""
+    information: Floats | None = None
+    """Minus the second derivatives of the total over all loci."""
+
+    def total(self, count: Floats) -> float:
+        return float(count @ self.log_probability)
+
+    def standard_error(self, count: Floats) -> float:
+        return math.sqrt(count**2 @ self.variance)
+
+
+class _Sums(NamedTuple):
+    log_probability: Floats
+    variance: Floats
+    score: Floats
+    log_term: Floats
+    information: Floats
+
+
+def make_histories(
+    start: Integers, branches: Integers, entering: Counts, leaving: Counts, log_weight: Floats, reference: Floats
+) -> Histories:
+    fewest, most = np.empty(len(branches), dtype=np.int64), np.empty(len(branches), dtype=np.int64)
+    _find_bounds(entering, leaving, fewest, most)
+    return Histories(start, branches, entering, leaving, fewest, most, log_weight, reference)
+
+
+def evaluate(
+    histories: Histories, count: Floats, length: Floats, workers: Workers, with_information: bool = False
+) -> tuple[Likelihood, Floats]:
+    """The likelihood at these lengths, and the log of each history's term in it."""
+    columns, num_loci = len(histories.branches), len(count)
+    table = tabulate_transitions(length[histories.branches], histories.fewest, histories.most)
+    size = columns if with_information else 0
+    sums = _Sums(
+        np.empty(num_loci),
+        np.empty(num_loci),
+        np.zeros((num_loci, columns)),
+        np.empty(len(histories.log_weight)),
+        np.zeros((size, size)),
+    )
+
+    def run(part: slice) -> Floats:
+        own = sums._replace(information=np.zeros((size, size)))
+        _evaluate(histories, table, count, part.start, part.stop, own, np.empty(columns))
+        return own.information
+
+    parts = [slice(0, num_loci)]
+    if histories.entering.size > CELLS_PER_CALL:
+        parts = split_by_cost((np.diff(histories.start) * columns).tolist(), CELLS_PER_CALL / 2)
+    upper = sum(workers.map_here(run, parts), sums.information)
+    score, information = np.zeros((num_loci, len(length))), None
+    score[:, histories.branches] = sums.score
+    if with_information:
+        information = np.zeros((len(length), len(length)))
+        information[np.ix_(histories.branches, histories.branches)] = upper + np.triu(upper, 1).T
+    return Likelihood(sums.log_probability, sums.variance, score, information), sums.log_term
+
+
+@kernel
+def _find_bounds(entering: Counts, leaving: Counts, fewest: Integers, most: Integers) -> None:
+    for column in range(len(most)):
+        fewest[column], most[column] = leaving[0, column] if len(leaving) else 0, 0
+    for history in range(len(entering)):
+        for column in range(len(most)):
+            low, high = leaving[history, column], entering[history, column]
+            fewest[column] = low if low < fewest[column] else fewest[column]
+            most[column] = high if high > most[column] else most[column]
+
+
+@kernel
+def _evaluate(
+    histories: Histories, table: Transitions, count: Floats, first: int, stop: int, sums: _Sums, slopes: Floats
+) -> None:
+    columns = len(histories.branches)
+    for locus in range(first, stop):
+        largest = -math.inf
+        for history in range(histories.start[locus], histories.start[locus + 1]):
+            log_term = histories.log_weight[history]
+            for column in range(columns):
+                entering, leaving = histories.entering[history, column], histories.leaving[history, column]
+                log_term += table.log_chance[cell(table, column, np.int64(entering), np.int64(leaving))]
+            sums.log_term[history] = log_term
+            largest = log_term if log_term > largest else largest
+        total = run = squares = crossed = reference_squares = 0.0
+        draws, score = 0, sums.score[locus]
+        for history in range(histories.start[locus], histories.start[locus + 1]):
+            term = math.exp(sums.log_term[history] - largest)
+            total, run = total + term, run + term
+            if term > 1e-14:
+                for column in range(columns):
+                    entering, leaving = histories.entering[history, column], histories.leaving[history, column]
+                    score[column] += term * table.slope[cell(table, column, np.int64(entering), np.int64(leaving))]
+            reference = histories.reference[history]
+            if reference != CONTINUES:
+                squares, crossed = squares + run * run, crossed + run * reference
+                reference_squares, draws, run = reference_squares + reference * reference, draws + 1, 0.0
+        for column in range(columns):
+            score[column] /= total
+        sums.log_probability[locus], sums.variance[locus] = largest + math.log(total), 0.0
+        if draws > 1:
+            squares, unbias = squares / total**2, draws / (draws - 1.0)
+            # The log of an unbiased estimate is low by half its variance.
+            sums.log_probability[locus] += 0.5 * (squares - 1.0 / draws) * unbias
+            sums.variance[locus] = abs(squares - 2.0 * crossed / total + reference_squares) * unbias
+        if len(sums.information):
+            _add_information(histories, table, locus, count[locus], largest + math.log(total), sums, slopes)
+
+
+@lean_kernel
+def _add_information(
+    histories: Histories, table: Transitions, locus: int, count: float, log_total: float, sums: _Sums, slopes: Floats
+) -> None:
+    """What the histories would tell if they were known, less the variance of their scores (Louis 1982)."""
+    columns = len(histories.branches)
+    for history in range(histories.start[locus], histories.start[locus + 1]):
+        share = count * math.exp(sums.log_term[history] - log_total)
+        if share < 1e-9:
+            continue
+        for column in range(columns):
+            entering, leaving = histories.entering[history, column], histories.leaving[history, column]
+            here = cell(table, column, np.int64(entering), np.int64(leaving))
+            slopes[column] = table.slope[here] - sums.score[locus, column]
+            if entering > leaving:
+                gain = table.slope[here] + 0.5 * leaving * (leaving - 1.0)
+                sums.information[column, column] -= share * gain * (table.slope[here + 1] - table.slope[here])
+        for column in range(columns):
+            factor, row, later = share * slopes[column], sums.information[column, column:], slopes[column:]
+            for other in range(len(later)):
+                row[other] -= factor * later[other]
