@@ -9,6 +9,15 @@ from coalkit.version import VERSION as __version__
 _PUBLIC = {
     "InputError": "coalkit.errors",
     "LimitError": "coalkit.errors",
+    "Tree": "coalkit.trees.tree",
+    "format_newick": "coalkit.formats.newick",
+    "parse_newick": "coalkit.formats.newick",
+    "read_tree": "coalkit.formats.tree_files",
+    "read_trees": "coalkit.formats.tree_files",
+    "design_accuracy": "coalkit.design.accuracy",
+    "design_branches": "coalkit.design.branches",
+    "design_quartet": "coalkit.design.quartet",
+    "design_select": "coalkit.design.select",
 }
 
 __all__ = ["__version__", *_PUBLIC]

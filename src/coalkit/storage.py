@@ -84,7 +84,7 @@ class Checkpoint:
         def set_aside(value: Any) -> Any:
             if isinstance(value, np.generic):
                 return value.item()
-            if not isinstance(value, np.ndarray):
+            if not isinstance(value, np.ndarray) or value.dtype.hasobject:
                 raise TypeError(f"a checkpoint cannot hold {type(value).__name__}")
             name = f"array{len(arrays)}"
             arrays[name] = value
@@ -92,7 +92,7 @@ class Checkpoint:
 
         text = json.dumps({"fingerprint": self._fingerprint, "state": dict(state)}, default=set_aside)
         archive = io.BytesIO()
-        np.savez(archive, allow_pickle=False, json=np.frombuffer(text.encode(), dtype=np.uint8), **arrays)
+        np.savez(archive, json=np.frombuffer(text.encode(), dtype=np.uint8), **arrays)
         self._path.parent.mkdir(parents=True, exist_ok=True)
         write_whole(self._path, archive.getvalue())
 

@@ -100,7 +100,7 @@ def _common_spellings(leaves: Leaves) -> dict[str, str]:
     if merged:
         name, first = next(iter(merged.items()))
         logging.getLogger(__name__).info(
-            f"{len(merged)} leaf names are read as other spellings of earlier ones, such as {name!r} of {first!r}."
+            f"{len(merged)} leaf names are taken for other spellings, such as {name!r} for {first!r}."
         )
     return spelling | merged
 

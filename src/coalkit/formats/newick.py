@@ -38,6 +38,7 @@ _SUPPORT_COMMENT = re.compile(
     rf"|\[({_NUMBER})\]"
 )
 _SUPPORT_LABEL = re.compile(rf"(?:[^/]*+/)*+({_NUMBER})%?")
+_DECIMAL_COMMA = re.compile(r":-?\d++,\d++(?:[eE][-+]?\d++)?(?=[,)])")
 _NEEDS_NO_QUOTES = re.compile(r"[\w.+|/-]*")
 
 
@@ -123,6 +124,8 @@ def scan_tree(text: str, start: int) -> tuple[Tree, int]:
         raise UnfinishedError("a tree such as ((A,B),C); is expected", position)
     labels.append(unquote(root[1]))
     lengths.append(nan if root[2] is None else _length(root[2], root, 2))
+    if comma := _DECIMAL_COMMA.search(text, start, position):
+        _refuse_decimal_commas(comma, position, labels)
     parent = [node_of_bracket[bracket] for bracket in holders]
     parent.append(-1)
     return Tree(np.array(parent, dtype=np.int32), np.array(lengths), tuple(labels), rooted), root.end()
@@ -158,6 +161,17 @@ def _length(word: str, found: re.Match[str], group: int) -> float:
         f"the branch length {word[:40]!r} is not a number; put a name that holds ':' in single quotes",
         found.start(group),
     )
+
+
+def _refuse_decimal_commas(first: re.Match[str], end: int, labels: list[str]) -> None:
+    """`(A:0,1,B:0,2)` is valid Newick, but its leaves `1` and `2` were hardly meant."""
+    written = first.string[first.start() : end]
+    has_names = any(label[:1].isalpha() for label in labels)
+    if has_names and "." not in written and 2 * len(_DECIMAL_COMMA.findall(written)) > written.count(":"):
+        cause = (
+            f"{first[0][:40]!r} looks like a decimal comma; write a point, or quote a leaf that is a number"
+        )
+        raise TreeSyntaxError(cause, first.start())
 
 
 def _too_large(position: int) -> TreeSyntaxError:

@@ -3,19 +3,25 @@
 import logging
 import re
 from collections.abc import Iterable
+from itertools import dropwhile, takewhile
 from typing import NamedTuple
 
-from coalkit.errors import InputError
+from coalkit.errors import InputError, LimitError
 from coalkit.formats.names import fold_name
 from coalkit.formats.table import Row, read_lines, read_rows
 from coalkit.formats.text import FilePath
 
 MAX_TITLE_ROWS = 10
+MAX_FIELDS = 10_000_000
+SEARCHED_COLUMNS = 200
 
-# Column titles, best first, without case, spaces or punctuation, and without a final "id", "name" or "s".
-_SAMPLE_TITLES = ("sample", "individual", "iid", "ind", "indiv", "leaf", "tip", "haplotype", "specimen")
-_SAMPLE_TITLES += ("sequence", "strain", "accession", "id", "name", "label", "taxon")
-_POPULATION_TITLES = ("pop", "population", "species", "group", "cluster", "clade", "deme", "taxon", "breed")
+# Column titles, best first. They are compared without case, spaces or punctuation.
+_SAMPLE_TITLES = ["sample", "individual", "iid", "ind", "indiv", "leaf", "tip", "haplotype", "specimen"]
+_SAMPLE_TITLES += ["sequence", "strain", "accession", "id", "name", "label", "taxon"]
+_POPULATION_TITLES = ["pop", "population", "species", "group", "cluster", "clade", "deme", "breed", "taxon"]
+_TITLE_ENDINGS = ("", "s", "id", "name", "code", "label")
+# These tell a title such as "Samples and populations" from a header.
+_PROSE = {"and", "by", "for", "from", "in", "of", "per", "the", "to", "with"}
 _SEXES = {"m", "f", "u", "male", "female", "unknown"}
 _ASTRAL_LINE = re.compile(r"([^:,;\t]++):([^:;]*+)")
 
@@ -33,11 +39,18 @@ def read_populations(path: FilePath, samples: Iterable[str] | None = None) -> di
     which rows are titles. Look names up in the result with `match_names`.
     """
     known = {fold_name(name) for name in samples or ()}
-    rows = list(read_rows(path))
+    rows, comment, size = [], None, 0
+    for row in read_rows(path, header_comment=True):
+        if (size := size + len(row.fields)) > MAX_FIELDS:
+            raise LimitError(f"the map is past the limit of {MAX_FIELDS:,} fields; keep two columns", path)
+        if row.fields[0].startswith("#"):
+            comment = row
+        else:
+            rows.append(Row(row.line, list(takewhile(lambda field: field[:1] != "#", row.fields))))
     if not rows:
         raise InputError("the file is empty; give a sample and its population on each line", path)
-    entries = _astral_lists(path, rows, known) or _astral_counts(rows, known) or _table(path, rows, known)
-    return _as_mapping(entries, path)
+    entries = _astral_lists(path, rows, known) or _astral_counts(rows, known)
+    return _as_mapping(entries or _table(path, rows, comment, known), path)
 
 
 def _count_known(names: Iterable[str], known: set[str]) -> int:
@@ -66,99 +79,142 @@ def _astral_lists(path: FilePath, rows: list[Row], known: set[str]) -> list[_Ent
 
 
 def _astral_counts(rows: list[Row], known: set[str]) -> list[_Entry]:
-    """Lines such as `species 2 a b`."""
+    """Lines such as `species 2 a b`, perhaps below a title."""
+    rows = list(dropwhile(lambda row: not "".join(row.fields[1:2]).isdigit(), rows[:1])) + rows[1:]
     if not all(len(fields) > 2 and fields[1] == str(len(fields) - 2) for _, fields in rows):
         return []
     entries = [_Entry(line, name, fields[0]) for line, fields in rows for name in fields[2:]]
-    return entries if _beats_first_column(entries, rows, known) else []
+    # `a 1 YRI` also fits, but there the last column repeats, as a list of samples would not.
+    distinct = len({entry.sample for entry in entries}) == len(entries)
+    return entries if distinct and _beats_first_column(entries, rows, known) else []
 
 
-def _table(path: FilePath, rows: list[Row], known: set[str]) -> list[_Entry]:
-    sample = population = None
-    for position, row in enumerate(rows[:MAX_TITLE_ROWS]):
-        if _count_known(row.fields, known):
-            break
-        titled_sample = _titled(row.fields, _SAMPLE_TITLES, None)
-        titled_population = _titled(row.fields, _POPULATION_TITLES, titled_sample)
-        if titled_sample is not None and titled_population is not None:
-            sample, population, header = titled_sample, titled_population, position
-    if population is not None:
-        # R leaves the column of row names out of the header.
-        if header + 1 < len(rows) and _has_row_numbers(rows[header], rows[header + 1 :]):
-            rows = [Row(line, fields[1:]) for line, fields in rows]
-        rows = rows[header + 1 :]
+def _table(path: FilePath, rows: list[Row], comment: Row | None, known: set[str]) -> list[_Entry]:
+    header, rows = _split_header(rows, comment, known)
     if not rows:
         raise InputError("there are no rows below the header; list the samples there", path)
-    width = max(len(row.fields) for row in rows)
-    matches = [_count_known(_column(rows, column), known) for column in range(width)]
-    if max(matches) > (matches[sample] if sample is not None and sample < width else 0):
-        best = matches.index(max(matches))
-        sample = sample if best == population else best
+    width = min(max(len(row.fields) for row in rows), SEARCHED_COLUMNS)
+    columns = [
+        [fields[column] if column < len(fields) else "" for _, fields in rows]
+        for column in range(max(width + 1, len(header[:SEARCHED_COLUMNS])))
+    ]
+    sample, population = _titled_columns(header[:SEARCHED_COLUMNS])
+    sample = _sample_column(columns, sample, population, known)
+    guessed = population is None
     if population is None:
-        rows = _without_titles(rows, sample, known)
-        rows = [Row(line, fields) for line, fields in rows]
-        if sample is None:
-            sample = next(column for column in range(width) if any(_column(rows, column)))
-        population = _untitled_population(path, rows, sample)
-    assert sample is not None
-    entries = list(map(_Entry, (row.line for row in rows), _column(rows, sample), _column(rows, population)))
-    for entry in entries:
-        if not entry.sample or not entry.population:
-            name = entry.sample or entry.population
-            missing = "population" if entry.sample else "sample"
-            raise InputError(
-                f"the row of {name[:60]!r} has no {missing}; give a sample and its population on each line",
-                path,
-                entry.line,
-            )
+        population = _population_column(columns, sample)
+    entries = list(map(_Entry, (row.line for row in rows), columns[sample], columns[population]))
+    for line, name, place in entries:
+        if not name or not place:
+            missing = f"{name[:60]!r} has no population" if name else "this row has no sample"
+            raise InputError(f"{missing}; give a sample and its population on each line", path, line)
+    if sample != population + 1 < width and not _is_sex(columns[population + 1]):
+        _refuse_split_names(path, rows, header, columns[population], columns[population + 1])
+    if guessed and sum(map(any, columns)) > 2:
+        logging.getLogger(__name__).info(
+            f"No column of {path} is titled 'population', so samples are read from column {sample + 1} "
+            f"and populations from column {population + 1}."
+        )
     return entries
 
 
-def _column(rows: list[Row], column: int) -> list[str]:
-    return [fields[column] if column < len(fields) else "" for _, fields in rows]
+def _split_header(rows: list[Row], comment: Row | None, known: set[str]) -> tuple[list[str], list[Row]]:
+    """The column titles, if there are any, and the rows below them and below any title of the file."""
+    top = list(takewhile(lambda row: not _count_known(row.fields, known), rows[:MAX_TITLE_ROWS]))
+    if headers := [row for row in top if _is_header(row, rows)] or ([comment] if comment else []):
+        # "Sample populations" can be a title, and a header can come again in joined files.
+        header = max(headers, key=lambda row: (len(row.fields) == len(rows[-1].fields), row.line))
+        header = next(row for row in headers if row.fields == header.fields)
+        if _is_header(header, rows):
+            below = [row for row in rows if row.line > header.line and row.fields != header.fields]
+            # R leaves its column of row numbers out of the header.
+            numbered = all(
+                len(fields) == len(header.fields) + 1 and fields[0].isdigit() for _, fields in below
+            )
+            return [""] * numbered + header.fields, below
+    filled = [Row(line, [field for field in fields if field]) for line, fields in rows]
+    width = len(filled[-1].fields)
+    titles = 0
+    while titles < len(top) and (len(filled[titles].fields) != width or _is_prose(filled[titles])):
+        titles += 1
+    # A long run of such rows is data, and its faults should be reported.
+    if titles in (MAX_TITLE_ROWS, len(rows)) or width < 2:
+        titles = 0
+    # Columns that are lined up by eye have more tabs after short names.
+    return [], (filled if all(len(row.fields) == width for row in filled[titles:]) else rows)[titles:]
 
 
-def _titled(fields: list[str], titles: tuple[str, ...], taken: int | None) -> int | None:
-    """The column with the best of these titles."""
-    words = [re.sub(r"[\W_]", "", field.casefold()) for field in fields]
-    for title in titles:
-        spellings = {title + ending for ending in ("", "s", "id", "name", "code", "label")}
-        for column, word in enumerate(words):
-            if word in spellings and column != taken:
+def _is_prose(row: Row) -> bool:
+    return len(row.fields) > 2 and not _PROSE.isdisjoint(row.fields)
+
+
+def _is_header(row: Row, rows: list[Row]) -> bool:
+    titled = [column for column in _titled_columns(row.fields) if column is not None]
+    if not titled or _is_prose(row):
+        return False
+    if len(titled) == 2:
+        return any(len(fields) > max(titled) for _, fields in rows)
+    # A population that is really called "pop" or "group" comes again in other rows.
+    (column,) = titled
+    repeats = any(other.fields[column : column + 1] == [row.fields[column]] for other in rows if other != row)
+    return len(row.fields) == len(rows[-1].fields) and not repeats
+
+
+def _titled_columns(header: list[str]) -> tuple[int | None, int | None]:
+    """The columns that are titled as the samples' and the populations'."""
+    words = [re.sub(r"[\W_]", "", field.casefold()) for field in header]
+
+    def best(titles: list[str]) -> int | None:
+        for word in (title + ending for title in titles for ending in _TITLE_ENDINGS):
+            if word in words:
+                column = words.index(word)
+                words[column] = ""
                 return column
-    return None
+        return None
+
+    return best(_SAMPLE_TITLES), best(_POPULATION_TITLES)
 
 
-def _has_row_numbers(header: Row, rows: list[Row]) -> bool:
-    return all(len(fields) == len(header.fields) + 1 and fields[0].isdigit() for _, fields in rows)
+def _sample_column(columns: list[list[str]], titled: int | None, taken: int | None, known: set[str]) -> int:
+    """The column with the most known samples; failing that, the titled one, or the first in use."""
+
+    def merit(column: int) -> tuple[int, bool, bool]:
+        names = columns[column]
+        can_be_samples = column == 0 or 2 * len(set(names)) > len(names)
+        return _count_known(names, known) * can_be_samples, column == titled, any(names)
+
+    return max((column for column in range(len(columns) - 1) if column != taken), key=merit, default=1)
 
 
-def _without_titles(rows: list[Row], sample: int | None, known: set[str]) -> list[Row]:
-    """Drop the first rows while they are shaped unlike the last, and name no known sample."""
-    for position, row in enumerate(rows[:MAX_TITLE_ROWS]):
-        if len(row.fields) == len(rows[-1].fields) or _count_known(row.fields, known):
-            return rows[position:]
-    return rows
+def _population_column(columns: list[list[str]], sample: int) -> int:
+    """The next column that is not empty, a copy of the samples (PLINK) or a sex (EIGENSTRAT)."""
+
+    def merit(column: int) -> tuple[bool, bool]:
+        values = columns[column]
+        return any(values), values != columns[sample] and not _is_sex(values)
+
+    return max([*range(sample + 1, len(columns)), *reversed(range(sample))], key=merit)
 
 
-def _untitled_population(path: FilePath, rows: list[Row], sample: int) -> int:
-    """The first column after the samples that is not empty, a copy of them (PLINK) or a sex (EIGENSTRAT)."""
-    width = max(len(row.fields) for row in rows)
-    others = [*range(sample + 1, width), *reversed(range(sample))]
-    filled = [column for column in others if any(_column(rows, column))] or [sample + 1]
-    useful = [
-        column
-        for column in filled
-        if _column(rows, column) != _column(rows, sample)
-        and not _SEXES.issuperset(map(str.casefold, _column(rows, column)))
-    ]
-    population = (useful or filled)[0]
-    if len(filled) > 1:
-        logging.getLogger(__name__).info(
-            f"{path} has no header: samples are read from column {sample + 1}, "
-            f"and populations from column {population + 1}."
-        )
-    return population
+def _is_sex(values: list[str]) -> bool:
+    return _SEXES.issuperset(value.casefold() for value in values if value)
+
+
+def _refuse_split_names(
+    path: FilePath, rows: list[Row], header: list[str], populations: list[str], following: list[str]
+) -> None:
+    """Between spaces, `Homo sapiens` and `Homo erectus` would read as one population and a further column."""
+    spaced = {line for line, text in read_lines(path) if not re.search(r"[\t;,]", text)}
+    first_following: dict[str, str] = {}
+    for row, population, word in zip(rows, populations, following, strict=True):
+        differs = first_following.setdefault(population, word) != word
+        if row.line in spaced and (len(row.fields) > len(header) if header else differs):
+            raise InputError(
+                f"the population could be {population!r} or a longer name with a space; "
+                "separate the columns with tabs, or give each column a title",
+                path,
+                row.line,
+            )
 
 
 def _as_mapping(entries: list[_Entry], path: FilePath) -> dict[str, str]:

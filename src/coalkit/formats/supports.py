@@ -35,7 +35,7 @@ def weak_branches(supports: list[Floats], origins: list[Origin], threshold: floa
         known = values[~np.isnan(values)].tolist()
         if known and max(known) > 100:
             raise InputError(
-                f"the label {max(known):g} is no support from 0 to 1 or 100; rescale the supports to collapse them",
+                f"the label {max(known):g} is not a support from 0 to 1 or 100; rescale the supports",
                 *origin,
             )
         by_file[origin.path].update(known)

@@ -25,23 +25,32 @@ class Row(NamedTuple):
     fields: list[str]
 
 
-def read_lines(path: FilePath) -> Iterator[tuple[int, str]]:
-    """Yield the lines that are neither blank nor comments, with their numbers."""
+def read_lines(path: FilePath, *, header_comment: bool = False) -> Iterator[tuple[int, str]]:
+    """Yield the lines that are neither blank nor comments, with their numbers.
+
+    With `header_comment`, the last comment above them comes first, starting with one `#` and no space.
+    """
+    comment = None
     with open_text(path) as stream:
         for number, line in enumerate(stream, 1):
             if not _NO_CONTENT.match(line):
+                if comment:
+                    yield comment
+                header_comment, comment = False, None
                 yield number, line.rstrip()
+            elif header_comment and line.startswith("#"):
+                comment = number, "#" + line.lstrip("# ").rstrip()
 
 
-def read_rows(path: FilePath) -> Iterator[Row]:
+def read_rows(path: FilePath, *, header_comment: bool = False) -> Iterator[Row]:
     """Yield the rows of a table that is separated by tabs, semicolons, commas or spaces.
 
     The separator is the one that most lines hold. A line without it is split at spaces.
     Fields lose their quotes and surrounding spaces, and empty fields at the end of a row are dropped.
     """
-    lines = read_lines(path)
+    lines = read_lines(path, header_comment=header_comment)
     sample = list(itertools.islice(lines, SAMPLED_LINES))
-    separator = _separator([_QUOTED.sub("", line) for _, line in sample])
+    separator = _separator([_QUOTED.sub("", line) for _, line in sample if line[0] != "#"])
     for number, line in itertools.chain(sample, lines):
         try:
             fields = _split(line, separator)

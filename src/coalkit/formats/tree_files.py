@@ -15,9 +15,9 @@ MAX_TITLE_LINES = 20
 _NEXUS = re.compile(rf"{GAP}#NEXUS\b", re.IGNORECASE)
 # Joining files with `cat` leaves their byte-order marks between the trees.
 _FILLER = re.compile(r"#[^\n]*|[;\ufeff]")
-# A title has no semicolon at its end, and no comma inside or after a bracket.
+# A title has no semicolon at its end, and no comma inside or after a round bracket.
 _TITLE = re.compile(
-    r"[^\n()\[]++(?:\([^\n(),]*+\)[^\n(),]*+)*+(?<![;\s])[^\S\n]*$|[^\n()\[;]++$", re.MULTILINE
+    r"[^\n()\[;][^\n();]*+(?:\([^\n(),]*+\)[^\n(),;]*+)*+(?:;[^\n()]*+(?<![;\s]))?$", re.MULTILINE
 )
 _NOT_TREES = "no trees found; give Newick, such as ((A,B),C);, or NEXUS with a TREES block"
 
@@ -82,7 +82,12 @@ class _Scanner:
                 if self._titles > MAX_TITLE_LINES:
                     raise TreeSyntaxError(_NOT_TREES, start)
                 return None, title.end()
-        return scan_tree(text, position)
+        tree, end = scan_tree(text, position)
+        if len(tree.label) == 1 and text[end - 1] != ";":
+            raise TreeSyntaxError(
+                "this is a name, not a tree; remove any quotes around the whole tree", start
+            )
+        return tree, end
 
 
 def read_trees(path: FilePath) -> Iterator[Tree]:

@@ -62,7 +62,7 @@ def _unwritable(folder: Path, error: OSError) -> InputError:
     )
 
 
-def _earlier_files(folder: Path) -> dict[str, str | None]:
+def _earlier_files(folder: Path) -> dict[str, str]:
     """The files of the result in this folder, each with the checksum that it was written with."""
     path = folder / RESULT_NAME
     if not os.path.lexists(path):
@@ -70,7 +70,7 @@ def _earlier_files(folder: Path) -> dict[str, str | None]:
     try:
         listed = json.loads(path.read_bytes())["output_files"]
         # Only plain names count, so that an edited list cannot reach outside the folder.
-        return {RESULT_NAME: None} | {name: listed[name] for name in listed if Path(name).name == name}
+        return {RESULT_NAME: ""} | {name: str(listed[name]) for name in listed if Path(name).name == name}
     except (OSError, ValueError, LookupError, TypeError):
         raise InputError(
             "this is not a result of coalkit's; move it, or choose another folder", path
@@ -119,7 +119,7 @@ def write_result(
         raise _unwritable(folder, error) from None
     if in_the_way:
         raise InputError(
-            f"writing here would overwrite your {', '.join(in_the_way)}, so the result is in {draft} instead; "
+            f"writing here would overwrite your {', '.join(in_the_way)}, so the result is in {draft}; "
             "use that, or move your files and run again",
             folder,
         )
