@@ -1,0 +1,222 @@
+"""Reconstructs the ancestor of many site patterns at once, by marginal or joint likelihood.
+
+A pattern's credit is the posterior chance that the reconstruction is right. Its mean is the
+accuracy, with less noise than a count of hits.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from coalkit.arrays import Floats, Integers
+from coalkit.design.clade import Shape
+from coalkit.jit import inner_kernel, kernel
+
+Patterns = NDArray[np.uint8]
+"""States, with a row for each leaf and a column for each site."""
+
+_SUM, _MAXIMUM = 0, 1
+_JOINT_TIE = 1 - 1e-9
+_SMALLEST = 1e-300
+# A block of sites is as wide as keeps its vectors in the processor's cache.
+_CACHED_NUMBERS = 120_000
+_BLOCK_WIDTHS = (16, 256)
+
+
+class _Work(NamedTuple):
+    vectors: Floats
+    """Slot, layer, state, site. Each node has a slot, and two are spare. Layers hold sums and maxima."""
+    slot: Integers
+    """The slot that stands for a node once one-child nodes are merged away; -1 if it has no taxa."""
+    pending: Floats
+    """The length from that slot's node to the top of this node's branch."""
+    chance: Floats
+    """For each site, the product of the sums that vectors were divided by."""
+    scratch: Floats
+
+
+class Pruner:
+    """Holds working memory, so each thread needs its own."""
+
+    def __init__(self, shape: Shape, states: int, joint: bool) -> None:
+        self._shape = shape
+        nodes, layers = len(shape.length), 1 + joint
+        width = int(np.clip(_CACHED_NUMBERS // (nodes * layers * states), *_BLOCK_WIDTHS)) // 8 * 8
+        self._work = _Work(
+            np.empty((nodes + 2, layers, states, width)),
+            np.empty(nodes, dtype=np.int64),
+            np.empty(nodes),
+            np.empty(width),
+            np.empty((3, width)),
+        )
+
+    def credits(self, patterns: Patterns, rows: Integers) -> tuple[Floats, Floats]:
+        """Each pattern's credit and probability. `rows` gives each leaf's row of `patterns`, or -1."""
+        return _credits(self._shape, self._work, patterns, rows)
+
+    def flips(self, patterns: Patterns, rows: Integers, leaves: Integers) -> Floats:
+        """The mean credit when each of `leaves` is added or dropped. `patterns` has a row for every leaf."""
+        return _flips(self._shape, self._work, patterns, rows, leaves)
+
+
+@kernel
+def simulate_patterns(shape: Shape, states: int, sites: int, generator: np.random.Generator) -> Patterns:
+    """All states are alike, so the ancestor's can be 0."""
+    nodes = len(shape.length)
+    # Row -1, the parent of the top node, is the ancestor.
+    drawn = np.zeros((nodes + 1, sites), np.uint8)
+    for node in range(nodes - 1, -1, -1):
+        for site in range(sites):
+            drawn[node, site] = drawn[shape.parent[node], site]
+        # Redrawn sites are a geometric distance apart, so short branches cost few random numbers.
+        rate = shape.length[node] * states / (states - 1)
+        position = -1.0
+        while rate > 0:
+            position += 1 + np.floor(-math.log(1 - generator.random()) / rate)
+            if position >= sites:
+                break
+            drawn[node, int(position)] = int(generator.random() * states)
+    return drawn[: (nodes + 1) // 2]
+
+
+@kernel
+def _credits(shape: Shape, work: _Work, patterns: Patterns, rows: Integers) -> tuple[Floats, Floats]:
+    sites, width = patterns.shape[1], len(work.chance)
+    credit, chance = np.empty(sites), np.empty(sites)
+    for begin in range(0, sites, width):
+        _prune(shape, work, patterns, rows, begin)
+        _credit(work, work.slot[-1], work.pending[-1])
+        for site in range(min(width, sites - begin)):
+            credit[begin + site] = work.scratch[0, site]
+            chance[begin + site] = work.chance[site] / work.vectors.shape[2]
+    return credit, chance
+
+
+@kernel
+def _flips(shape: Shape, work: _Work, patterns: Patterns, rows: Integers, leaves: Integers) -> Floats:
+    """Only the path from a flipped leaf to the ancestor is computed again."""
+    sites, width, spare = patterns.shape[1], len(work.chance), len(shape.length)
+    means = np.zeros(len(leaves))
+    for begin in range(0, sites, width):
+        _prune(shape, work, patterns, rows, begin)
+        for index in range(len(leaves)):
+            node = leaves[index]
+            slot, pending = -1, shape.length[node]
+            if rows[node] < 0:
+                slot = node
+                _fill_leaf(work.vectors[node], patterns[node], begin)
+            while shape.parent[node] >= 0:
+                parent = shape.parent[node]
+                sibling = shape.left[parent] + shape.right[parent] - node
+                if slot < 0:
+                    slot, pending = work.slot[sibling], work.pending[sibling]
+                elif work.slot[sibling] >= 0:
+                    target = spare + (slot == spare)
+                    _join(work, slot, pending, sibling, target)
+                    slot, pending = target, 0.0
+                node, pending = parent, pending + shape.length[parent]
+            _credit(work, slot, pending)
+            total = 0.0
+            for site in range(min(width, sites - begin)):
+                total += work.scratch[0, site]
+            means[index] += total / sites
+    return means
+
+
+@inner_kernel
+def _prune(shape: Shape, work: _Work, patterns: Patterns, rows: Integers, begin: int) -> None:
+    for site in range(len(work.chance)):
+        work.chance[site] = 1.0
+    for node in range(len(shape.length)):
+        left, right = shape.left[node], shape.right[node]
+        slot, pending = node, 0.0
+        if left < 0:
+            if rows[node] < 0:
+                slot = -1
+            else:
+                _fill_leaf(work.vectors[node], patterns[rows[node]], begin)
+        elif work.slot[left] < 0 or work.slot[right] < 0:
+            child = right if work.slot[left] < 0 else left
+            slot, pending = work.slot[child], work.pending[child]
+        else:
+            _join(work, work.slot[left], work.pending[left], right, node)
+            for site in range(len(work.chance)):
+                work.chance[site] *= work.scratch[_SUM, site]
+        work.slot[node], work.pending[node] = slot, pending + shape.length[node]
+
+
+@inner_kernel
+def _fill_leaf(vector: Floats, observed: Patterns, begin: int) -> None:
+    """Columns past the last site hold state 0, so that they do no harm."""
+    layers, states, width = vector.shape
+    block = observed[begin : begin + width]
+    for layer in range(layers):
+        for state in range(states):
+            for site in range(len(block)):
+                vector[layer, state, site] = block[site] == state
+            for site in range(len(block), width):
+                vector[layer, state, site] = state == 0
+
+
+@inner_kernel
+def _branch(length: float, states: int) -> tuple[float, float]:
+    """The chance of one particular change, and how much likelier it is to stay."""
+    redrawn = -math.expm1(-length * states / (states - 1))
+    return redrawn / states, 1 - redrawn
+
+
+@inner_kernel
+def _join(work: _Work, slot: int, pending: float, sibling: int, target: int) -> None:
+    """Sums are scaled to add to 1, and maxima to a largest of 1, so that a branch costs O(states)."""
+    vectors, scale = work.vectors, work.scratch
+    _, layers, states, width = vectors.shape
+    other = work.slot[sibling]
+    change, memory = _branch(pending, states)
+    other_change, other_memory = _branch(work.pending[sibling], states)
+    for layer in range(layers):
+        for site in range(width):
+            scale[layer, site] = _SMALLEST
+        for state in range(states):
+            first, second = vectors[slot, layer, state], vectors[other, layer, state]
+            joined = vectors[target, layer, state]
+            if layer == _SUM:
+                for site in range(width):
+                    value = (change + memory * first[site]) * (other_change + other_memory * second[site])
+                    joined[site] = value
+                    scale[layer, site] += value
+            else:
+                for site in range(width):
+                    value = max(change, (change + memory) * first[site])
+                    value *= max(other_change, (other_change + other_memory) * second[site])
+                    joined[site] = value
+                    scale[layer, site] = max(scale[layer, site], value)
+        for site in range(width):
+            scale[2, site] = 1 / scale[layer, site]
+        for state in range(states):
+            joined = vectors[target, layer, state]
+            for site in range(width):
+                joined[site] *= scale[2, site]
+
+
+@inner_kernel
+def _credit(work: _Work, slot: int, pending: float) -> None:
+    """Leave each site's credit in the first row of `work.scratch`."""
+    vectors, credit, ties = work.vectors, work.scratch[0], work.scratch[1]
+    _, layers, states, width = vectors.shape
+    change, memory = _branch(pending, states)
+    for site in range(width):
+        credit[site] = ties[site] = 0.0
+    for state in range(states):
+        sums, maxima = vectors[slot, _SUM, state], vectors[slot, layers - 1, state]
+        if layers > _MAXIMUM:
+            for site in range(width):
+                tied = max(change, (change + memory) * maxima[site]) >= _JOINT_TIE * (change + memory)
+                credit[site] += tied * sums[site]
+                ties[site] += tied
+        else:
+            for site in range(width):
+                credit[site] = max(credit[site], sums[site])
+    for site in range(width):
+        credit[site] = change + memory * credit[site] / max(ties[site], 1.0)
