@@ -18,6 +18,12 @@ _PUBLIC = {
     "design_branches": "coalkit.design.branches",
     "design_quartet": "coalkit.design.quartet",
     "design_select": "coalkit.design.select",
+    "InputOptions": "coalkit.haplotypes.options",
+    "build_gene_trees": "coalkit.haplotypes.gene_trees",
+    "choose_loci": "coalkit.haplotypes.locus_survey",
+    "read_haplotypes": "coalkit.haplotypes.reading",
+    "simulate_gene_trees": "coalkit.simulation.gene_trees",
+    "simulate_haplotypes": "coalkit.simulation.haplotypes",
 }
 
 __all__ = ["__version__", *_PUBLIC]

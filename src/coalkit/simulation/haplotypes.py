@@ -68,7 +68,7 @@ def _mutate(
     num_samples = genealogy.num_samples
     if expected.sum() * num_samples > MAX_CALLS_PER_LOCUS:
         raise LimitError(
-            f"a locus would have about {expected.sum():.3g} sites; lower --theta or shorten the tree's branches"
+            f"a locus would have about {expected.sum():.3g} sites; lower --theta or shorten the branches"
         )
     edges = np.repeat(np.arange(len(child)), random.poisson(expected))
     places = left[edges] + span[edges] * random.random(len(edges))

@@ -1,0 +1,74 @@
+"""`coalkit genetrees`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from coalkit.cli import options
+from coalkit.cli.input_options import input_files, input_options, side_files
+from coalkit.cli.messages import print_result
+
+if TYPE_CHECKING:
+    from coalkit.haplotypes.options import InputOptions
+
+_COLUMNS = (
+    "name",
+    "contig",
+    "start",
+    "end",
+    "rooted",
+    "informative_sites",
+    "conflicting_sites",
+    "incomplete_sites",
+)
+
+
+@click.command("genetrees")
+@input_files
+@input_options
+@options.as_json
+@options.output
+@options.force
+def command(
+    inputs: tuple[Path, ...], input_options: "InputOptions", as_json: bool, output: Path | None, force: bool
+) -> None:
+    """Build each locus's gene tree, and print it as Newick.
+
+    INPUT is anything that `coalkit infer` reads. Leaves are named by their population, and each tree
+    is marked [&R] if its root is known, or [&U] if not.
+    """
+    from coalkit.formats.newick import format_newick
+    from coalkit.formats.table import format_table
+    from coalkit.haplotypes.gene_trees import build_gene_trees
+    from coalkit.report.files import check_output, to_json, write_result
+
+    check_output(output, force)
+    built = build_gene_trees(inputs, options=input_options)
+    lines = [("[&R] " if locus.tree.rooted else "[&U] ") + format_newick(locus.tree) for locus in built.loci]
+    loci = []
+    for locus, line in zip(built.loci, lines, strict=True):
+        counts = locus.informative_sites, locus.conflicting_sites, locus.incomplete_sites
+        values = locus.name, *(locus.position or (None, None, None)), locus.tree.rooted, *counts
+        loci.append(dict(zip(_COLUMNS, values, strict=True), tree=line))
+    result = {
+        "num_loci": len(loci),
+        "populations": built.populations,
+        "loci": loci,
+        "summary": built.summary,
+        "warnings": built.warnings,
+    }
+    print_result(to_json(result) if as_json else "\n".join(lines))
+    if output is not None:
+        table = format_table(_COLUMNS, ([locus[column] for column in _COLUMNS] for locus in loci))
+        write_result(
+            output,
+            command="genetrees",
+            result=result,
+            options=asdict(input_options),
+            seed=None,
+            inputs=[*inputs, *side_files(input_options)],
+            files={"gene_trees.tre": "\n".join(lines) + "\n", "loci.tsv": table},
+            force=force,
+        )

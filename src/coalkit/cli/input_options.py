@@ -1,0 +1,111 @@
+"""The options that say how input files become loci."""
+
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from coalkit.cli import options as shared
+
+if TYPE_CHECKING:
+    from coalkit.haplotypes.options import InputOptions
+
+Command = Callable[..., Any]
+
+input_files = click.argument("inputs", nargs=-1, required=True, type=shared.INPUT_FILE, metavar="INPUT...")
+
+_OPTIONS = {
+    "populations": shared.populations,
+    "only": click.option(
+        "--only", metavar="POP,POP", callback=shared.comma_separated, help="Use only these populations."
+    ),
+    "individuals": click.option(
+        "--individuals",
+        type=click.IntRange(min=1),
+        metavar="N",
+        help="Use the first N samples of each population.",
+    ),
+    "loci": click.option(
+        "--loci", type=shared.INPUT_FILE, metavar="BED", help="The loci to use, instead of chosen windows."
+    ),
+    "genetic_map": click.option(
+        "--genetic-map",
+        type=shared.INPUT_FILE,
+        help="Prefer loci that recombine little. HapMap, PLINK or SHAPEIT layout.",
+    ),
+    "locus_rule": click.option(
+        "--locus-rule",
+        type=click.Choice(["auto", "windows", "contigs", "paper"], case_sensitive=False),
+        default="auto",
+        help="Loci of a VCF: spaced windows, whole contigs, or the cold stretches of Wu (2015).  "
+        "[default: contigs if all are short, else windows]",
+    ),
+    "locus_length": click.option(
+        "--locus-length",
+        type=click.IntRange(min=2),
+        metavar="BASES",
+        help="The length of windows.  [default: up to 10,000, so that few sites conflict]",
+    ),
+    "spacing": click.option(
+        "--spacing",
+        type=click.IntRange(min=0),
+        metavar="BASES",
+        help="The least distance between loci.  [default: up to 1,000,000, so that enough are left]",
+    ),
+    "max_rate": click.option(
+        "--max-rate",
+        type=click.FloatRange(min=0),
+        metavar="CM/MB",
+        help="The highest recombination rate of a locus.  [default: drop the warmest quarter of windows]",
+    ),
+    "max_loci": click.option(
+        "--max-loci",
+        type=click.IntRange(min=1),
+        metavar="N",
+        help="Use at most N loci, and space windows so as to reach N.  [default: 1,000 for windows]",
+    ),
+    "ancestral": click.option(
+        "--ancestral",
+        type=click.Choice(["auto", "unknown", "major"], case_sensitive=False),
+        default="auto",
+        show_default=True,
+        help="Ancestral alleles: from the input (INFO/AA), none, or the commoner one, which biases lengths.",
+    ),
+    "ancestral_sample": click.option(
+        "--ancestral-sample", metavar="NAME", help="Take ancestral alleles from this outgroup sample."
+    ),
+    "rooted": shared.rooted,
+    "collapse_below": click.option(
+        "--collapse-below",
+        type=float,
+        metavar="SUPPORT",
+        help="Collapse gene tree branches with less support.",
+    ),
+}
+
+
+def _gathering(names: list[str]) -> Callable[[Command], Command]:
+    def decorate(function: Command) -> Command:
+        @functools.wraps(function)
+        def gather(**arguments: Any) -> Any:
+            from coalkit.haplotypes.options import InputOptions
+
+            given = {name: arguments.pop(name) for name in names}
+            return function(input_options=InputOptions(**given), **arguments)
+
+        for name in reversed(names):
+            gather = _OPTIONS[name](gather)
+        return gather
+
+    return decorate
+
+
+input_options = _gathering(list(_OPTIONS))
+"""Adds every input option to a command, which receives them as one argument, `input_options`."""
+vcf_options = _gathering([name for name in _OPTIONS if name not in ("rooted", "collapse_below")])
+
+
+def side_files(options: "InputOptions") -> list[Any]:
+    """The files that the options name, for a result's list of inputs."""
+    return [options.populations, options.loci, options.genetic_map]

@@ -1,0 +1,75 @@
+"""`coalkit loci`."""
+
+import logging
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from coalkit.cli import options
+from coalkit.cli.input_options import side_files, vcf_options
+from coalkit.cli.messages import print_result
+
+if TYPE_CHECKING:
+    from coalkit.haplotypes.locus_survey import LocusSurvey
+    from coalkit.haplotypes.options import InputOptions
+
+
+@click.command("loci")
+@click.argument("inputs", nargs=-1, required=True, type=options.INPUT_FILE, metavar="VCF...")
+@vcf_options
+@options.as_json
+@options.output
+@options.force
+def command(
+    inputs: tuple[Path, ...], input_options: "InputOptions", as_json: bool, output: Path | None, force: bool
+) -> None:
+    """Choose the loci of a VCF, and print them as BED.
+
+    These are the loci that `coalkit infer` uses with the same options. A table on stderr shows how
+    many loci other thresholds would leave.
+    """
+    from coalkit.formats.bed import Interval, format_bed
+    from coalkit.formats.table import format_table
+    from coalkit.haplotypes.locus_survey import choose_loci
+    from coalkit.report.files import check_output, to_json, write_result
+
+    check_output(output, force)
+    survey = choose_loci(inputs, options=input_options)
+    logging.getLogger(__name__).info(_describe(survey))
+    bed = format_bed(Interval(locus.contig, locus.start, locus.end, locus.name) for locus in survey.loci)
+    result = {"num_loci": len(survey.loci), **asdict(survey)}
+    print_result(to_json(result) if as_json else bed.rstrip("\n"))
+    if output is not None:
+        rows = [(each.spacing, each.max_rate, each.num_loci) for each in survey.thresholds]
+        write_result(
+            output,
+            command="loci",
+            result=result,
+            options=asdict(input_options),
+            seed=None,
+            inputs=[*inputs, *side_files(input_options)],
+            files={
+                "loci.bed": bed,
+                "thresholds.tsv": format_table(["spacing", "max_rate", "num_loci"], rows),
+            },
+            force=force,
+        )
+
+
+def _describe(survey: "LocusSurvey") -> str:
+    rates = dict.fromkeys(each.max_rate for each in survey.thresholds)
+    rows: dict[int, str] = {}
+    for each in survey.thresholds:
+        rows[each.spacing] = rows.get(each.spacing, f"{each.spacing:>14,}") + f"{each.num_loci:>9,}"
+    return "\n".join(
+        [
+            *(f"{count:>14,}  {reason}" for reason, count in survey.summary.items()),
+            "",
+            "Loci left by each --spacing" + (" and --max-rate (cM/Mb):" if len(rates) > 1 else ":"),
+            f"{'spacing':>14}"
+            + "".join(f"{'any rate' if rate is None else f'{rate:g}':>9}" for rate in rates),
+            *rows.values(),
+        ]
+    )

@@ -1,0 +1,145 @@
+"""`coalkit simulate`."""
+
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from coalkit.cli import options
+from coalkit.cli.messages import print_result
+
+if TYPE_CHECKING:
+    from coalkit.trees.tree import Tree
+
+_RATE = click.FloatRange(min=0)
+
+
+@click.command("simulate")
+@click.option(
+    "--tree",
+    "tree_path",
+    type=options.INPUT_FILE,
+    required=True,
+    help="A rooted population tree, with lengths in coalescent units.",
+)
+@click.option(
+    "--haplotypes",
+    type=click.IntRange(min=1),
+    required=True,
+    metavar="N",
+    help="Haplotypes in each population.",
+)
+@click.option("--num-loci", type=click.IntRange(min=1), required=True, metavar="N", help="Unlinked loci.")
+@click.option("--theta", type=_RATE, metavar="X", help="4Nu per locus. Gives a VCF instead of gene trees.")
+@click.option("--recombination", type=_RATE, default=0, metavar="X", help="4Nr per locus; needs --theta.")
+@click.option("--migration", type=_RATE, default=0, metavar="X", help="4Nm, as in ms's -I.")
+@click.option(
+    "--growth", type=_RATE, default=0, metavar="X", help="The growth rate of all populations, as in ms's -G."
+)
+@click.option(
+    "--locus-length",
+    type=click.IntRange(min=1, max=2**31 - 1),
+    metavar="BASES",
+    help="Needs --theta.  [default: 10,000]",
+)
+@options.seed
+@options.as_json
+@options.output
+@options.force
+def command(
+    tree_path: Path,
+    haplotypes: int,
+    num_loci: int,
+    theta: float | None,
+    recombination: float,
+    migration: float,
+    growth: float,
+    locus_length: int | None,
+    seed: int | None,
+    as_json: bool,
+    output: Path | None,
+    force: bool,
+) -> None:
+    """Simulate gene trees or haplotypes from a population tree.
+
+    Prints rooted gene trees as Newick or, with --theta, a phased VCF. With --theta and -o, the VCF goes
+    to the folder instead, with its panel and a BED file of its loci.
+    """
+    from coalkit.formats.tree_files import read_tree
+    from coalkit.report.files import check_output, to_json, write_result
+    from coalkit.simulation.haplotypes import DEFAULT_LOCUS_LENGTH
+    from coalkit.storage import choose_seed
+
+    if theta is None and (recombination or locus_length):
+        raise click.UsageError("--recombination and --locus-length apply to haplotypes; add --theta.")
+    check_output(output, force)
+    tree, chosen_seed = read_tree(tree_path), choose_seed(seed)
+    settings: dict[str, Any] = {
+        "haplotypes": haplotypes,
+        "num_loci": num_loci,
+        "migration": migration,
+        "growth": growth,
+    }
+    if theta is None:
+        text, files, result = _gene_trees(tree, settings, chosen_seed)
+    else:
+        settings |= {
+            "theta": theta,
+            "recombination": recombination,
+            "locus_length": locus_length or DEFAULT_LOCUS_LENGTH,
+        }
+        text, files, result = _haplotypes(tree, settings, chosen_seed, to_folder=output is not None)
+    if seed is None:
+        logging.getLogger(__name__).info(f"The seed is {chosen_seed}.")
+    result = {"seed": chosen_seed, "num_loci": num_loci, "populations": tree.leaf_names(), **result}
+    if output is not None:
+        write_result(
+            output,
+            command="simulate",
+            result=result,
+            options=settings,
+            seed=chosen_seed,
+            inputs=[tree_path],
+            files=files,
+            force=force,
+        )
+        logging.getLogger(__name__).info(f"Wrote {', '.join(files)} to {output}.")
+    if as_json or text:
+        print_result(to_json(result) if as_json else text)
+
+
+Simulated = tuple[str, dict[str, str | bytes], dict[str, Any]]
+"""The text for stdout, the files for a folder, and the JSON."""
+
+
+def _gene_trees(tree: "Tree", settings: dict[str, Any], seed: int) -> Simulated:
+    from coalkit.formats.newick import format_newick
+    from coalkit.simulation.gene_trees import simulate_gene_trees
+
+    lines = [
+        f"[&R] {format_newick(gene_tree)}" for gene_tree in simulate_gene_trees(tree, seed=seed, **settings)
+    ]
+    text = "\n".join(lines)
+    return text, {"gene_trees.tre": text + "\n"}, {"gene_trees": lines}
+
+
+def _haplotypes(tree: "Tree", settings: dict[str, Any], seed: int, to_folder: bool) -> Simulated:
+    from coalkit.simulation.files import format_locus_bed, format_panel, pair_haplotypes, vcf_pieces
+    from coalkit.simulation.haplotypes import simulate_haplotypes
+
+    loci = simulate_haplotypes(tree, seed=seed, **settings)
+    individuals = pair_haplotypes(tree.leaf_names(), settings["haplotypes"])
+    vcf = "\n".join(vcf_pieces(loci, individuals, seed))
+    result = {
+        "num_sites": sum(len(locus.alleles) for locus in loci),
+        "samples": {individual.name: individual.population for individual in individuals},
+    }
+    if not to_folder:
+        return vcf, {}, {**result, "vcf": vcf + "\n"}
+    files = {
+        "haplotypes.vcf": vcf + "\n",
+        "samples.panel": format_panel(individuals),
+        "loci.bed": format_locus_bed(loci),
+    }
+    return "", dict(files), result

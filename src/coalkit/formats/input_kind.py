@@ -1,0 +1,69 @@
+"""Tells the kinds of input apart by their contents."""
+
+import gzip
+import itertools
+import re
+import zlib
+from enum import Enum
+
+from coalkit.errors import InputError
+from coalkit.formats.text import FilePath, open_text, stdin_as_file
+
+INSPECTED_LINES = 50
+
+_BINARY_MAGIC = {b"BCF\x02": "VCF", b"\x89KAS\r\n\x1a\n": "TREE_SEQUENCE"}
+_FIRST_LINES = {
+    "VCF": r"\"?##fileformat=VCF|\"?#CHROM\b",
+    "ALIGNMENT": r">",
+    "MS": r"//\s*$|segsites:|\S*(?:ms|scrm|discoal)\S*\s+\d+\s+\d+\s.*-[tsT]\b",
+    "GENE_TREES": r"\(|\[&[RU]\]|(?:\[[^\]]*\]\s*)+\(|[^#]*\([^()]*,.*\)\S*;",
+}
+_PHYLIP_HEADER = re.compile(r"\d+\s+\d+(?:\s+[A-Za-z]{1,2})*$")
+_NEXUS_BLOCK = re.compile(r"\bbegin\s+(trees|data|characters)\b", re.IGNORECASE)
+
+
+class InputKind(Enum):
+    GENE_TREES = "gene trees"
+    VCF = "VCF or BCF"
+    ALIGNMENT = "alignments"
+    MS = "ms output"
+    TREE_SEQUENCE = "tree sequences"
+
+
+def input_kind(path: FilePath) -> InputKind:
+    """What a file holds. A NEXUS file with both characters and trees counts as trees."""
+    start = leading_bytes(path)
+    for magic, name in _BINARY_MAGIC.items():
+        if start.startswith(magic):
+            return InputKind[name]
+    with open_text(path) as stream:
+        # A tree or a sequence may fill one very long line, of which the start is enough.
+        pieces = (piece.strip() for piece in iter(lambda: stream.readline(10_000), ""))
+        lines = list(itertools.islice(filter(None, pieces), INSPECTED_LINES))
+        for position, line in enumerate(lines):
+            if line.upper().startswith("#NEXUS"):
+                text = itertools.chain(lines, pieces)
+                blocks = (block.lower() for piece in text for block in _NEXUS_BLOCK.findall(piece))
+                return InputKind.GENE_TREES if "trees" in blocks else InputKind.ALIGNMENT
+            if _PHYLIP_HEADER.match(line) and "//" not in lines[position + 1 : position + 2]:
+                return InputKind.ALIGNMENT
+            for name, pattern in _FIRST_LINES.items():
+                if re.match(pattern, line, re.IGNORECASE):
+                    return InputKind[name]
+    problem = "this kind of file is not known" if lines else "the file is empty"
+    raise InputError(
+        f"{problem}; give gene trees (Newick, NEXUS), a VCF or BCF, alignments (FASTA, PHYLIP, NEXUS), "
+        "ms output or a tskit tree sequence",
+        path,
+    )
+
+
+def leading_bytes(path: FilePath) -> bytes:
+    """The first bytes of a file, after gzip if it is compressed."""
+    try:
+        with stdin_as_file(path) as file, file.open("rb") as stream:
+            return (gzip.GzipFile(fileobj=stream) if stream.peek(2)[:2] == b"\x1f\x8b" else stream).read(32)
+    except (EOFError, gzip.BadGzipFile, zlib.error):
+        raise InputError("the gzip data are cut off or damaged; copy the file again", path) from None
+    except OSError as error:
+        raise InputError(f"cannot be read ({error.strerror}); check the path", path) from None

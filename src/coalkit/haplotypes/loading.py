@@ -1,0 +1,75 @@
+"""The one way in for every kind of input that holds loci."""
+
+import logging
+from dataclasses import dataclass
+
+from coalkit.formats.gene_trees import read_gene_trees
+from coalkit.formats.input_kind import InputKind
+from coalkit.haplotypes.account import Account
+from coalkit.haplotypes.local_trees import read_tree_sequence_loci
+from coalkit.haplotypes.locus import Locus
+from coalkit.haplotypes.options import InputOptions
+from coalkit.haplotypes.quality import warn_of_few_loci
+from coalkit.haplotypes.reading import Paths, inspect_inputs, read_haplotypes
+from coalkit.trees.gene_tree import GeneTree
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class LoadedLoci:
+    """Holds either `haplotypes` or `gene_trees`; the other is None. Lists have an entry for each locus."""
+
+    kind: InputKind
+    populations: tuple[str, ...]
+    names: list[str]
+    positions: list[tuple[str, int, int] | None]
+    """Contig, start and end, as in BED."""
+    summary: dict[str, int]
+    warnings: list[str]
+    haplotypes: list[Locus] | None = None
+    gene_trees: list[GeneTree] | None = None
+    """A leaf's taxon is its position in `populations`."""
+
+
+def load_loci(paths: Paths, options: InputOptions | None = None) -> LoadedLoci:
+    """Read gene trees, tree sequences, VCF or BCF, alignments or ms output; `-` is standard input."""
+    options, account = options or InputOptions(), Account()
+    files, kind = inspect_inputs(paths, options)
+    positions: list[tuple[str, int, int] | None]
+    if kind is InputKind.GENE_TREES:
+        read = read_gene_trees(
+            files,
+            populations=options.populations,
+            rooted=options.rooted,
+            default_rooted=False,
+            collapse_below=options.collapse_below,
+            only=options.only,
+            individuals=options.individuals,
+        )
+        populations, trees = read.populations, read.trees
+        names, positions = [f"{path}:{line}" for path, line in read.origins], [None] * len(trees)
+        account.count("gene trees treated as rooted", read.num_rooted)
+        account.count("branches collapsed for low support", read.num_collapsed)
+    elif kind is InputKind.TREE_SEQUENCE:
+        populations, trees, places = read_tree_sequence_loci(files, options, account)
+        names, positions = [place.name for place in places], [place[:3] for place in places]
+        _log.info(f"Took {len(trees):,} local trees, with samples of {len(populations):,} populations.")
+    else:
+        data = read_haplotypes(files, options)
+        names = [locus.name for locus in data.loci]
+        positions = [_position(locus) for locus in data.loci]
+        return LoadedLoci(
+            kind, data.populations, names, positions, data.summary, data.warnings, haplotypes=data.loci
+        )
+    account.count("loci used", len(trees))
+    warn_of_few_loci(len(trees), account)
+    return LoadedLoci(
+        kind, populations, names, positions, dict(account.counts), account.warnings, gene_trees=trees
+    )
+
+
+def _position(locus: Locus) -> tuple[str, int, int] | None:
+    if locus.contig is None or locus.start is None or locus.end is None:
+        return None
+    return locus.contig, locus.start, locus.end

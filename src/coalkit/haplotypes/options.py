@@ -1,0 +1,86 @@
+"""How input files become loci."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Literal
+
+from coalkit.errors import InputError
+from coalkit.formats.input_kind import InputKind
+from coalkit.formats.text import FilePath
+
+
+@dataclass(frozen=True, kw_only=True)
+class InputOptions:
+    """Each field is the command-line option of the same name. None leaves the choice to coalkit."""
+
+    populations: FilePath | None = None
+    """Maps samples to populations. Without it, each sample is its own population."""
+    only: Sequence[str] | None = None
+    individuals: int | None = None
+    """Take the first so many samples of each population."""
+    loci: FilePath | None = None
+    """A BED file."""
+    genetic_map: FilePath | None = None
+    ancestral: Literal["auto", "unknown", "major"] = "auto"
+    ancestral_sample: str | None = None
+    """An outgroup sample, whose alleles are taken as ancestral."""
+    locus_rule: Literal["auto", "windows", "contigs", "paper"] = "auto"
+    locus_length: int | None = None
+    spacing: int | None = None
+    """The least distance between loci, in bases."""
+    max_rate: float | None = None
+    """In cM/Mb."""
+    max_loci: int | None = None
+    rooted: bool | None = None
+    collapse_below: float | None = None
+
+    def __post_init__(self) -> None:
+        for name, least in (
+            ("individuals", 1),
+            ("locus_length", 2),
+            ("spacing", 0),
+            ("max_rate", 0),
+            ("max_loci", 1),
+        ):
+            if (value := getattr(self, name)) is not None and not value >= least:
+                raise InputError(f"{_flag(name)} must be at least {least}, not {value}")
+        for name, choices in _CHOICES.items():
+            if getattr(self, name) not in choices:
+                raise InputError(f"{_flag(name)} must be one of {', '.join(choices)}")
+        if self.ancestral_sample is not None and self.ancestral != "auto":
+            raise InputError(f"--ancestral-sample contradicts --ancestral {self.ancestral}; drop one of them")
+        if self.genetic_map is None and (self.max_rate is not None or self.locus_rule == "paper"):
+            needy = "--locus-rule paper" if self.locus_rule == "paper" else "--max-rate"
+            raise InputError(f"{needy} needs recombination rates; add --genetic-map")
+        if self.loci is not None:
+            self._refuse({"locus_rule", "locus_length", "spacing"}, "when --loci gives the loci")
+        if self.locus_rule == "contigs":
+            self._refuse({"locus_length", "spacing"}, "when each contig is a locus")
+
+    def check_applies_to(self, kind: InputKind) -> None:
+        """Refuse the options that would have no effect on this kind of input."""
+        every = {field.name for field in fields(self)}
+        self._refuse(every - {"populations", "only", "individuals"} - _APPLY[kind], f"to {kind.value}")
+
+    def _refuse(self, names: set[str], case: str) -> None:
+        given = [f.name for f in fields(self) if f.name in names and getattr(self, f.name) != f.default]
+        flags = ["--unrooted" if name == "rooted" and not self.rooted else _flag(name) for name in given]
+        if len(flags) == 1:
+            raise InputError(f"{flags[0]} does not apply {case}; leave it out")
+        if flags:
+            raise InputError(f"{' and '.join(flags)} do not apply {case}; leave them out")
+
+
+_CHOICES = {"ancestral": ("auto", "unknown", "major"), "locus_rule": ("auto", "windows", "contigs", "paper")}
+_WINDOWS = {"loci", "genetic_map", "locus_rule", "locus_length", "spacing", "max_rate", "max_loci"}
+_APPLY = {
+    InputKind.VCF: {"ancestral", "ancestral_sample", *_WINDOWS},
+    InputKind.ALIGNMENT: {"ancestral", "ancestral_sample", "max_loci"},
+    InputKind.MS: {"ancestral", "max_loci"},
+    InputKind.TREE_SEQUENCE: {"loci", "spacing", "max_loci", "rooted"},
+    InputKind.GENE_TREES: {"rooted", "collapse_below"},
+}
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")

@@ -1,0 +1,176 @@
+"""Turns the VCF records of a stretch into a locus."""
+
+from typing import Any
+
+import numpy as np
+
+from coalkit.arrays import Booleans, Integers
+from coalkit.errors import InputError
+from coalkit.formats.bed import Interval
+from coalkit.formats.vcf import ABSENT, Records
+from coalkit.haplotypes.account import Account
+from coalkit.haplotypes.locus import MISSING, Alleles, Locus
+from coalkit.haplotypes.samples import Samples
+from coalkit.haplotypes.sites import agreed_allele, recode, variation, well_called
+
+HETEROZYGOUS = "heterozygous calls"
+UNPHASED = "heterozygous calls read as missing: unphased"
+OTHER_PHASE_SET = "heterozygous calls read as missing: in another phase set"
+NOTABLE_UNPHASED_SHARE = 0.05
+
+_NO_BASE = frozenset("*.Nn-")
+
+
+class LocusMaker:
+    """Takes records whose samples are the chosen ones, followed by the outgroup if there is one."""
+
+    def __init__(self, samples: Samples, use_ancestral: bool) -> None:
+        self._names = list(samples.population_of)
+        self._population = np.array(list(samples.population_of.values()))
+        self._has_outgroup = bool(samples.ancestral)
+        self._use_ancestral = use_ancestral
+        self._layouts: dict[tuple[int, bytes], tuple[Integers, tuple[str, ...]]] = {}
+
+    def make(self, place: Interval, records: Records, account: Account) -> Locus:
+        size = len(self._names)
+        passed = np.array([site[2] is None for site in records.sites], dtype=bool)
+        account.count("records in loci", len(passed))
+        account.count("records left out: failed a filter", len(passed) - passed.sum())
+        ploidy = records.calls.shape[2] - 1
+        # One plane for each copy, since NumPy is slow along an axis as short as the ploidy.
+        planes = np.ascontiguousarray(records.calls[passed].transpose(2, 0, 1))
+        copies, phased = planes[:-1, :, :size], planes[-1, :, :size] != 0
+        present = (
+            (records.calls[:, :size, :-1] != ABSENT).any(axis=0).ravel()
+            if (records.calls.min(initial=0) == ABSENT)
+            else np.ones(size * ploidy, dtype=bool)
+        )
+        rows = np.flatnonzero(passed)
+        snps, low, high = _snps(_side_by_side(copies), records, rows, account)
+        rows, copies, phased = rows[snps], copies[:, snps], phased[snps]
+        phase_sets = None if records.phase_sets is None else records.phase_sets[rows, :size]
+        _hide_unphased(copies, phased, phase_sets, account)
+        calls = _side_by_side(copies)
+        if self._has_outgroup:
+            ancestral = agreed_allele(_side_by_side(planes[:-1, snps, size:]))
+        else:
+            ancestral = np.array([self._annotated(records.sites[row]) for row in rows.tolist()], dtype=int)
+        alleles, polarised = recode(calls, low, high, ancestral)
+        positions = records.positions[rows]
+        if alleles.min(initial=0) < 0 or not present.all():
+            present[present] = well_called(alleles[:, present], account)
+            alleles = alleles.compress(present, axis=1)
+            varies = (alleles == 0).any(axis=1) & (alleles == 1).any(axis=1)
+            account.count("records left out: no variation in the samples", len(varies) - varies.sum())
+            alleles, polarised, positions = alleles[varies], polarised[varies], positions[varies]
+        population, names = self._layout(ploidy, present)
+        return Locus(place.name, population, names, alleles, polarised, *place[:3], positions)
+
+    def _annotated(self, site: tuple[str, list[str], str | None, Any]) -> int:
+        """The number of the allele in INFO/AA, which reads like `A`, `a` or `A|||`."""
+        reference, alternatives, _, annotation = site
+        if annotation is None or not self._use_ancestral:
+            return MISSING
+        ancestral = str(annotation).partition("|")[0].upper()
+        if ancestral == reference.upper():
+            return 0
+        return next((n for n, allele in enumerate(alternatives, 1) if allele.upper() == ancestral), MISSING)
+
+    def _layout(self, ploidy: int, present: Booleans) -> tuple[Integers, tuple[str, ...]]:
+        """Populations and names of the haplotypes, shared among the loci that have the same ones."""
+        key = ploidy, present.tobytes()
+        if key not in self._layouts:
+            sample, copy = np.divmod(np.flatnonzero(present), ploidy)
+            names = tuple(
+                f"{self._names[s]}_{c + 1}" for s, c in zip(sample.tolist(), copy.tolist(), strict=True)
+            )
+            self._layouts[key] = self._population[sample], names
+        return self._layouts[key]
+
+
+def _side_by_side(copies: Alleles) -> Alleles:
+    """From copies x sites x samples to sites x haplotypes."""
+    ploidy, num_sites, size = copies.shape
+    calls = np.empty((num_sites, size * ploidy), dtype=np.int8)
+    for copy, plane in enumerate(copies):
+        calls[:, copy::ploidy] = plane
+    return calls
+
+
+def _snps(
+    calls: Alleles, records: Records, rows: Integers, account: Account
+) -> tuple[Integers, Integers, Integers]:
+    """The rows of `calls` that show just two alleles, which differ in one base; and those alleles."""
+    low, high, is_multiallelic = variation(calls)
+    varies = low < high
+    biallelic = np.flatnonzero(varies & ~is_multiallelic)
+    pairs = zip(rows[biallelic].tolist(), low[biallelic].tolist(), high[biallelic].tolist(), strict=True)
+    snps = biallelic[
+        np.array([_is_snp(records.sites[row], one, other) for row, one, other in pairs], dtype=bool)
+    ]
+    # `bcftools norm` splits a site with three alleles into records that each look biallelic.
+    repeats = np.diff(records.positions[rows[snps]], prepend=-2, append=-2) == 0
+    alone = snps[~(repeats[1:] | repeats[:-1])]
+    account.count("records left out: no variation in the samples", len(calls) - np.count_nonzero(varies))
+    account.count("records left out: indels and other variants that are not SNPs", len(biallelic) - len(snps))
+    account.count(
+        "records left out: multiallelic", np.count_nonzero(is_multiallelic) + len(snps) - len(alone)
+    )
+    return alone, low[alone], high[alone]
+
+
+def _is_snp(site: tuple[str, list[str], str | None, Any], low: int, high: int) -> bool:
+    reference, alternatives = site[:2]
+    if high > len(alternatives):
+        return False
+    one, other = alternatives[low - 1] if low else reference, alternatives[high - 1]
+    if len(one) == len(other) == 1:
+        return one not in _NO_BASE and other not in _NO_BASE
+    # A SNP that shares its record with an indel is padded, as in CT and AT.
+    padded = len(one) == len(other) and (one + other).isalpha()
+    return padded and sum(map(str.__ne__, one.upper(), other.upper())) == 1
+
+
+def _hide_unphased(copies: Alleles, phased: Booleans, phase_sets: Integers | None, account: Account) -> None:
+    """Make missing every call whose alleles cannot be placed on the sample's haplotypes."""
+    mixed = ((copies[1:] != copies[0]) & (copies[1:] != ABSENT)).any(axis=0)
+    heterozygous = mixed
+    if copies.min(initial=0) < 0:
+        missing = (copies == MISSING).any(axis=0)
+        heterozygous = mixed & ~missing
+        haploid = ~missing & (copies[1:2] == ABSENT).all(axis=0)
+        account.count("missing calls", np.count_nonzero(missing))
+        account.count("haploid calls", np.count_nonzero(haploid))
+    elif len(copies) == 1:
+        account.count("haploid calls", copies.size)
+    hidden = mixed & ~phased
+    account.count(HETEROZYGOUS, np.count_nonzero(heterozygous))
+    account.count(UNPHASED, np.count_nonzero(heterozygous & hidden))
+    if phase_sets is not None:
+        strays = _outside_main_phase_set(phase_sets, mixed & phased)
+        account.count(OTHER_PHASE_SET, np.count_nonzero(strays & heterozygous))
+        hidden |= strays
+    if hidden.any():
+        copies[hidden & (copies != ABSENT)] = MISSING
+
+
+def _outside_main_phase_set(phase_sets: Integers, phased: Booleans) -> Booleans:
+    """Phase holds only within a set, so each sample keeps the set with most of its phased calls."""
+    outside = np.zeros_like(phased)
+    lowest = phase_sets.min(axis=0, where=phased, initial=np.iinfo(phase_sets.dtype).max)
+    for sample in np.flatnonzero((phased & (phase_sets != lowest)).any(axis=0)):
+        names, sizes = np.unique(phase_sets[phased[:, sample], sample], return_counts=True)
+        outside[:, sample] = phased[:, sample] & (phase_sets[:, sample] != names[sizes.argmax()])
+    return outside
+
+
+def unphased_share(account: Account) -> float:
+    """The share of heterozygous calls without a usable phase. Raises if that is most of them."""
+    unphased, total = account.counts[UNPHASED] + account.counts[OTHER_PHASE_SET], account.counts[HETEROZYGOUS]
+    if 2 * unphased > total:
+        raise InputError(
+            f"the genotypes are mostly unphased: {unphased:,} of {total:,} heterozygous calls checked are "
+            "written like 0/1, or are phased only within short sets. Gene trees need haplotypes, so phase "
+            "the file first, for example with SHAPEIT or Beagle"
+        )
+    return unphased / max(total, 1)
