@@ -2,6 +2,7 @@
 
 import logging
 import re
+import unicodedata
 from collections.abc import Iterable
 from itertools import dropwhile, takewhile
 from typing import NamedTuple
@@ -23,7 +24,7 @@ _TITLE_ENDINGS = ("", "s", "id", "name", "code", "label")
 # These tell a title such as "Samples and populations" from a header.
 _PROSE = {"and", "by", "for", "from", "in", "of", "per", "the", "to", "with"}
 _SEXES = {"m", "f", "u", "male", "female", "unknown"}
-_ASTRAL_LINE = re.compile(r"([^:,;\t]++):([^:;]*+)")
+_ASTRAL_LINE = re.compile(r"([^:,]++):([^:]*+)")
 
 
 class _Entry(NamedTuple):
@@ -45,8 +46,8 @@ def read_populations(path: FilePath, samples: Iterable[str] | None = None) -> di
             raise LimitError(f"the map is past the limit of {MAX_FIELDS:,} fields; keep two columns", path)
         if row.fields[0].startswith("#"):
             comment = row
-        else:
-            rows.append(Row(row.line, list(takewhile(lambda field: field[:1] != "#", row.fields))))
+        elif any(fields := list(takewhile(lambda field: field[:1] != "#", row.fields))):
+            rows.append(Row(row.line, fields))
     if not rows:
         raise InputError("the file is empty; give a sample and its population on each line", path)
     entries = _astral_lists(path, rows, known) or _astral_counts(rows, known)
@@ -65,15 +66,17 @@ def _beats_first_column(entries: list[_Entry], rows: list[Row], known: set[str])
 def _astral_lists(path: FilePath, rows: list[Row], known: set[str]) -> list[_Entry]:
     """Lines such as `species:a,b`, perhaps below a title."""
     entries: list[_Entry] = []
+    like_a_table = True
     for position, (line, text) in enumerate(read_lines(path)):
-        if found := _ASTRAL_LINE.fullmatch(text):
+        # A spreadsheet puts its own separator and quotes in the place of the commas.
+        if found := _ASTRAL_LINE.fullmatch(re.sub(r"[;\t]", ",", text.replace('"', ""))):
             names = [name.strip() for name in found[2].split(",") if name.strip()]
             entries += [_Entry(line, name, found[1].strip()) for name in names]
+            like_a_table &= not names or bool(re.search(r":[^\s,]+[\s;]+[^\s,;]", text))
         elif entries or position >= MAX_TITLE_ROWS:
             return []
-    # Without known samples, `run:1 YRI` is more likely two columns than a name with a space.
-    spaced = all(len(entry.sample.split()) > 1 for entry in entries)
-    if spaced and not _count_known((entry.sample for entry in entries), known):
+    # Unless known samples say otherwise, `run:1 YRI` is two columns.
+    if like_a_table and not _count_known((entry.sample for entry in entries), known):
         return []
     return entries if _beats_first_column(entries, rows, known) else []
 
@@ -96,7 +99,7 @@ def _table(path: FilePath, rows: list[Row], comment: Row | None, known: set[str]
     width = min(max(len(row.fields) for row in rows), SEARCHED_COLUMNS)
     columns = [
         [fields[column] if column < len(fields) else "" for _, fields in rows]
-        for column in range(max(width + 1, len(header[:SEARCHED_COLUMNS])))
+        for column in range(max(3, width + 1, len(header[:SEARCHED_COLUMNS])))
     ]
     sample, population = _titled_columns(header[:SEARCHED_COLUMNS])
     sample = _sample_column(columns, sample, population, known)
@@ -183,7 +186,7 @@ def _sample_column(columns: list[list[str]], titled: int | None, taken: int | No
         can_be_samples = column == 0 or 2 * len(set(names)) > len(names)
         return _count_known(names, known) * can_be_samples, column == titled, any(names)
 
-    return max((column for column in range(len(columns) - 1) if column != taken), key=merit, default=1)
+    return max((column for column in range(len(columns) - 1) if column != taken), key=merit)
 
 
 def _population_column(columns: list[list[str]], sample: int) -> int:
@@ -220,7 +223,8 @@ def _refuse_split_names(
 def _as_mapping(entries: list[_Entry], path: FilePath) -> dict[str, str]:
     first_entries: dict[str, _Entry] = {}
     spellings: dict[str, _Entry] = {}
-    for entry in entries:
+    for line, sample, population in entries:
+        entry = _Entry(line, sample, unicodedata.normalize("NFC", population))
         first = first_entries.setdefault(entry.sample, entry)
         if first.population != entry.population:
             raise InputError(
