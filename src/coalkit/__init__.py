@@ -7,6 +7,7 @@ from coalkit.version import VERSION as __version__
 
 # Names load on first use, so that importing the package does not import Numba.
 _PUBLIC = {
+    "estimate_demography": "coalkit.demography.estimate",
     "InputError": "coalkit.errors",
     "LimitError": "coalkit.errors",
     "Tree": "coalkit.trees.tree",

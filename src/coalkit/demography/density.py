@@ -1,0 +1,61 @@
+"""The coalescent density of a genealogy under exponential growth.
+
+With n sequences and node times t_i, it is Theta^-(n-1) exp(G sum(t_i) - S / Theta). The waiting term S
+is the integral of exp(G t) times the number of pairs of lineages. Let the clock c_i be the integral of
+exp(G t) up to t_i. Then S = sum(c_i) + the sum over pairs of nodes of min(c_i, c_j), which needs no sorting.
+"""
+
+import math
+
+from coalkit.arrays import Floats
+from coalkit.demography.genealogy import GROWTH, THETA, Genealogy, count_tips
+from coalkit.jit import lean_kernel
+
+
+@lean_kernel
+def clock_at(time: float, growth: float) -> float:
+    return math.expm1(growth * time) / growth if growth != 0 else time
+
+
+@lean_kernel
+def time_at(clock: float, growth: float) -> float:
+    """The inverse of `clock_at`; NaN for a reading that the clock never reaches under decline."""
+    return math.log1p(growth * clock) / growth if growth != 0 else clock
+
+
+@lean_kernel
+def set_clocks(tree: Genealogy, clocks: Floats) -> None:
+    """`clocks` has one entry for each inner node."""
+    for index in range(len(clocks)):
+        clocks[index] = clock_at(tree.time[count_tips(tree) + index], tree.parameters[GROWTH])
+
+
+@lean_kernel
+def set_multiplicities(clocks: Floats, multiplicities: Floats) -> None:
+    """How often each clock enters S, for any G: once, and once more for each older node."""
+    for index in range(len(clocks)):
+        count, clock = 0, clocks[index]
+        for other in range(len(clocks)):
+            count += (clocks[other] > clock) + (clocks[other] >= clock)
+        # Tied nodes share their ranks.
+        multiplicities[index] = (count + 1) / 2
+
+
+@lean_kernel
+def log_density_change(tree: Genealogy, clocks: Floats, node: int, time: float, clock: float) -> float:
+    """What moving one node to `time`, at which the clock reads `clock`, does to the log density."""
+    old = clocks[node - count_tips(tree)]
+    low, high = min(old, clock), max(old, clock)
+    # The node's own entry stands in for the term sum(c_i) when it moves down, and adds nothing otherwise.
+    waiting = high - old
+    for index in range(len(clocks)):
+        capped = clocks[index] if clocks[index] < high else high
+        waiting += capped - low if capped > low else 0.0
+    change = waiting if clock > old else -waiting
+    return tree.parameters[GROWTH] * (time - tree.time[node]) - change / tree.parameters[THETA]
+
+
+@lean_kernel
+def move_node(tree: Genealogy, clocks: Floats, node: int, time: float, clock: float) -> None:
+    tree.time[node] = time
+    clocks[node - count_tips(tree)] = clock

@@ -1,0 +1,85 @@
+"""HKY (Hasegawa, Kishino and Yano 1985) in closed form, and gamma rate categories (Yang 1994)."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from coalkit.arrays import Floats
+from coalkit.demography.priors import RANGES
+from coalkit.jit import lean_kernel
+
+Quartet = tuple[float, float, float, float]
+
+_LOG_LOWEST_SHAPE, _LOG_HIGHEST_SHAPE = (math.log(bound) for bound in RANGES["shape"])
+_SHAPE_INTERVALS = 4096
+
+
+class Branch(NamedTuple):
+    """The chance that base i becomes j is pi_j `across` for a transversion, and otherwise
+    pi_j `within` of its class, plus `kept` of its class if i is j.
+    """
+
+    across: float
+    within_purines: float
+    within_pyrimidines: float
+    kept_purine: float
+    kept_pyrimidine: float
+
+
+@lean_kernel
+def transversion_rate(pi: Quartet, kappa: float) -> float:
+    """The rate to base j is this times pi_j, and times kappa for a transition; the mean rate is then 1."""
+    return 0.5 / ((pi[0] + pi[1]) * (pi[2] + pi[3]) + kappa * (pi[0] * pi[1] + pi[2] * pi[3]))
+
+
+@lean_kernel
+def hky_branch(pi: Quartet, kappa: float, length: float) -> Branch:
+    purines, pyrimidines = pi[0] + pi[1], pi[2] + pi[3]
+    scaled = transversion_rate(pi, kappa) * length
+    across = -math.expm1(-scaled)
+    lost_purine = -math.expm1(-scaled * (pyrimidines + kappa * purines))
+    lost_pyrimidine = -math.expm1(-scaled * (purines + kappa * pyrimidines))
+    return Branch(
+        across,
+        across + (lost_purine - across) / purines,
+        across + (lost_pyrimidine - across) / pyrimidines,
+        1 - lost_purine,
+        1 - lost_pyrimidine,
+    )
+
+
+@lean_kernel
+def propagate(pi: Quartet, branch: Branch, likelihood: Quartet) -> Quartet:
+    """Carry the likelihood of each base from one end of a branch to the other."""
+    a, g, c, t = likelihood
+    purines, pyrimidines = pi[0] * a + pi[1] * g, pi[2] * c + pi[3] * t
+    to_purine = branch.within_purines * purines + branch.across * pyrimidines
+    to_pyrimidine = branch.within_pyrimidines * pyrimidines + branch.across * purines
+    return (
+        to_purine + branch.kept_purine * a,
+        to_purine + branch.kept_purine * g,
+        to_pyrimidine + branch.kept_pyrimidine * c,
+        to_pyrimidine + branch.kept_pyrimidine * t,
+    )
+
+
+def rate_table(categories: int) -> Floats:
+    """The log median of each category (columns), over an even grid of log shapes, for `set_rates`."""
+    if categories == 1:
+        return np.zeros((_SHAPE_INTERVALS + 1, 1))
+    from scipy.special import gammaincinv
+
+    shapes = np.exp(np.linspace(_LOG_LOWEST_SHAPE, _LOG_HIGHEST_SHAPE, _SHAPE_INTERVALS + 1))
+    medians = gammaincinv(shapes[:, None], (np.arange(categories) + 0.5) / categories)
+    return np.log(medians / medians.mean(axis=1, keepdims=True))
+
+
+@lean_kernel
+def set_rates(rates: Floats, table: Floats, shape: float) -> None:
+    """Each category's median, scaled to a mean of 1, as in BEAST. Interpolation errs by under 1e-6."""
+    place = (math.log(shape) - _LOG_LOWEST_SHAPE) / (_LOG_HIGHEST_SHAPE - _LOG_LOWEST_SHAPE)
+    row = min(int(place * _SHAPE_INTERVALS), _SHAPE_INTERVALS - 1)
+    share = place * _SHAPE_INTERVALS - row
+    for category in range(len(rates)):
+        rates[category] = math.exp((1 - share) * table[row, category] + share * table[row + 1, category])

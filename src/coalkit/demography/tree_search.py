@@ -1,0 +1,150 @@
+"""Maximum likelihood without a clock: branch lengths, interchanges, and a coarse kappa and shape."""
+
+import math
+
+import numpy as np
+
+from coalkit.arrays import Floats
+from coalkit.demography.genealogy import (
+    KAPPA,
+    SHAPE,
+    Genealogy,
+    from_children,
+    list_downwards,
+    sibling_of,
+    side_of,
+    swap_subtrees,
+)
+from coalkit.demography.phylogram import Phylogram, reroot
+from coalkit.demography.pruning import (
+    Partials,
+    combine,
+    log_likelihood_across,
+    new_partials,
+    outside_slot,
+    spare_slot,
+)
+from coalkit.demography.sites import Sites
+from coalkit.demography.substitution import set_rates
+from coalkit.jit import kernel, lean_kernel
+from coalkit.parallel import stop_if_cancelled
+
+_MOST_PASSES = 12
+_LEAST_GAIN = 0.01
+_SHORTEST, _LONGEST = 1e-10, 3.0
+_GRIDS = {KAPPA: (1.0, 2.0, 4.0, 8.0, 16.0, 32.0), SHAPE: (0.1, 0.2, 0.5, 1.0, 3.0)}
+
+
+def improve(
+    start: Phylogram, sites: Sites, rate_table: Floats, *, rearrange: bool
+) -> tuple[Phylogram, Floats]:
+    """Fit lengths, and with `rearrange` climb by interchanges, which loses the root.
+
+    Returns the tree and its parameters, of which kappa and the shape are set.
+    """
+    if rearrange:
+        # With the root beside a tip, every inner branch has a parent branch to interchange across.
+        start = reroot(start, 0, start.length[0] / 2)
+    length = np.clip(np.nan_to_num(start.length, nan=0.0), 0.1 / sites.num_columns, _LONGEST)
+    tree = from_children(start.children, np.zeros(len(length)), np.array([1.0, 0.0, 2.0, 0.5]))
+    partials = new_partials(sites, rate_table, tree.parameters)
+    before = -math.inf
+    for number in range(_MOST_PASSES):
+        stop_if_cancelled()
+        if number == 1:
+            _choose_on_grid(partials, tree, length, KAPPA)
+            if rate_table.shape[1] > 1:
+                _choose_on_grid(partials, tree, length, SHAPE)
+        reached = _prune_unclocked(partials, tree, length)
+        if reached < before + 10 * _LEAST_GAIN:
+            break
+        before = reached
+        _climb(partials, tree, length, float(sites.num_columns), rearrange and number > 0)
+    return Phylogram(tree.children, length), tree.parameters
+
+
+def _choose_on_grid(partials: Partials, tree: Genealogy, length: Floats, parameter: int) -> None:
+    def score(value: float) -> float:
+        tree.parameters[parameter] = value
+        return _prune_unclocked(partials, tree, length)
+
+    tree.parameters[parameter] = max(_GRIDS[parameter], key=score)
+
+
+@lean_kernel
+def _update(partials: Partials, tree: Genealogy, length: Floats, node: int) -> None:
+    left, right = tree.children[node, 0], tree.children[node, 1]
+    combine(partials, node, left, length[left], right, length[right])
+
+
+@kernel
+def _prune_unclocked(partials: Partials, tree: Genealogy, length: Floats) -> float:
+    set_rates(partials.rates, partials.rate_table, tree.parameters[SHAPE])
+    list_downwards(tree, partials.order)
+    for position in range(len(partials.order) - 1, -1, -1):
+        _update(partials, tree, length, partials.order[position])
+    left, right = tree.children[-1, 0], tree.children[-1, 1]
+    return log_likelihood_across(partials, left, right, length[left] + length[right])
+
+
+@lean_kernel
+def _fit_length(
+    partials: Partials, outside: int, inside: int, length: float, columns: float
+) -> tuple[float, float]:
+    """A better length for one branch, and its log-likelihood.
+
+    That is close to count log(length) - columns length, so its slope gives the count, and so the best length.
+    """
+    best, trial = length, max(length, 0.5 / columns)
+    top = log_likelihood_across(partials, outside, inside, length)
+    value = top if trial == length else log_likelihood_across(partials, outside, inside, trial)
+    for _ in range(2):
+        slope = (log_likelihood_across(partials, outside, inside, trial * 1.001) - value) / (trial * 0.001)
+        trial = min(max(trial * (1 + slope / columns), trial / 100, _SHORTEST), _LONGEST)
+        value = log_likelihood_across(partials, outside, inside, trial)
+        if value > top:
+            best, top = trial, value
+    return best, top
+
+
+@lean_kernel
+def _best_interchange(
+    partials: Partials, tree: Genealogy, length: Floats, node: int, depth: int, columns: float
+) -> None:
+    inside, outside = spare_slot(partials), outside_slot(partials, depth)
+    uncle, left, right = sibling_of(tree, node), tree.children[node, 0], tree.children[node, 1]
+    top, leaving = -math.inf, uncle
+    fitted = length[node]
+    for apart, first, second in ((uncle, left, right), (left, uncle, right), (right, left, uncle)):
+        combine(partials, inside, first, length[first], second, length[second])
+        combine(partials, outside, outside - 1, length[tree.parent[node]], apart, length[apart])
+        trial, value = _fit_length(partials, outside, inside, length[node], columns)
+        if value > top + _LEAST_GAIN:
+            top, leaving, fitted = value, apart, trial
+    length[node] = fitted
+    if leaving != uncle:
+        swap_subtrees(tree, leaving, uncle)
+
+
+@kernel
+def _climb(partials: Partials, tree: Genealogy, length: Floats, columns: float, rearrange: bool) -> None:
+    """One walk round the tree, improving each branch on entering it. Needs the vectors up to date."""
+    root = len(length) - 1
+    node, side, depth = root, 0, 0
+    while side < 2 or node != root:
+        if side == 2:
+            _update(partials, tree, length, node)
+            node, side, depth = tree.parent[node], side_of(tree, node) + 1, depth - 1
+            continue
+        child, slot = tree.children[node, side], outside_slot(partials, depth + 1)
+        searching = rearrange and child >= partials.tips and node != root
+        if searching:
+            _best_interchange(partials, tree, length, child, depth + 1, columns)
+        uncle = sibling_of(tree, child)
+        combine(partials, slot, slot - 1, length[node], uncle, length[uncle])
+        if not searching:
+            length[child] = _fit_length(partials, slot, child, length[child], columns)[0]
+        if child >= partials.tips:
+            node, side, depth = child, 0, depth + 1
+        else:
+            side += 1
