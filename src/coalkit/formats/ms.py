@@ -7,8 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from coalkit.errors import InputError
+from coalkit.errors import InputError, LimitError
 from coalkit.formats.text import FilePath, open_text
+
+MAX_HAPLOTYPES = 100_000
 
 _COMMAND = re.compile(r"(?:^|\s)\S*[^\d\s]\S*\s+(\d{1,9})\s+(\d{1,9})\s.*-\w")
 _ISLANDS = re.compile(r"\s-I\s+(\d{1,9})((?:\s+\d{1,9}\b)+)")
@@ -50,6 +52,8 @@ def read_ms(path: FilePath) -> MsOutput:
             path,
         )
     size = int(promised[1]) if promised else max(len(replicate.rows) for replicate in replicates)
+    if size > MAX_HAPLOTYPES:
+        raise LimitError(f"there are {size:,} haplotypes, and the limit is {MAX_HAPLOTYPES:,}", path)
     return MsOutput(
         size, _sample_sizes(command, size, path), [_alleles(each, size, path) for each in replicates]
     )

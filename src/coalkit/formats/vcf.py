@@ -2,11 +2,15 @@
 
 import itertools
 import math
+import os
 import re
+import tempfile
 import warnings
 import zlib
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,10 +21,17 @@ from coalkit.errors import InputError
 from coalkit.formats.input_kind import leading_bytes
 from coalkit.formats.text import FilePath, open_text, stdin_as_file
 
+LARGEST_EDITED_BYTES = 2**24
+
 ABSENT = -2
 """In `Records.calls`, pads a call of lower ploidy. A missing allele is -1."""
 
+Site = tuple[str, tuple[str, ...], str | None, Any]
+"""REF, ALT, FILTER (None if passed) and INFO/AA (None if absent)."""
+
 _CONTIG_LINE = re.compile(r"^##contig=<ID=([^,>]+)(?:.*?,length=(\d+))?", re.MULTILINE)
+# The empty block that closes a bgzipped file, from the SAM specification.
+_BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 _BYTES_PER_RECORD = 300
 
 
@@ -30,8 +41,7 @@ class Records:
 
     positions: Integers
     """Counted from 0."""
-    sites: list[tuple[str, list[str], str | None, Any]]
-    """REF, ALT, FILTER (None if passed) and INFO/AA (None if absent)."""
+    sites: list[Site]
     calls: NDArray[np.int8]
     """Records x samples x (ploidy + 1): allele numbers, then 1 if the call is phased."""
     phase_sets: Integers | None
@@ -65,9 +75,8 @@ Plan = Callable[[str, int], tuple[float, bool]]
 class VcfFile:
     def __init__(self, path: FilePath) -> None:
         self.path = path
-        reader = self._open(None)
-        self.samples: list[str] = list(reader.samples)
-        header = reader.raw_header
+        self._check_end()
+        reader, self.samples, header = self._open(None)
         reader.close()
         self.contig_lengths = {
             name: int(length) if length else None for name, length in _CONTIG_LINE.findall(header)
@@ -77,19 +86,24 @@ class VcfFile:
             raise InputError("the VCF has no samples; give one with phased genotypes", path)
 
     def blocks(self, samples: Sequence[str], plan: Plan, max_gap: float = math.inf) -> Iterator[Block]:
-        """Read the whole file. A block also ends where records are more than `max_gap` bases apart."""
-        reader = self._open(list(samples))
-        column = {name: position for position, name in enumerate(reader.samples)}
+        """Read the whole file. A block also ends where records are more than `max_gap` bases apart.
+
+        An index is never used: cyvcf2's queries take a damaged part of the file for an empty region.
+        """
+        # htslib takes the samples to decode as one list, with commas between and `^` for "all but".
+        can_list = all(name.isascii() and "," not in name and name[0] not in "^-" for name in samples)
+        reader, decoded, _ = self._open(list(samples) if can_list else None)
+        column = {name: position for position, name in enumerate(decoded)}
         order = np.array([column[name] for name in samples])
         contig, first, last, count, end, keep = "", 0, 0, 0, 0.0, False
         finished: dict[str, int] = {}
-        kept: list[tuple[Any, ...]] = []
+        kept: list[Any] = []
         for variant in self._variants(reader):
             position, name = variant.start, variant.CHROM
             if not last <= position < end or name != contig or position - last > max_gap:
                 if count:
                     at_gap = name != contig or position - last > max_gap
-                    yield Block(contig, first, last, count, at_gap, _records(kept, order))
+                    yield Block(contig, first, last, count, at_gap, self._records(kept, order))
                     finished[contig] = last
                 if position < finished.get(name, -1):
                     raise InputError(
@@ -102,13 +116,22 @@ class VcfFile:
             last = position
             count += 1
             if keep:
-                site = variant.REF, variant.ALT, variant.FILTER, variant.INFO.get("AA")
-                phase_sets = _phase_sets(variant, len(order)) if self._has_phase_sets else None
-                kept.append((position, site, self._calls(variant), phase_sets))
+                kept.append(variant)
         if count:
-            yield Block(contig, first, last, count, True, _records(kept, order))
+            yield Block(contig, first, last, count, True, self._records(kept, order))
 
-    def _open(self, samples: list[str] | None) -> Any:
+    def _check_end(self) -> None:
+        """A writer that dies leaves whole blocks of whole records, which htslib reads without an error."""
+        with stdin_as_file(self.path) as file, file.open("rb") as stream:
+            start = stream.read(len(_BGZF_END))
+            stream.seek(-len(start), os.SEEK_END)
+            if start[:4] + start[12:14] == _BGZF_END[:4] + b"BC" and stream.read() != _BGZF_END:
+                raise InputError(
+                    "the file is cut off: bgzip's end marker is missing; copy it again", self.path
+                )
+
+    def _open(self, samples: list[str] | None) -> tuple[Any, list[str], str]:
+        """A reader, its samples in the file's order, and the header."""
         try:
             import cyvcf2
         except ImportError:
@@ -118,16 +141,17 @@ class VcfFile:
 
         # htslib would print its own account of every fault, and of harmless gaps in the header.
         cyvcf2.cyvcf2.set_htslib_log_level(0)
-        with stdin_as_file(self.path) as file, warnings.catch_warnings():
+        with _as_htslib_needs(self.path) as file, warnings.catch_warnings():
             warnings.simplefilter("ignore")
             try:
                 # htslib would take a relative name such as `data:1.vcf` for a URL.
-                return cyvcf2.VCF(str(file.absolute()), samples=samples, lazy=True)
+                reader = cyvcf2.VCF(str(file.absolute()), samples=samples, lazy=True)
+                return reader, reader.samples, reader.raw_header
             # cyvcf2 raises plain Exception.
             except Exception:
                 raise InputError(
-                    "the VCF header cannot be read; the file must start with ##fileformat=VCF, with no "
-                    "byte-order mark, and its #CHROM line must have tabs between columns and no sample twice",
+                    "the VCF header cannot be read; it must be UTF-8 and start with ##fileformat=VCF, "
+                    "and its #CHROM line must have tabs between columns and no sample twice",
                     self.path,
                 ) from None
 
@@ -138,28 +162,55 @@ class VcfFile:
                 yield variant
         except Exception:
             raise InputError(
-                f"record {count + 1:,} cannot be read; the file may be cut off, or the row may lack columns "
-                "or the tabs between them",
+                f"record {count + 1:,} cannot be read; the file may be cut off or damaged, or the row may "
+                "be blank, lack columns, or have spaces in place of tabs",
                 self.path,
                 self._line_of(count),
             ) from None
         finally:
             reader.close()
 
-    def _calls(self, variant: Any) -> Integers:
+    def _records(self, variants: list[Any], order: Integers) -> Records | None:
+        if not variants:
+            return None
         try:
-            return variant.genotype.array()
+            calls = [variant.genotype.array() for variant in variants]
         except Exception:
+            variant = next((each for each in variants if "GT" not in each.FORMAT), variants[-1])
             raise InputError(
                 f"the record at {variant.CHROM}:{variant.POS} has no genotypes (GT); the file may be cut off",
                 self.path,
             ) from None
+        phase_sets = [_phase_sets(each, len(calls[0])) for each in variants] if self._has_phase_sets else None
+        return Records(
+            np.array([variant.start for variant in variants]),
+            [(each.REF, tuple(each.ALT), each.FILTER, each.INFO.get("AA")) for each in variants],
+            _stack(calls).take(order, axis=1),
+            None if phase_sets is None else np.array(phase_sets).take(order, axis=1),
+        )
 
     def _line_of(self, record: int) -> int | None:
         if leading_bytes(self.path).startswith(b"BCF"):
             return None
         with open_text(self.path) as stream:
-            return sum(1 for _ in itertools.takewhile(lambda line: line[0] in "#\n", stream)) + record + 1
+            numbers = (number for number, line in enumerate(stream, 1) if line.strip() and line[0] != "#")
+            return next(itertools.islice(numbers, record, None), None)
+
+
+@contextmanager
+def _as_htslib_needs(path: FilePath) -> Iterator[Path]:
+    """A VCF small enough for an editor may have gained blank lines, trailing spaces or a byte-order mark."""
+    with stdin_as_file(path) as file:
+        with file.open("rb") as stream:
+            is_text = not stream.read(3).startswith((b"\x1f\x8b", b"BCF"))
+        if not is_text or file.stat().st_size > LARGEST_EDITED_BYTES:
+            yield file
+            return
+        # A reader keeps the copy open after its name has gone.
+        with open_text(path) as lines, tempfile.NamedTemporaryFile("w", encoding="utf-8") as copy:
+            copy.writelines(line + "\n" for line in map(str.strip, lines) if line)
+            copy.flush()
+            yield Path(copy.name)
 
 
 def _phase_sets(variant: Any, num_samples: int) -> Integers:
@@ -172,18 +223,6 @@ def _phase_sets(variant: Any, num_samples: int) -> Integers:
             [-1 if name == "." else zlib.crc32(name.encode()) >> 1 for name in values.astype(str)]
         )
     return np.maximum(values[:, 0], -1).astype(np.int32)
-
-
-def _records(kept: list[tuple[Any, ...]], order: Integers) -> Records | None:
-    if not kept:
-        return None
-    positions, sites, calls, phase_sets = zip(*kept, strict=True)
-    return Records(
-        np.array(positions),
-        list(sites),
-        _stack(calls).take(order, axis=1),
-        None if phase_sets[0] is None else np.array(phase_sets).take(order, axis=1),
-    )
 
 
 def join_records(parts: Sequence[Records]) -> Records:
@@ -206,9 +245,9 @@ def join_records(parts: Sequence[Records]) -> Records:
 
 def _stack(calls: Sequence[Integers]) -> NDArray[np.int8]:
     """Each record has as many columns as its highest ploidy needs, so pad them to one width."""
-    try:
-        stacked = np.array(calls)
-    except ValueError:
+    if len({each.size for each in calls}) == 1:
+        stacked = np.concatenate(calls).reshape(len(calls), *calls[0].shape)
+    else:
         stacked = np.full((len(calls), len(calls[0]), max(each.shape[1] for each in calls)), ABSENT)
         for row, each in zip(stacked, calls, strict=True):
             row[:, : each.shape[1] - 1], row[:, -1] = each[:, :-1], each[:, -1]

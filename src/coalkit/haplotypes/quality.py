@@ -15,7 +15,8 @@ PROBED_HAPLOTYPES = 24
 PROBED_LOCI = 64
 FEW_LOCI = 30
 FEW_INFORMATIVE_SITES = 3
-MANY_CONFLICTS = 0.2
+# Reached at 4Nr of 10 or so a locus.
+MANY_CONFLICTS = 0.35
 
 
 class Fit(NamedTuple):

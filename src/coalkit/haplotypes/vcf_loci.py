@@ -23,10 +23,12 @@ from coalkit.haplotypes.vcf_sites import HETEROZYGOUS, NOTABLE_UNPHASED_SHARE, L
 from coalkit.haplotypes.windows import Window
 from coalkit.progress import status
 
-LONGEST_LOCUS_CONTIG = 100_000
+LONGEST_LOCUS_CONTIG = 20_000
 DEFAULT_MAX_GIVEN_LOCI = 50_000
 MAX_GIVEN_BYTES = 2**31
-TOLERATED_CONFLICTS = 0.1
+# Reached at 4Nr of 2 to 5 a locus, which simulations show to be harmless.
+TOLERATED_CONFLICTS = 0.2
+PROBED_RECORDS = 5_000
 # Where other loci have this many records, one with none is more likely uncovered than invariant.
 RECORDS_THAT_IMPLY_A_GAP = 10
 RECORDS_BEFORE_PHASE_CHECK = 200_000
@@ -128,17 +130,18 @@ class VcfSource:
         options = self._options
         max_loci = options.max_loci or rules.DEFAULT_MAX_LOCI
         lengths = rules.LENGTHS if options.locus_length is None else (options.locus_length,)
-        candidates = rules.Candidates(lengths[0], 3 * max(max_loci, rules.ENOUGH_LOCI), self._rate)
+        # Thinning halves what is held, and the warmest windows go later.
+        capacity = max(3 * (options.max_loci or 0), 2 * rules.DEFAULT_MAX_LOCI)
+        candidates = rules.Candidates(lengths[0], capacity, self._rate)
         for block in self._blocks(candidates.plan, max_gap=candidates.length):
             candidates.add(block)
         held = candidates.windows()
-        covered = rules.covered_parts(held)
-        length, choice = lengths[0], self._choose_at(covered, lengths[0])
+        length, choice = lengths[0], self._choose_at(held, lengths[0])
         fit = self._fit(choice.windows) if len(lengths) > 1 else None
         for shorter in lengths[1:]:
             if fit is None or fit.conflicting_share <= TOLERATED_CONFLICTS:
                 break
-            trial = self._choose_at(covered, shorter)
+            trial = self._choose_at(held, shorter)
             fit = self._fit(trial.windows)
             if fit.informative_per_locus >= FEW_INFORMATIVE_SITES:
                 length, choice = shorter, trial
@@ -159,9 +162,9 @@ class VcfSource:
             )
         return choice._replace(windows=rules.coldest(choice.windows, max_loci))
 
-    def _choose_at(self, covered: list[Window], length: int) -> Choice:
+    def _choose_at(self, held: list[Window], length: int) -> Choice:
         options = self._options
-        pool = rules.without_stubs(list(rules.cut(covered, length, self._rate)))
+        pool = rules.without_stubs(list(rules.cut(rules.covered_parts(held, length), length, self._rate)))
         cold = self._cold(pool, options.max_rate)
         if options.spacing is not None:
             return Choice(rules.spaced(cold, options.spacing), pool, options.spacing)
@@ -169,7 +172,10 @@ class VcfSource:
         return Choice(windows, pool, spacing)
 
     def _fit(self, windows: list[Window]) -> Fit:
-        return measure_fit(self._make(rules.evenly(windows, PROBED_LOCI), Account()))
+        probed = rules.evenly(windows, PROBED_LOCI)
+        num_records = sum(len(each.records.between(each.start, each.end).sites) for each in probed)
+        number = max(len(probed) * PROBED_RECORDS // max(num_records, 1), PROBED_LOCI // 8)
+        return measure_fit(self._make(rules.evenly(probed, number), Account()))
 
     def _cold(self, pool: list[Window], max_rate: float | None) -> list[Window]:
         if windows := rules.cold(pool, max_rate):
@@ -228,7 +234,7 @@ class VcfSource:
         found = self._in_intervals(lambda contig: by_contig.get(contig_key(contig), []))
         if not found:
             raise InputError(
-                f"no locus holds a record of the VCF, whose contigs are {self._contig_names()}; "
+                f"no locus holds a record of the VCF (contigs: {self._contig_names()}); "
                 "check the contig names and the genome build",
                 path,
             )
@@ -292,7 +298,7 @@ class VcfSource:
         def short_plan(contig: str, position: int) -> tuple[float, bool]:
             # Short blocks let progress be shown, and the limit be checked, within a huge locus.
             end, keep = plan(contig, position)
-            return min(end, position + LONGEST_LOCUS_CONTIG), keep
+            return min(end, position + rules.LENGTHS[0]), keep
 
         for block in self._blocks(short_plan):
             if block.records is not None:

@@ -1,13 +1,11 @@
 """Turns the VCF records of a stretch into a locus."""
 
-from typing import Any
-
 import numpy as np
 
 from coalkit.arrays import Booleans, Integers
 from coalkit.errors import InputError
 from coalkit.formats.bed import Interval
-from coalkit.formats.vcf import ABSENT, Records
+from coalkit.formats.vcf import ABSENT, Records, Site
 from coalkit.haplotypes.account import Account
 from coalkit.haplotypes.locus import MISSING, Alleles, Locus
 from coalkit.haplotypes.samples import Samples
@@ -66,7 +64,7 @@ class LocusMaker:
         population, names = self._layout(ploidy, present)
         return Locus(place.name, population, names, alleles, polarised, *place[:3], positions)
 
-    def _annotated(self, site: tuple[str, list[str], str | None, Any]) -> int:
+    def _annotated(self, site: Site) -> int:
         """The number of the allele in INFO/AA, which reads like `A`, `a` or `A|||`."""
         reference, alternatives, _, annotation = site
         if annotation is None or not self._use_ancestral:
@@ -119,7 +117,7 @@ def _snps(
     return alone, low[alone], high[alone]
 
 
-def _is_snp(site: tuple[str, list[str], str | None, Any], low: int, high: int) -> bool:
+def _is_snp(site: Site, low: int, high: int) -> bool:
     reference, alternatives = site[:2]
     if high > len(alternatives):
         return False

@@ -91,14 +91,14 @@ class Candidates:
         return (window.start - window.end if window.rate < math.inf else 0), window.rate
 
 
-def covered_parts(windows: list[Window]) -> list[Window]:
-    """Split windows at the gaps in the data: stretches that are too long to be empty by chance."""
+def covered_parts(windows: list[Window], length: int) -> list[Window]:
+    """Split windows at gaps too long to be empty by chance, or to be bridged by a locus of `length`."""
     steps = [np.diff(window.records.positions, append=window.end) for window in windows]
     # The last step of a window only leads to its end.
     between_records = np.concatenate([step[:-1] for step in steps])
     if not between_records.any():
         return windows
-    longest = STEPS_IN_A_GAP * np.median(between_records[between_records > 0])
+    longest = max(STEPS_IN_A_GAP * float(np.median(between_records[between_records > 0])), length / 2)
     parts = []
     for window, step in zip(windows, steps, strict=True):
         positions, start = window.records.positions, window.start

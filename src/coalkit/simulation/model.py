@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 MAX_HAPLOTYPES = 100_000
 MAX_POPULATIONS = 1_000
-MAX_LOCI = 10_000_000
+MAX_LEAVES = 50_000_000
 MAX_RATE = 10_000
 
 
@@ -51,14 +51,14 @@ class Model:
 
         if num_loci < 1:
             raise InputError(f"the number of loci must be at least 1, not {num_loci}")
-        if num_loci > MAX_LOCI:
-            raise LimitError(f"{num_loci:,} loci were asked for, and the limit is {MAX_LOCI:,}")
+        if (leaves := num_loci * self.haplotypes * len(self.tree.leaf_names())) > MAX_LEAVES:
+            raise LimitError(f"loci times haplotypes is {leaves:,}, and the limit is {MAX_LEAVES:,}")
         time, home = _node_times(self.tree), _homes(self.tree)
         samples = [
             msprime.SampleSet(self.haplotypes, population=home[leaf], time=time[leaf])
             for leaf in np.flatnonzero(self.tree.is_leaf())
         ]
-        return msprime.sim_ancestry(
+        replicates = msprime.sim_ancestry(
             samples,
             demography=self._demography(time, home),
             ploidy=1,
@@ -69,6 +69,15 @@ class Model:
             random_seed=int(random.integers(1, 2**32)),
             record_provenance=False,
         )
+        try:
+            yield from replicates
+        except msprime._msprime.LibraryError as error:
+            if self.growth == 0:
+                raise
+            raise InputError(
+                "at this rate of growth the ancestral populations are too small to simulate; "
+                "lower --growth or shorten the tree"
+            ) from error
 
     def _demography(self, time: Floats, home: list[int]) -> "msprime.Demography":
         import msprime
