@@ -111,7 +111,7 @@ def nothing_affordable(monkeypatch):
         monkeypatch.setattr(dominance_programme, "_MAX_WORK", 0)
         monkeypatch.setattr(search, "_MAX_EXHAUSTIVE_WORK", 0)
         monkeypatch.setattr(likelihood, "_MAX_PATTERNS_TO_SEARCH", 1)
-        monkeypatch.setattr(likelihood, "_SEARCH_DRAWS", (20_000, 20_000))
+        monkeypatch.setattr(likelihood, "_SEARCH_DRAWS", (40_000, 40_000))
 
     return apply
 

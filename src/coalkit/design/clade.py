@@ -1,5 +1,6 @@
 """An ancestor and the taxa that may tell its state, as a binary tree of integer arrays."""
 
+import logging
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -13,6 +14,8 @@ from coalkit.trees.tree import Tree
 
 METHODS = ("fitch_unambiguous", "fitch_ambiguous", "marginal_ml", "joint_ml")
 MAX_STATES = 20
+
+_log = logging.getLogger(__name__)
 
 
 class Shape(NamedTuple):
@@ -76,6 +79,10 @@ def find_clade(
     if outgroups and binary_only:
         raise InputError("only marginal_ml can use outgroups; add --method marginal_ml")
     top = given.root if ancestor is None else given.common_ancestor(ancestor)
+    if given.tree.rooted is False and not (outgroups and ancestor):
+        _log.warning(
+            "The tree is marked as unrooted. Its root is taken as written; check that this is right."
+        )
     usable = {given.root if outgroups else top}
     for node in reversed(range(given.root + 1)):
         if node in usable:
@@ -86,6 +93,12 @@ def find_clade(
         raise InputError(
             f"not descended from the ancestor: {listed}; "
             "leave them out, or add --outgroups with --method marginal_ml"
+        )
+    if keep is None and len(leaves) < len(given.leaf_of):
+        _log.info(
+            "Using the ancestor's %d descendants. With --outgroups, marginal_ml can use %d more taxa.",
+            len(leaves),
+            len(given.leaf_of) - len(leaves),
         )
     leaves -= given.leaves(exclude)
     if not leaves:

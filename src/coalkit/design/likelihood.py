@@ -17,11 +17,13 @@ from coalkit.parallel import Workers
 # The most patterns that are listed: to report an accuracy, and at each step of a search.
 _MAX_PATTERNS_TO_MEASURE = 200_000
 _MAX_PATTERNS_TO_SEARCH = 12_000
-# Default numbers of simulated sites are a budget of state updates, held within a range.
+# Numbers of simulated sites follow from a budget of state updates, within limits.
 _MEASURE_WORK, _MEASURE_DRAWS = 4e8, (4000, 1_000_000)
-_SEARCH_WORK, _SEARCH_DRAWS = 1e10, (1000, 100_000)
-_BATCH_STATES, _BATCH_DRAWS = 10**7, 10_000
-_SEARCH_STREAM, _MEASURE_STREAM = 0, 1
+_SEARCH_WORK, _SEARCH_DRAWS = 6e8, (100_000, 1_000_000)
+_STEP_WORK = 6e7
+_DOUBTFUL_MISS, _SMALLEST_SHARE = 0.1, 0.03
+_BATCH_STATES, _BATCH_DRAWS = 10**7, 2500
+_SEARCH_STREAM, _MEASURE_STREAM, _THINNING_STREAM = range(3)
 
 
 class Likelihood:
@@ -88,29 +90,37 @@ class _Sampled:
             return []
         draws = self._measure_draws
         mean, square = np.transpose(sum(self._workers.map_here(moments, self._batches(draws)))) / draws
-        errors = np.sqrt(np.maximum(square - mean**2, 0) / (draws - 1))
+        # Near an accuracy of 1 the sample may hold no miss at all, so the error allows for one more.
+        errors = np.hypot(np.sqrt(np.maximum(square - mean**2, 0) / (draws - 1)), 1 / draws)
         return [
             Accuracy(float(1 - miss), float(error), "standard_error")
             for miss, error in zip(mean, errors, strict=True)
         ]
 
     def flips(self, kept: Booleans, leaves: Integers) -> Floats:
-        batches, rows = self._search_sites, _own_rows(kept)
-        means = self._workers.map_here(
-            lambda patterns: self._new_pruner().flips(patterns, rows, leaves), batches
-        )
-        return np.average(list(means), axis=0, weights=[patterns.shape[1] for patterns in batches])
+        # Each step gets the same work, so the late, close choices among few taxa get the most sites.
+        site_work = self._states * (1 + self._joint) * _joins_to_flip(self._shape, kept, leaves)
+        batches = self._search_sites[: math.ceil(_STEP_WORK / site_work / _BATCH_DRAWS)]
+        rows = _own_rows(kept)
+        gains = self._workers.map_here(lambda sites: self._new_pruner().gains(*sites, rows, leaves), batches)
+        return np.sum(list(gains), axis=0) / sum(weights.sum() for _, weights in batches)
 
     @functools.cached_property
-    def _search_sites(self) -> list[Patterns]:
-        # Backward elimination climbs from every remaining leaf at every step.
-        depth = np.zeros(len(self._shape.length))
-        for node, left, right in reversed(self._shape.joins()):
-            depth[[left, right]] = depth[node] + 1
-        taxa = self._shape.num_leaves
-        site_work = taxa / 2 * (depth[:taxa].sum() + taxa) * self._states * (1 + self._joint)
-        draws = int(np.clip(_SEARCH_WORK / site_work, *_SEARCH_DRAWS))
-        return [self._simulate(_SEARCH_STREAM, batch) for batch in self._batches(draws)]
+    def _search_sites(self) -> list[tuple[Patterns, Floats]]:
+        """Batches of sites with weights. Most sites leave no doubt, so few of those are kept."""
+
+        def thinned(batch: tuple[int, int]) -> tuple[Patterns, Floats]:
+            patterns = self._simulate(_SEARCH_STREAM, batch)
+            miss = 1 - self._new_pruner().credits(patterns, np.arange(len(patterns)))[0]
+            share = np.sqrt(np.clip(miss / _DOUBTFUL_MISS, _SMALLEST_SHARE**2, 1))
+            kept = np.random.default_rng([self._seed, _THINNING_STREAM, batch[0]]).random(batch[1]) < share
+            return patterns[:, kept], 1 / share[kept]
+
+        draws = int(np.clip(_SEARCH_WORK / (len(self._shape.length) * self._states), *_SEARCH_DRAWS))
+        parts = zip(*self._workers.map_here(thinned, self._batches(draws)), strict=True)
+        patterns, weights = (np.concatenate(part, axis=-1) for part in parts)
+        spans = [slice(begin, begin + _BATCH_DRAWS) for begin in range(0, len(weights), _BATCH_DRAWS)]
+        return [(np.ascontiguousarray(patterns[:, span]), weights[span]) for span in spans]
 
     def _batches(self, draws: int) -> list[tuple[int, int]]:
         """The first site and the size of each batch. They do not depend on the number of threads."""
@@ -123,6 +133,17 @@ class _Sampled:
 
     def _new_pruner(self) -> Pruner:
         return Pruner(self._shape, self._states, self._joint)
+
+
+def _joins_to_flip(shape: Shape, kept: Booleans, leaves: Integers) -> int:
+    """The joins that prune one site, and then recompute the path above each of `leaves`."""
+    joins, has_taxa = shape.joins(), kept.tolist()
+    for _, left, right in joins:
+        has_taxa.append(has_taxa[left] or has_taxa[right])
+    on_path = [0] * len(has_taxa)
+    for node, left, right in reversed(joins):
+        on_path[left], on_path[right] = on_path[node] + has_taxa[right], on_path[node] + has_taxa[left]
+    return int(kept.sum()) + sum(on_path[leaf] + 1 for leaf in leaves)
 
 
 def _own_rows(kept: Booleans) -> Integers:

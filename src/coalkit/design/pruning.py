@@ -17,12 +17,14 @@ from coalkit.jit import inner_kernel, kernel
 Patterns = NDArray[np.uint8]
 """States, with a row for each leaf and a column for each site."""
 
-_SUM, _MAXIMUM = 0, 1
+_SUM = 0
+_GUESS, _POSTERIOR = 0, 1
 _JOINT_TIE = 1 - 1e-9
 _SMALLEST = 1e-300
 # A block of sites is as wide as keeps its vectors in the processor's cache.
 _CACHED_NUMBERS = 120_000
-_BLOCK_WIDTHS = (16, 256)
+_BLOCK_WIDTHS = (64, 256)
+_MAX_NUMBERS = 16_000_000
 
 
 class _Work(NamedTuple):
@@ -34,7 +36,10 @@ class _Work(NamedTuple):
     """The length from that slot's node to the top of this node's branch."""
     chance: Floats
     """For each site, the product of the sums that vectors were divided by."""
-    scratch: Floats
+    scale: Floats
+    """For each layer, what the latest join was divided by. The last row is scratch."""
+    answers: Floats
+    """For the kept set and a flipped one: the share of the guess, and the posterior, by state and site."""
 
 
 class Pruner:
@@ -43,22 +48,29 @@ class Pruner:
     def __init__(self, shape: Shape, states: int, joint: bool) -> None:
         self._shape = shape
         nodes, layers = len(shape.length), 1 + joint
-        width = int(np.clip(_CACHED_NUMBERS // (nodes * layers * states), *_BLOCK_WIDTHS)) // 8 * 8
+        per_site = nodes * layers * states
+        width = int(np.clip(_CACHED_NUMBERS // per_site, *_BLOCK_WIDTHS)) // 8 * 8
+        width = max(min(width, _MAX_NUMBERS // per_site), 1)
         self._work = _Work(
             np.empty((nodes + 2, layers, states, width)),
             np.empty(nodes, dtype=np.int64),
             np.empty(nodes),
             np.empty(width),
             np.empty((3, width)),
+            np.empty((2, 2, states, width)),
         )
 
     def credits(self, patterns: Patterns, rows: Integers) -> tuple[Floats, Floats]:
         """Each pattern's credit and probability. `rows` gives each leaf's row of `patterns`, or -1."""
         return _credits(self._shape, self._work, patterns, rows)
 
-    def flips(self, patterns: Patterns, rows: Integers, leaves: Integers) -> Floats:
-        """The mean credit when each of `leaves` is added or dropped. `patterns` has a row for every leaf."""
-        return _flips(self._shape, self._work, patterns, rows, leaves)
+    def gains(self, patterns: Patterns, weights: Floats, rows: Integers, leaves: Integers) -> Floats:
+        """The weighted sum of the credit gained when each of `leaves` is added or dropped.
+
+        `patterns` has a row for every leaf. Both guesses are judged by the larger set's posterior,
+        so sites where they agree add no noise.
+        """
+        return _gains(self._shape, self._work, patterns, weights, rows, leaves)
 
 
 @kernel
@@ -84,23 +96,31 @@ def simulate_patterns(shape: Shape, states: int, sites: int, generator: np.rando
 @kernel
 def _credits(shape: Shape, work: _Work, patterns: Patterns, rows: Integers) -> tuple[Floats, Floats]:
     sites, width = patterns.shape[1], len(work.chance)
-    credit, chance = np.empty(sites), np.empty(sites)
+    credit, chance = np.zeros(sites), np.empty(sites)
+    answer = work.answers[0]
     for begin in range(0, sites, width):
         _prune(shape, work, patterns, rows, begin)
-        _credit(work, work.slot[-1], work.pending[-1])
-        for site in range(min(width, sites - begin)):
-            credit[begin + site] = work.scratch[0, site]
-            chance[begin + site] = work.chance[site] / work.vectors.shape[2]
+        _reconstruct(work, work.slot[-1], work.pending[-1], answer)
+        used = min(width, sites - begin)
+        for state in range(answer.shape[1]):
+            for site in range(used):
+                credit[begin + site] += answer[_GUESS, state, site] * answer[_POSTERIOR, state, site]
+        for site in range(used):
+            chance[begin + site] = work.chance[site] / answer.shape[1]
     return credit, chance
 
 
 @kernel
-def _flips(shape: Shape, work: _Work, patterns: Patterns, rows: Integers, leaves: Integers) -> Floats:
+def _gains(
+    shape: Shape, work: _Work, patterns: Patterns, weights: Floats, rows: Integers, leaves: Integers
+) -> Floats:
     """Only the path from a flipped leaf to the ancestor is computed again."""
-    sites, width, spare = patterns.shape[1], len(work.chance), len(shape.length)
-    means = np.zeros(len(leaves))
+    sites, width, spare = len(weights), len(work.chance), len(shape.length)
+    gains, before, after = np.zeros(len(leaves)), work.answers[0], work.answers[1]
     for begin in range(0, sites, width):
         _prune(shape, work, patterns, rows, begin)
+        _reconstruct(work, work.slot[-1], work.pending[-1], before)
+        block = weights[begin : begin + width]
         for index in range(len(leaves)):
             node = leaves[index]
             slot, pending = -1, shape.length[node]
@@ -117,12 +137,15 @@ def _flips(shape: Shape, work: _Work, patterns: Patterns, rows: Integers, leaves
                     _join(work, slot, pending, sibling, target)
                     slot, pending = target, 0.0
                 node, pending = parent, pending + shape.length[parent]
-            _credit(work, slot, pending)
+            _reconstruct(work, slot, pending, after)
+            larger = after if rows[leaves[index]] < 0 else before
             total = 0.0
-            for site in range(min(width, sites - begin)):
-                total += work.scratch[0, site]
-            means[index] += total / sites
-    return means
+            for state in range(after.shape[1]):
+                for site in range(len(block)):
+                    moved = after[_GUESS, state, site] - before[_GUESS, state, site]
+                    total += block[site] * moved * larger[_POSTERIOR, state, site]
+            gains[index] += total
+    return gains
 
 
 @inner_kernel
@@ -143,7 +166,7 @@ def _prune(shape: Shape, work: _Work, patterns: Patterns, rows: Integers, begin:
         else:
             _join(work, work.slot[left], work.pending[left], right, node)
             for site in range(len(work.chance)):
-                work.chance[site] *= work.scratch[_SUM, site]
+                work.chance[site] *= work.scale[_SUM, site]
         work.slot[node], work.pending[node] = slot, pending + shape.length[node]
 
 
@@ -170,7 +193,7 @@ def _branch(length: float, states: int) -> tuple[float, float]:
 @inner_kernel
 def _join(work: _Work, slot: int, pending: float, sibling: int, target: int) -> None:
     """Sums are scaled to add to 1, and maxima to a largest of 1, so that a branch costs O(states)."""
-    vectors, scale = work.vectors, work.scratch
+    vectors, scale = work.vectors, work.scale
     _, layers, states, width = vectors.shape
     other = work.slot[sibling]
     change, memory = _branch(pending, states)
@@ -201,22 +224,28 @@ def _join(work: _Work, slot: int, pending: float, sibling: int, target: int) -> 
 
 
 @inner_kernel
-def _credit(work: _Work, slot: int, pending: float) -> None:
-    """Leave each site's credit in the first row of `work.scratch`."""
-    vectors, credit, ties = work.vectors, work.scratch[0], work.scratch[1]
-    _, layers, states, width = vectors.shape
+def _reconstruct(work: _Work, slot: int, pending: float, answer: Floats) -> None:
+    """The ancestor's posterior, and the guess, which the states that tie in the last layer share."""
+    _, layers, states, width = work.vectors.shape
     change, memory = _branch(pending, states)
+    # Across the top branch, sums gain `change`, and maxima are held above it.
+    slope, offset, tie = (memory, change, 1.0) if layers == 1 else (change + memory, 0.0, _JOINT_TIE)
+    highest, ties = work.scale[0], work.scale[1]
     for site in range(width):
-        credit[site] = ties[site] = 0.0
+        highest[site], ties[site] = change, 0.0
     for state in range(states):
-        sums, maxima = vectors[slot, _SUM, state], vectors[slot, layers - 1, state]
-        if layers > _MAXIMUM:
-            for site in range(width):
-                tied = max(change, (change + memory) * maxima[site]) >= _JOINT_TIE * (change + memory)
-                credit[site] += tied * sums[site]
-                ties[site] += tied
-        else:
-            for site in range(width):
-                credit[site] = max(credit[site], sums[site])
-    for site in range(width):
-        credit[site] = change + memory * credit[site] / max(ties[site], 1.0)
+        sums, scores = work.vectors[slot, _SUM, state], work.vectors[slot, layers - 1, state]
+        guess, posterior = answer[_GUESS, state], answer[_POSTERIOR, state]
+        for site in range(width):
+            posterior[site] = change + memory * sums[site]
+            guess[site] = max(change, offset + slope * scores[site])
+            highest[site] = max(highest[site], guess[site])
+    for state in range(states):
+        guess = answer[_GUESS, state]
+        for site in range(width):
+            guess[site] = guess[site] >= tie * highest[site]
+            ties[site] += guess[site]
+    for state in range(states):
+        guess = answer[_GUESS, state]
+        for site in range(width):
+            guess[site] /= ties[site]

@@ -23,4 +23,4 @@ class Scorer(Protocol):
         """The accuracy of each set, as it is reported."""
 
     def flips(self, kept: Booleans, leaves: Integers) -> Floats:
-        """The accuracy after each of `leaves`, on its own, joins `kept` or leaves it."""
+        """The accuracy after each of `leaves` alone joins `kept` or leaves it, less any common constant."""

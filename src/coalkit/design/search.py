@@ -39,9 +39,9 @@ def forward(scorer: Scorer, forced: Booleans, picks: int) -> list[Booleans]:
     return sets
 
 
-def backward(scorer: Scorer, forced: Booleans, picks: int) -> list[Booleans]:
-    """Start from all taxa, and keep removing the one that leaves the highest accuracy."""
-    sets = [np.ones_like(forced)]
+def backward(scorer: Scorer, forced: Booleans, picks: int, start: Booleans | None = None) -> list[Booleans]:
+    """From `start` or all taxa, keep removing the one that leaves the highest accuracy."""
+    sets = [np.ones_like(forced) if start is None else start]
     while (sets[-1] & ~forced).sum() > 1:
         status(f"Backward search: {sets[-1].sum()} genomes")
         sets.append(_best_flip(scorer, sets[-1], sets[-1] & ~forced))
@@ -53,14 +53,15 @@ def best(scorer: Fitch | Likelihood, forced: Booleans, picks: int) -> list[Final
     proved = _proved_sets(scorer, forced, picks)
     if len(proved) > picks:
         return [Finalists([proved[count]], True) for count in range(picks + 1)]
-    by_count = [list(sets) for sets in zip(*unproved_paths(scorer, forced, picks), strict=True)]
+    paths = unproved_paths(scorer, forced, picks)
     if picks not in proved:
-        by_count[picks] += [_exchange(scorer, kept, forced) for kept in np.unique(by_count[picks], axis=0)]
+        for kept in np.unique([path[-1] for path in paths], axis=0):
+            paths.append(backward(scorer, forced, picks, start=_exchange(scorer, kept, forced)))
     return [
         Finalists([proved[count]], True)
         if count in proved
         else Finalists(list(np.unique(sets, axis=0)), False)
-        for count, sets in enumerate(by_count)
+        for count, sets in enumerate(zip(*paths, strict=True))
     ]
 
 

@@ -18,7 +18,10 @@ MAX_STATES = 64
 _ROUNDING = 0.02
 _MAX_ROWS = 2000
 _BLANKS = {"", "-", "*", ".", "na"}
-_EXPECTED = "expected a square table of rates (row = from, column = to), or a matrix in PAML's format"
+_EXPECTED = (
+    "expected a square table of rates (row = from, column = to), "
+    "or PAML's triangle followed by frequencies that sum to 1"
+)
 
 
 class RateMatrix(NamedTuple):
@@ -87,6 +90,10 @@ def _all_numbers(fields: list[str]) -> bool:
     return all(_number(field) is not None for field in fields)
 
 
+def _mostly_numbers(fields: list[str]) -> bool:
+    return 2 * sum(_number(field) is not None for field in fields) > max(len(fields), 2)
+
+
 def _values(fields: list[str]) -> Floats:
     return np.array([_number(field) for field in fields], dtype=float)
 
@@ -114,9 +121,17 @@ def _triangle(rows: list[Row]) -> _Numbers | None:
 
 def _square(rows: list[Row], path: FilePath) -> _Numbers:
     header, body = _header_and_body(rows, path)
-    names = [row.fields[0].casefold() for row in body]
-    named = not _all_numbers(names) or header[-len(names) :] == names
-    table = np.array([_values(row.fields[named:]) for row in body])
+    columns = [
+        [field.casefold() for field in column] for column in zip(*(row.fields for row in body), strict=True)
+    ]
+    # Columns of text hold names or remarks. Names that are numbers repeat the header.
+    labels = [
+        index for index, column in enumerate(columns) if all(_number(field) is None for field in column)
+    ]
+    if header[-len(body) :] == columns[0]:
+        labels = [0]
+    names = list(columns[labels[0]]) if labels else [""] * len(body)
+    table = np.array([_row_values(row, labels, path) for row in body])
     lines, frequencies = [row.line for row in body], None
     for end in (0, -1):
         if table.shape[1] == len(table) + 1 and _are_frequencies(table[:, end]):
@@ -126,29 +141,33 @@ def _square(rows: list[Row], path: FilePath) -> _Numbers:
             del names[end], lines[end]
     if not len(table) == table.shape[1] > 1:
         raise InputError(f"found {len(table)} rows of {table.shape[1]} numbers; {_EXPECTED}", path, lines[0])
-    columns = [name for name in header if name in names]
-    if named and sorted(columns) == sorted(names) and len(set(names)) == len(names):
-        table = table[:, [columns.index(name) for name in names]]
+    order = [name for name in header if name in names]
+    if sorted(order) == sorted(set(names)) == sorted(names):
+        table = table[:, [order.index(name) for name in names]]
     return _Numbers(table, None if frequencies is None else frequencies / frequencies.sum(), lines)
 
 
+def _row_values(row: Row, labels: list[int], path: FilePath) -> Floats:
+    fields = [field for index, field in enumerate(row.fields) if index not in labels]
+    if text := [field for field in fields if _number(field) is None]:
+        raise InputError(f"{text[0][:30]!r} is not a number; {_EXPECTED}", path, row.line)
+    return _values(fields)
+
+
 def _header_and_body(rows: list[Row], path: FilePath) -> tuple[list[str], list[Row]]:
-    numeric = [
-        index for index, row in enumerate(rows) if len(row.fields) > 1 and _all_numbers(row.fields[1:])
-    ]
+    numeric = [index for index, row in enumerate(rows) if _mostly_numbers(row.fields)]
     if not numeric:
         raise InputError(f"found no rows of numbers; {_EXPECTED}", path)
     widths = [len(rows[index].fields) for index in numeric]
     width = max(reversed(widths), key=widths.count)
     first = numeric[widths.index(width)]
-    # States may be named by numbers, and then the header looks like a row of rates.
+    # States may be named by numbers, and then only its corner tells the header from a row of rates.
+    corner, *columns = rows[first].fields
     names = [row.fields[0] for row in rows[first + 1 : numeric[-1] + 1]]
-    if len(names) > 1 and rows[first].fields[1:][-len(names) :] == names:
+    if (not corner or _number(corner) is None) and columns[-len(names) :] == names:
         first += 1
     body = rows[first : numeric[-1] + 1]
     for row in body:
-        if text := [field for field in row.fields[1:] if _number(field) is None]:
-            raise InputError(f"{text[0][:30]!r} is not a number; {_EXPECTED}", path, row.line)
         if len(row.fields) != width:
             raise InputError(
                 f"this row has {len(row.fields)} fields and others {width}; {_EXPECTED}", path, row.line

@@ -50,16 +50,9 @@ def branches_figure(ranking: BranchRanking) -> Figure:
     for rank, branch in enumerate(ranking.branches[:_MARKED_BRANCHES], 1):
         ends, row = drawing.x[[ranking.tree.parent[branch.node], branch.node]], drawing.y[branch.node]
         colour = BLUE if branch.quartet.consistent else RED
-        axes.plot(ends, [row, row], color=colour, linewidth=4)
-        axes.annotate(
-            str(rank),
-            (ends[0], row),
-            xytext=(-2, 3),
-            textcoords="offset points",
-            ha="right",
-            color=colour,
-            fontweight="bold",
-        )
+        badge = {"boxstyle": "circle,pad=0.15", "facecolor": colour, "edgecolor": "white", "linewidth": 0.5}
+        axes.plot(ends, [row, row], color=colour, linewidth=3)
+        axes.text(ends.mean(), row, str(rank), ha="center", va="center", color="white", size=8, bbox=badge)
     return figure
 
 
