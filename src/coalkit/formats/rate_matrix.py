@@ -91,7 +91,7 @@ def _all_numbers(fields: list[str]) -> bool:
 
 
 def _mostly_numbers(fields: list[str]) -> bool:
-    return 2 * sum(_number(field) is not None for field in fields) > max(len(fields), 2)
+    return 2 * sum(_number(field) is not None for field in fields) >= max(len(fields), 4)
 
 
 def _values(fields: list[str]) -> Floats:
