@@ -39,7 +39,8 @@ def write_genomes(folder: Path) -> None:
     rows = [line[1:] for line in lines if line[0] != "#"]
     for size in GENOMES:
         with gzip.open(folder / f"{size}.vcf.gz", "wt", compresslevel=1) as file:
-            file.write(header)
+            contigs = "".join(f"##contig=<ID={number}>\n" for number in range(1, size + 1))
+            file.write(header.replace("#CHROM", contigs + "#CHROM"))
             for number in range(1, size + 1):
                 file.write("".join(f"{number}{row}" for row in rows))
 

@@ -149,6 +149,7 @@ def test_bcf_gzip_and_windows_line_ends_read_like_plain_text(tmp_path):
         ([], "no records"),
         ([record(9, "0|1 0|0 0|0"), PLAIN], "1:1 comes after 1:9; sort"),
         ([PLAIN, record(2, "0|1 0|0")], "line 7: record 2 cannot be read"),
+        ([PLAIN, record(2, "0|1 x 0|0", contig="undeclared")], "line 7: record 2 cannot be read"),
         ([PLAIN, "1\t5\t.\tA"], "cut off"),
         ([PLAIN, record(2, "3 4 5", format="DP")], "1:2 has no genotypes"),
         ([record(1, "0|1 0|0 0|0", alt="AT")], r"no locus has a biallelic SNP.*not SNPs \(1\)"),
@@ -165,6 +166,13 @@ def test_odd_sample_names(tmp_path, name):
     vcf = write_vcf(tmp_path / "a.vcf", [record(1, "0|0 0|1 1|1")], f"a {name} c")
     panel = write(tmp_path / "panel", f"{name}\tX\nc\tY\n")
     assert rows(read_haplotypes(vcf, InputOptions(populations=panel)).loci[0]) == ["0111"]
+
+
+def test_header_may_declare_only_some_contigs(tmp_path):
+    records = [record(place, "0|1 0|0 1|1", contig=contig) for contig in "12" for place in (1, 2)]
+    vcf = write_vcf(tmp_path / "a.vcf", records, header="##contig=<ID=1>\n")
+    loci = read_haplotypes(vcf, InputOptions(locus_rule="contigs")).loci
+    assert [(locus.contig, len(locus.alleles)) for locus in loci] == [("1", 2), ("2", 2)]
 
 
 def test_cut_off_gzip_is_refused(tmp_path):

@@ -29,6 +29,7 @@ ABSENT = -2
 Site = tuple[str, tuple[str, ...], str | None, Any]
 """REF, ALT, FILTER (None if passed) and INFO/AA (None if absent)."""
 
+_CONTIG_NAME = re.compile(r"[^\s,<>\"]+")
 _CONTIG_LINE = re.compile(r"^##contig=<ID=([^,>]+)(?:.*?,length=(\d+))?", re.MULTILINE)
 # The empty block that closes a bgzipped file, from the SAM specification.
 _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
@@ -92,13 +93,14 @@ class VcfFile:
         """
         # htslib takes the samples to decode as one list, with commas between and `^` for "all but".
         can_list = all(name.isascii() and "," not in name and name[0] not in "^-" for name in samples)
-        reader, decoded, _ = self._open(list(samples) if can_list else None)
+        listed = list(samples) if can_list else None
+        reader, decoded, _ = self._open(listed)
         column = {name: position for position, name in enumerate(decoded)}
         order = np.array([column[name] for name in samples])
         contig, first, last, count, end, keep = "", 0, 0, 0, 0.0, False
         finished: dict[str, int] = {}
         kept: list[Any] = []
-        for variant in self._variants(reader):
+        for variant in self._variants(reader, listed):
             position, name = variant.start, variant.CHROM
             if not last <= position < end or name != contig or position - last > max_gap:
                 if count:
@@ -155,11 +157,29 @@ class VcfFile:
                     self.path,
                 ) from None
 
-    def _variants(self, reader: Any) -> Iterator[Any]:
-        count = 0
+    def _variants(self, reader: Any, samples: list[str] | None) -> Iterator[Any]:
+        count, declared = 0, set(self.contig_lengths)
         try:
-            for count, variant in enumerate(reader, 1):  # noqa: B007
+            for variant in reader:
+                if variant.CHROM not in declared:
+                    break
                 yield variant
+                count += 1
+            else:
+                return
+            # cyvcf2 hands over the first record of an undeclared contig even if it could not be
+            # parsed, and then crashes on it. So declare every contig, and resume.
+            reader = self._open(samples)[0]
+            for contig in self._contigs_in_records() - declared:
+                reader.add_to_header(f"##contig=<ID={contig}>")
+            declared = set(reader.seqnames)
+            for variant in itertools.islice(reader, count, None):
+                if variant.CHROM not in declared:
+                    raise ValueError(variant.CHROM)
+                yield variant
+                count += 1
+        except InputError:
+            raise
         except Exception:
             raise InputError(
                 f"record {count + 1:,} cannot be read; the file may be cut off or damaged, or the row may "
@@ -167,16 +187,20 @@ class VcfFile:
                 self.path,
                 self._line_of(count),
             ) from None
-        finally:
-            reader.close()
+
+    def _contigs_in_records(self) -> set[str]:
+        with open_text(self.path) as lines:
+            names = {line[: line.find("\t")] for line in lines if line[0] != "#"}
+        return set(filter(_CONTIG_NAME.fullmatch, names))
 
     def _records(self, variants: list[Any], order: Integers) -> Records | None:
         if not variants:
             return None
+        calls = []
         try:
-            calls = [variant.genotype.array() for variant in variants]
+            for variant in variants:
+                calls.append(variant.genotype.array())
         except Exception:
-            variant = next((each for each in variants if "GT" not in each.FORMAT), variants[-1])
             raise InputError(
                 f"the record at {variant.CHROM}:{variant.POS} has no genotypes (GT); the file may be cut off",
                 self.path,
@@ -214,7 +238,7 @@ def _as_htslib_needs(path: FilePath) -> Iterator[Path]:
 
 
 def _phase_sets(variant: Any, num_samples: int) -> Integers:
-    values = variant.format("PS") if "PS" in variant.FORMAT else None
+    values = variant.format("PS")
     if values is None:
         return np.full(num_samples, -1, dtype=np.int32)
     if values.dtype.kind in "SU":

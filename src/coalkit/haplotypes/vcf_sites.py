@@ -38,11 +38,7 @@ class LocusMaker:
         # One plane for each copy, since NumPy is slow along an axis as short as the ploidy.
         planes = np.ascontiguousarray(records.calls[passed].transpose(2, 0, 1))
         copies, phased = planes[:-1, :, :size], planes[-1, :, :size] != 0
-        present = (
-            (records.calls[:, :size, :-1] != ABSENT).any(axis=0).ravel()
-            if (records.calls.min(initial=0) == ABSENT)
-            else np.ones(size * ploidy, dtype=bool)
-        )
+        present = _present_haplotypes(records.calls[:, :size, :-1])
         rows = np.flatnonzero(passed)
         snps, low, high = _snps(_side_by_side(copies), records, rows, account)
         rows, copies, phased = rows[snps], copies[:, snps], phased[snps]
@@ -84,6 +80,13 @@ class LocusMaker:
             )
             self._layouts[key] = self._population[sample], names
         return self._layouts[key]
+
+
+def _present_haplotypes(calls: Alleles) -> Booleans:
+    """A sample has the haplotypes of its call of highest ploidy, in records x samples x copies."""
+    if len(calls) and (calls[0] == ABSENT).any():
+        return (calls != ABSENT).any(axis=0).ravel()
+    return np.ones(calls.shape[1] * calls.shape[2], dtype=bool)
 
 
 def _side_by_side(copies: Alleles) -> Alleles:
