@@ -14,6 +14,7 @@ import numpy as np
 from coalkit.arrays import Floats, Integers
 from coalkit.coalescent.arithmetic import is_within
 from coalkit.coalescent.gene_graphs import LEAF, GeneGraphs, Loci, find_lowest, list_parts
+from coalkit.coalescent.references import by_reference
 from coalkit.jit import kernel, lean_kernel
 from coalkit.trees.population_tree import PopulationTree
 
@@ -50,7 +51,7 @@ def new_space(loci: Loci, tree: PopulationTree) -> Space:
         return np.empty(shape, dtype=np.int64)
 
     return Space(
-        lowest=integers(loci.most_clades()),
+        lowest=integers(loci.most_clades),
         parts=integers(nodes + 1),
         clade=integers(nodes),
         up=integers(nodes),
@@ -154,6 +155,7 @@ def predict_cost(loci: Loci, tree: PopulationTree, give_up_above: float = math.i
 
 @kernel
 def _count(graphs: GeneGraphs, tree: PopulationTree, space: Space, give_up_above: float, cost: Cost) -> None:
+    graphs, tree, space = by_reference(graphs), by_reference(tree), by_reference(space)
     for locus in range(len(cost.steps)):
         find_lowest(graphs, locus, tree, space.lowest, space.parts)
         for root in range(graphs.root_start[locus], graphs.root_start[locus + 1]):

@@ -14,6 +14,7 @@ from coalkit.coalescent.arithmetic import from_log, from_plain, is_within, pairs
 from coalkit.coalescent.configuration_space import Cost, Space, entering_range, lay_out, new_space
 from coalkit.coalescent.gene_graphs import GeneGraphs, Loci, find_lowest
 from coalkit.coalescent.transitions import Transitions, cell, tabulate_transitions
+from coalkit.coalescent.references import by_reference
 from coalkit.jit import kernel, lean_kernel
 from coalkit.parallel import Workers, split_by_cost
 from coalkit.trees.population_tree import PopulationTree
@@ -130,6 +131,7 @@ def _rescale(table: Transitions, length: Floats, plain: Floats) -> None:
 
 @kernel
 def _run(job: _Job, chosen: Integers, log_probability: Floats, gradient: Floats) -> None:
+    job = by_reference(job)
     graphs = job.graphs
     for position in range(len(chosen)):
         locus = chosen[position]

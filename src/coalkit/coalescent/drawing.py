@@ -10,17 +10,8 @@ from coalkit.arrays import Floats, Integers
 from coalkit.coalescent.arithmetic import pairs
 from coalkit.coalescent.gene_graphs import LEAF, PAIR, Loci
 from coalkit.coalescent.random_numbers import Stream, below, new_stream, uniform
-from coalkit.coalescent.tilted_tables import (
-    Locus,
-    Tables,
-    count_bits,
-    find_join,
-    find_step,
-    log_joined,
-    pool_input,
-    row_size,
-    waiting_row,
-)
+from coalkit.coalescent.pools import Locus, find_join, most_waiting, pool_input, shares_from_left, waiting_row
+from coalkit.coalescent.tilted_tables import Tables, find_step, log_joined, row_size
 from coalkit.jit import lean_kernel
 
 History = NDArray[np.int16]
@@ -47,7 +38,7 @@ class Walker(NamedTuple):
 
 
 def new_walker(loci: Loci, branches: int) -> Walker:
-    size = loci.most_clades()
+    size = loci.most_clades
     return Walker(
         stream=new_stream(),
         root_weight=np.empty(size),
@@ -171,7 +162,7 @@ def _draw_pair(
         while mergers == 0:
             depth += 1
             mergers = _choose_mergers(tables, tables.clade_row[clade, depth], walker.stream)
-        branch = tables.lowest[clade]
+        branch = locus.layout.lowest[clade]
         while tree.depth[branch] > depth:
             branch = tree.parent[branch]
     first, second = locus.graphs.first[locus.clade_start + clade], locus.graphs.second[locus.clade_start + clade]
@@ -225,7 +216,7 @@ def _draw_pool(
         num_segments -= 1
         segment = walker.segments[num_segments]
         mask, branch, waiting = segment[0], segment[1], segment[2]
-        mergers = _choose_mergers(tables, waiting_row(tables, pool, mask, branch, waiting), stream)
+        mergers = _choose_mergers(tables, waiting_row(locus, pool, mask, branch, waiting), stream)
 
 
 @lean_kernel
@@ -236,8 +227,8 @@ def _choose_step(
     if mask == 0:
         return -1, 1
     tables = locus.tables
-    most = tables.pool_leaves[pool, branch] + count_bits(mask)
-    row = waiting_row(tables, pool, mask, branch, waiting)
+    most = most_waiting(locus, pool, mask, branch)
+    row = waiting_row(locus, pool, mask, branch, waiting)
     point = uniform(walker.stream) * mergers * tables.coefficient[tables.start[row] + mergers]
     chosen = -1
     for position in range(-1, locus.graphs.num_inputs[locus.pool_start + pool]):
@@ -268,13 +259,13 @@ def _split_pool(
 ) -> int:
     """Send a random share of the waiting lineages down each side, and return the segments' new number."""
     join = find_join(locus, pool, mask, branch)
-    from_left = waiting if join.right_most == 0 else 0
+    least, stop = shares_from_left(join, waiting)
+    from_left = least
     if join.left_most > 0 and join.right_most > 0:
-        row = waiting_row(locus.tables, pool, mask, branch, waiting)
+        row = waiting_row(locus, pool, mask, branch, waiting)
         log_before = locus.tables.log_total[row] + math.log(locus.tables.coefficient[locus.tables.start[row]])
         point = uniform(walker.stream)
-        least = waiting - join.right_most if waiting > join.right_most else 1
-        for from_left in range(least, (waiting - 1 if waiting <= join.left_most else join.left_most) + 1):
+        for from_left in range(least, stop):
             point -= math.exp(log_joined(locus, pool, branch, join, from_left, waiting - from_left) - log_before)
             if point < 0.0:
                 break

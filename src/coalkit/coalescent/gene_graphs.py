@@ -5,6 +5,7 @@ edge is one. A root inside a polytomy covers all the edges there, so an edge bet
 is covered twice and is listed with a negative sign.
 """
 
+import functools
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -64,11 +65,13 @@ class Loci:
         """Spread values of the distinct trees over the input trees, with zero for a star."""
         return np.concatenate((values, np.zeros((1, *values.shape[1:]))))[self.distinct]
 
+    @functools.cached_property
     def most_clades(self) -> int:
         """Room enough for the clades, or the nodes, of any one tree."""
         nodes = 2 * self.graphs.lineages.sum(axis=1)
         return int(np.maximum(np.diff(self.graphs.clade_start), nodes).max(initial=1))
 
+    @functools.cached_property
     def most_inputs(self) -> Integers:
         """For each distinct tree, the most inputs of any of its polytomies."""
         graphs = self.graphs
@@ -244,6 +247,12 @@ def pack_loci(trees: Iterable[GeneTree], num_populations: int) -> Loci:
     )
     count = np.bincount(integers(distinct) + 1, minlength=len(lineages) + 1)[1:]
     return Loci(graphs, count.astype(float), integers(distinct))
+
+
+def open_branches(loci: Loci, tree: PopulationTree) -> Integers:
+    """The branches that can hold two lineages of some locus, ending with the root."""
+    most = tree.sum_below(loci.graphs.lineages).max(axis=0, initial=0)
+    return np.append(np.flatnonzero(most[:-1] >= 2), tree.root)
 
 
 @lean_kernel

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coalkit.arrays import Floats, Integers
+from coalkit.coalescent.references import by_reference
 from coalkit.coalescent.transitions import Transitions, cell, tabulate_transitions
 from coalkit.jit import kernel, lean_kernel
 from coalkit.parallel import Workers, split_by_cost
@@ -45,8 +46,10 @@ class Likelihood:
     log_probability: Floats
     variance: Floats
     """The Monte Carlo variance of `log_probability`."""
+    correction: Floats
+    """What was added to `log_probability` because the log of an unbiased estimate is low by half its variance."""
     score: Floats
-    """Its derivative in the length of each branch."""
+    """The derivative of the uncorrected value in the length of each branch."""
     information: Floats | None = None
     """Minus the second derivatives of the total over all loci."""
 
@@ -60,6 +63,7 @@ class Likelihood:
 class _Sums(NamedTuple):
     log_probability: Floats
     variance: Floats
+    correction: Floats
     score: Floats
     log_term: Floats
     information: Floats
@@ -82,7 +86,8 @@ def evaluate(
     size = columns if with_information else 0
     sums = _Sums(
         np.empty(num_loci),
-        np.empty(num_loci),
+        np.zeros(num_loci),
+        np.zeros(num_loci),
         np.zeros((num_loci, columns)),
         np.empty(len(histories.log_weight)),
         np.zeros((size, size)),
@@ -102,7 +107,7 @@ def evaluate(
     if with_information:
         information = np.zeros((len(length), len(length)))
         information[np.ix_(histories.branches, histories.branches)] = upper + np.triu(upper, 1).T
-    return Likelihood(sums.log_probability, sums.variance, score, information), sums.log_term
+    return Likelihood(sums.log_probability + sums.correction, sums.variance, sums.correction, score, information), sums.log_term
 
 
 @kernel
@@ -120,6 +125,7 @@ def _find_bounds(entering: Counts, leaving: Counts, fewest: Integers, most: Inte
 def _evaluate(
     histories: Histories, table: Transitions, count: Floats, first: int, stop: int, sums: _Sums, slopes: Floats
 ) -> None:
+    histories, table, sums = by_reference(histories), by_reference(table), by_reference(sums)
     columns = len(histories.branches)
     for locus in range(first, stop):
         largest = -math.inf
@@ -145,34 +151,36 @@ def _evaluate(
                 reference_squares, draws, run = reference_squares + reference * reference, draws + 1, 0.0
         for column in range(columns):
             score[column] /= total
-        sums.log_probability[locus], sums.variance[locus] = largest + math.log(total), 0.0
+        sums.log_probability[locus] = largest + math.log(total)
         if draws > 1:
             squares, unbias = squares / total**2, draws / (draws - 1.0)
-            # The log of an unbiased estimate is low by half its variance.
-            sums.log_probability[locus] += 0.5 * (squares - 1.0 / draws) * unbias
+            sums.correction[locus] = 0.5 * (squares - 1.0 / draws) * unbias
             sums.variance[locus] = abs(squares - 2.0 * crossed / total + reference_squares) * unbias
         if len(sums.information):
-            _add_information(histories, table, locus, count[locus], largest + math.log(total), sums, slopes)
+            _add_information(histories, table, locus, count[locus], draws, sums, slopes)
 
 
 @lean_kernel
 def _add_information(
-    histories: Histories, table: Transitions, locus: int, count: float, log_total: float, sums: _Sums, slopes: Floats
+    histories: Histories, table: Transitions, locus: int, count: float, draws: int, sums: _Sums, slopes: Floats
 ) -> None:
     """What the histories would tell if they were known, less the variance of their scores (Louis 1982)."""
     columns = len(histories.branches)
+    independent = draws > 1 and draws == histories.start[locus + 1] - histories.start[locus]
     for history in range(histories.start[locus], histories.start[locus + 1]):
-        share = count * math.exp(sums.log_term[history] - log_total)
-        if share < 1e-9:
+        share = math.exp(sums.log_term[history] - sums.log_probability[locus])
+        if share < 1e-14:
             continue
+        # A variance about the draws' own mean is too small.
+        spread = count * share * (1.0 + share if independent else 1.0)
         for column in range(columns):
             entering, leaving = histories.entering[history, column], histories.leaving[history, column]
             here = cell(table, column, np.int64(entering), np.int64(leaving))
             slopes[column] = table.slope[here] - sums.score[locus, column]
             if entering > leaving:
                 gain = table.slope[here] + 0.5 * leaving * (leaving - 1.0)
-                sums.information[column, column] -= share * gain * (table.slope[here + 1] - table.slope[here])
+                sums.information[column, column] -= count * share * gain * (table.slope[here + 1] - table.slope[here])
         for column in range(columns):
-            factor, row, later = share * slopes[column], sums.information[column, column:], slopes[column:]
+            factor, row, later = spread * slopes[column], sums.information[column, column:], slopes[column:]
             for other in range(len(later)):
                 row[other] -= factor * later[other]

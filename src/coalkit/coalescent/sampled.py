@@ -12,19 +12,20 @@ import numpy as np
 
 from coalkit.arrays import Floats, Integers
 from coalkit.coalescent.drawing import BRANCH, FIELDS, History, Walker, draw_history, new_walker, weigh_roots
-from coalkit.coalescent.gene_graphs import GeneGraphs, Loci, find_lowest
+from coalkit.coalescent.gene_graphs import GeneGraphs, Loci, find_lowest, open_branches
 from coalkit.coalescent.histories import Histories, make_histories
 from coalkit.coalescent.random_numbers import restart
-from coalkit.coalescent.tilted_tables import Locus, Tables, fill_tables, new_tables
+from coalkit.coalescent.tilted_tables import Tables, fill_tables, new_tables
 from coalkit.coalescent.transitions import Transitions, cell, tabulate_transitions
+from coalkit.coalescent.pools import MOST_SUBSET_INPUTS, Index, Locus, new_index
 from coalkit.errors import LimitError
+from coalkit.coalescent.references import by_reference
 from coalkit.jit import kernel, lean_kernel
 from coalkit.parallel import Workers, split_by_cost
 from coalkit.trees.population_tree import PopulationTree
 
 FIRST_CAPACITY = 2**18
 MOST_CAPACITY = 2**27
-MOST_INPUTS = 16
 MERGERS_PER_CALL = 60_000
 SHORTEST_GUIDE = 1e-30
 
@@ -68,10 +69,11 @@ class _Pilot(NamedTuple):
     history: History
 
 
-def open_branches(loci: Loci, tree: PopulationTree) -> Integers:
-    """The branches that can hold two lineages of some locus, ending with the root."""
-    most = tree.sum_below(loci.graphs.lineages).max(axis=0, initial=0)
-    return np.append(np.flatnonzero(most[:-1] >= 2), tree.root)
+class _Scratch(NamedTuple):
+    layout: Index
+    tables: Tables
+    walker: Walker
+    pilot: _Pilot
 
 
 def draw(
@@ -106,11 +108,12 @@ def draw(
         while done < part.stop:
             if capacity > MOST_CAPACITY:
                 raise _too_large()
-            done = _run(plan, done, part.stop, new_tables(loci, chosen[part], tree, capacity), walker, pilot)
+            scratch = _Scratch(new_index(loci, chosen[part], tree), new_tables(loci, tree, capacity), walker, pilot)
+            done = _run(plan, done, part.stop, scratch)
             capacity *= 8
 
-    inputs = loci.most_inputs()[chosen]
-    if inputs.max() > MOST_INPUTS:
+    inputs = loci.most_inputs[chosen]
+    if inputs.max() > MOST_SUBSET_INPUTS:
         raise _too_large()
     cost = mergers * (num_draws + 10.0 * 2.0**inputs)
     list(workers.map_here(run, split_by_cost(cost.tolist(), MERGERS_PER_CALL)))
@@ -122,7 +125,7 @@ def draw(
 def _too_large() -> LimitError:
     return LimitError(
         "a gene tree has a polytomy that is too large to sample: the cost doubles with each clade that it "
-        f"joins, and the limit is {MOST_INPUTS}, or fewer in a tree of many leaves; resolve it, or drop leaves"
+        f"joins, and the limit is {MOST_SUBSET_INPUTS}, or fewer in a tree of many leaves; resolve it, or drop leaves"
     )
 
 
@@ -146,14 +149,20 @@ def _guide(tree: PopulationTree, sampled: Integers, headroom: int) -> Transition
 
 
 @kernel
-def _run(plan: _Plan, first: int, stop: int, tables: Tables, walker: Walker, pilot: _Pilot) -> int:
+def _run(plan: _Plan, first: int, stop: int, scratch: _Scratch) -> int:
     """Return the position reached: `stop`, or that of a locus whose tables did not fit."""
+    return _draw_loci(by_reference(plan), first, stop, by_reference(scratch))
+
+
+@lean_kernel
+def _draw_loci(plan: _Plan, first: int, stop: int, scratch: _Scratch) -> int:
     graphs, tree, histories = plan.graphs, plan.tree, plan.draws.histories
+    layout, tables, walker, pilot = scratch.layout, scratch.tables, scratch.walker, scratch.pilot
     for position in range(first, stop):
         number = plan.chosen[position]
-        locus = Locus(graphs, tree, tables, number, graphs.clade_start[number], graphs.pool_start[number])
+        locus = Locus(graphs, tree, layout, tables, number, graphs.clade_start[number], graphs.pool_start[number])
         restart(walker.stream, plan.seed, number)
-        find_lowest(graphs, number, tree, tables.lowest, tables.parts)
+        find_lowest(graphs, number, tree, layout.lowest, layout.parts)
         log_total = _tune(plan, locus, walker, pilot)
         if math.isnan(log_total):
             return position

@@ -12,15 +12,14 @@ from typing import NamedTuple
 import numpy as np
 
 from coalkit.arrays import Floats, Integers
-from coalkit.coalescent.arithmetic import common_ancestor, is_within, pairs, plus
-from coalkit.coalescent.gene_graphs import LEAF, PAIR, GeneGraphs, Loci
+from coalkit.coalescent.arithmetic import pairs, plus
+from coalkit.coalescent.gene_graphs import LEAF, PAIR, Loci
+from coalkit.coalescent.pools import ONE, Join, Locus, find_join, first_branch, joined_rows, most_waiting, next_branch, pool_input, reset_pools, shares_from_left, waiting_row
 from coalkit.jit import lean_kernel
 from coalkit.trees.population_tree import PopulationTree
 
-# What lies above a row only ever favours fewer mergers in it, so so thin a tail would never be drawn.
+# What lies above a row only ever favours fewer mergers in it, so a tail this thin would never be drawn.
 NEGLIGIBLE_TAIL = 1e-14
-ONE = 0
-"""The row of the constant 1."""
 
 
 class Tables(NamedTuple):
@@ -34,53 +33,18 @@ class Tables(NamedTuple):
     """Holds the number of rows."""
     log_tilt: Floats
     """log z, by branch."""
-    lowest: Integers
-    """By clade, as `find_lowest` leaves it."""
     clade_row: Integers
     """By clade and the depth of a branch at or above its lowest."""
-    subset_start: Integers
-    """By pool: where its subsets of inputs start."""
-    subset_lowest: Integers
-    """By subset: the lowest branch that holds its inputs; -1 if it has none, -2 until it is filled."""
-    pool_row: Integers
-    """By subset and branch: the row for one waiting lineage. Those for more lineages precede it."""
-    pool_leaves: Integers
-    """By pool and branch: the pool's leaves from within the branch."""
-    parts: Integers
 
 
-class Locus(NamedTuple):
-    """One gene tree and its tables, with its offsets looked up."""
-
-    graphs: GeneGraphs
-    tree: PopulationTree
-    tables: Tables
-    number: int
-    clade_start: int
-    pool_start: int
-
-
-def new_tables(loci: Loci, chosen: Integers, tree: PopulationTree, capacity: int) -> Tables:
-    graphs, clades, branches = loci.graphs, loci.most_clades(), len(tree.parent)
-    subsets_before = np.concatenate(([0], np.cumsum(2.0**graphs.num_inputs)))[graphs.pool_start]
-    subsets, pools = int(np.diff(subsets_before)[chosen].max()), int(np.diff(graphs.pool_start).max())
-
-    def integers(*shape: int) -> Integers:
-        return np.empty(shape, dtype=np.int64)
-
+def new_tables(loci: Loci, tree: PopulationTree, capacity: int) -> Tables:
     return Tables(
-        start=integers(capacity + 2),
+        start=np.empty(capacity + 2, dtype=np.int64),
         coefficient=np.empty(capacity),
         log_total=np.empty(capacity + 1),
-        used=integers(1),
-        log_tilt=np.zeros(branches),
-        lowest=integers(clades),
-        clade_row=integers(clades, tree.depth.max() + 1),
-        subset_start=integers(pools + 1),
-        subset_lowest=integers(subsets),
-        pool_row=integers(subsets, branches),
-        pool_leaves=integers(pools, branches),
-        parts=integers(clades),
+        used=np.empty(1, dtype=np.int64),
+        log_tilt=np.zeros(len(tree.parent)),
+        clade_row=np.empty((loci.most_clades, tree.depth.max() + 1), dtype=np.int64),
     )
 
 
@@ -90,13 +54,13 @@ def fill_tables(locus: Locus) -> bool:
     graphs, tree, tables = locus.graphs, locus.tree, locus.tables
     tables.start[0], tables.start[1], tables.used[0] = 0, 1, 1
     tables.coefficient[0], tables.log_total[0] = 1.0, 0.0
-    _reset_pools(locus)
+    reset_pools(locus)
     for clade in range(graphs.clade_start[locus.number + 1] - locus.clade_start):
         here = locus.clade_start + clade
         kind, first, second = graphs.kind[here], graphs.first[here], graphs.second[here]
         if kind != LEAF and kind != PAIR and not _fill_pool(locus, first, second):
             return False
-        branch, below = tables.lowest[clade], -1
+        branch, below = locus.layout.lowest[clade], -1
         while branch >= 0:
             depth = tree.depth[branch]
             if kind == LEAF:
@@ -108,7 +72,7 @@ def fill_tables(locus: Locus) -> bool:
                 if row < 0:
                     return False
             else:
-                row = tables.pool_row[tables.subset_start[first] + second, branch]
+                row = waiting_row(locus, first, second, branch, np.int64(1))
             tables.clade_row[clade, depth] = below = row
             branch = tree.parent[branch]
     return True
@@ -189,107 +153,21 @@ def _pair_row(tables: Tables, left: int, right: int, log_below: float, log_tilt:
 
 
 @lean_kernel
-def _reset_pools(locus: Locus) -> None:
-    graphs, tree, tables = locus.graphs, locus.tree, locus.tables
-    tables.subset_start[0] = 0
-    for pool in range(graphs.pool_start[locus.number + 1] - locus.pool_start):
-        here = locus.pool_start + pool
-        tables.subset_start[pool + 1] = tables.subset_start[pool] + (1 << graphs.num_inputs[here])
-        for subset in range(tables.subset_start[pool], tables.subset_start[pool + 1]):
-            tables.subset_lowest[subset] = -2
-        leaves = tables.pool_leaves[pool]
-        for branch in range(len(leaves)):
-            leaves[branch] = 0
-        for member in range(graphs.member_start[here] + graphs.num_inputs[here], graphs.member_start[here + 1]):
-            leaves[graphs.first[locus.clade_start + graphs.member[member]]] += 1
-        for branch in range(len(leaves) - 1):
-            leaves[tree.parent[branch]] += leaves[branch]
-
-
-@lean_kernel
-def pool_input(locus: Locus, pool: int, position: int) -> int:
-    return locus.graphs.member[locus.graphs.member_start[locus.pool_start + pool] + position]
-
-
-@lean_kernel
-def count_bits(mask: int) -> int:
-    count = 0
-    while mask:
-        mask &= mask - 1
-        count += 1
-    return count
-
-
-@lean_kernel
-def inputs_within(locus: Locus, pool: int, mask: int, branch: int) -> int:
-    """Those of the inputs in `mask` that can be complete on or below `branch`."""
-    within, position = 0, 0
-    while mask >> position:
-        lowest = locus.tables.lowest[pool_input(locus, pool, position)] if (mask >> position) & 1 else branch + 1
-        if is_within(locus.tree, lowest, branch):
-            within |= 1 << position
-        position += 1
-    return within
-
-
-@lean_kernel
-def waiting_row(tables: Tables, pool: int, mask: int, branch: int, waiting: int) -> int:
-    return np.int64(ONE) if waiting == 0 else tables.pool_row[tables.subset_start[pool] + mask, branch] + 1 - waiting
-
-
-class Join(NamedTuple):
-    """The two sides that feed one subset's pool at the foot of a branch."""
-
-    left_mask: int
-    right_mask: int
-    left_most: int
-    right_most: int
-    possible: bool
-
-
-@lean_kernel
-def find_join(locus: Locus, pool: int, mask: int, branch: int) -> Join:
-    left, right = locus.tree.left[branch], locus.tree.right[branch]
-    if left < 0:
-        return Join(0, 0, 0, 0, False)
-    left_mask, right_mask = inputs_within(locus, pool, mask, left), inputs_within(locus, pool, mask, right)
-    leaves = locus.tables.pool_leaves[pool]
-    left_most, right_most = leaves[left] + count_bits(left_mask), leaves[right] + count_bits(right_mask)
-    return Join(left_mask, right_mask, left_most, right_most, left_mask | right_mask == mask)
-
-
-@lean_kernel
 def log_joined(locus: Locus, pool: int, branch: int, join: Join, from_left: int, from_right: int) -> float:
-    """The weight of so many lineages entering from each side. A side that has any lets out at least one."""
-    if from_left > join.left_most or from_right > join.right_most:
-        return -math.inf
-    if (from_left == 0 and join.left_most > 0) or (from_right == 0 and join.right_most > 0):
-        return -math.inf
-    tables = locus.tables
-    left = waiting_row(tables, pool, join.left_mask, locus.tree.left[branch], from_left)
-    right = waiting_row(tables, pool, join.right_mask, locus.tree.right[branch], from_right)
-    return tables.log_total[left] + tables.log_total[right]
+    left, right = joined_rows(locus, pool, branch, join, from_left, from_right)
+    return locus.tables.log_total[left] + locus.tables.log_total[right]
 
 
 @lean_kernel
 def _fill_pool(locus: Locus, pool: int, wanted: int) -> bool:
     """Fill the rows of every subset of `wanted`, smaller subsets first."""
-    tree, tables = locus.tree, locus.tables
-    mask = wanted & ~wanted
+    mask = np.int64(0)
     while True:
-        subset = tables.subset_start[pool] + mask
-        if tables.subset_lowest[subset] == -2:
-            lowest, position = np.int64(-1), 0
-            while mask >> position:
-                if (mask >> position) & 1:
-                    lowest = common_ancestor(tree, lowest, tables.lowest[pool_input(locus, pool, position)])
-                position += 1
-            tables.subset_lowest[subset] = lowest
-            branch = lowest if mask else 0
-            while 0 <= branch < len(tree.parent):
-                if not _fill_subset(locus, pool, mask, branch):
-                    return False
-                branch = tree.parent[branch] if mask else branch + 1
+        branch = first_branch(locus, pool, mask)
+        while branch >= 0:
+            if not _fill_subset(locus, pool, mask, branch):
+                return False
+            branch = next_branch(locus, mask, branch)
         if mask == wanted:
             return True
         mask = (mask - wanted) & wanted
@@ -297,21 +175,18 @@ def _fill_pool(locus: Locus, pool: int, wanted: int) -> bool:
 
 @lean_kernel
 def _fill_subset(locus: Locus, pool: int, mask: int, branch: int) -> bool:
-    tables = locus.tables
-    most = tables.pool_leaves[pool, branch] + count_bits(mask)
-    subset = tables.subset_start[pool] + mask
+    most, subset = most_waiting(locus, pool, mask, branch), locus.layout.subset_start[pool] + mask
     if mask == 0 and most <= 1:
-        tables.pool_row[subset, branch] = ONE
+        locus.layout.row[subset, branch] = ONE
         return True
-    tables.pool_row[subset, branch] = tables.used[0] + most - 1
+    locus.layout.row[subset, branch] = locus.tables.used[0] + most - 1
     join = find_join(locus, pool, mask, branch)
     for waiting in range(most, 0, -1):
         log_before = 0.0 if locus.tree.left[branch] < 0 and mask == 0 and waiting == most else -math.inf
-        if join.possible:
-            fewest = waiting - join.right_most if waiting > join.right_most else 0
-            for from_left in range(fewest, (waiting if waiting < join.left_most else join.left_most) + 1):
-                joined = log_joined(locus, pool, branch, join, from_left, waiting - from_left)
-                log_before = plus(log_before, joined, np.bool_(True))
+        least, stop = shares_from_left(join, waiting)
+        for from_left in range(least, stop):
+            joined = log_joined(locus, pool, branch, join, from_left, waiting - from_left)
+            log_before = plus(log_before, joined, np.bool_(True))
         if not _pool_row(locus, pool, mask, branch, waiting, most, log_before):
             return False
     return True
@@ -334,11 +209,11 @@ def find_step(locus: Locus, pool: int, mask: int, branch: int, waiting: int, mos
     if position < 0:
         if waiting == most:
             return Step(-1, -1, 0.0)
-        before = waiting_row(tables, pool, mask, branch, waiting + 1)
+        before = waiting_row(locus, pool, mask, branch, waiting + 1)
         return Step(before, -1, tables.log_total[before] + tables.log_tilt[branch])
     if not (mask >> position) & 1 or (waiting == 1 and most > 1):
         return Step(-1, -1, 0.0)
-    before = waiting_row(tables, pool, mask ^ (1 << position), branch, waiting - 1)
+    before = waiting_row(locus, pool, mask ^ (1 << position), branch, waiting - 1)
     arrival = tables.clade_row[pool_input(locus, pool, position), locus.tree.depth[branch]]
     return Step(before, arrival, tables.log_total[before] + tables.log_total[arrival])
 

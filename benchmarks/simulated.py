@@ -1,0 +1,46 @@
+"""Random population trees, and the measures of error that benchmarks and verification share."""
+
+import numpy as np
+
+from coalkit.trees.tree import Tree
+
+
+def random_tree(num_populations, height, seed):
+    """A Yule tree with a clock, scaled to the given height."""
+    generator = np.random.default_rng(seed)
+    parent = np.full(2 * num_populations - 1, -1)
+    age = np.zeros(len(parent))
+    lineages = list(range(num_populations))
+    for node in range(num_populations, len(parent)):
+        age[node] = age[node - 1] + generator.exponential(1 / len(lineages))
+        for _ in range(2):
+            parent[lineages.pop(generator.integers(len(lineages)))] = node
+        lineages.append(node)
+    length = np.append((age[parent[:-1]] - age[:-1]) * height / age[-1], np.nan)
+    names = tuple(f"P{number + 1}" for number in range(num_populations))
+    return Tree(parent, length, names + ("",) * (num_populations - 1))
+
+
+def clade_lengths(tree):
+    """The length of each branch, by the set of leaves below it."""
+    below = []
+    for node, children in enumerate(tree.children()):
+        below.append(frozenset().union(*(below[child] for child in children)) or frozenset([tree.label[node]]))
+    return dict(zip(below[:-1], tree.length[:-1].tolist(), strict=True))
+
+
+def splits(tree):
+    everyone = frozenset(tree.leaf_names())
+    sides = [clade for clade in clade_lengths(tree) if 1 < len(clade) < len(everyone) - 1]
+    return {frozenset((clade, everyone - clade)) for clade in sides}
+
+
+def wrong_splits(estimate, truth):
+    """The share of the true unrooted tree's inner edges that the estimate lacks."""
+    return len(splits(truth) - splits(estimate)) / len(splits(truth))
+
+
+def missed_clades(estimate, truth):
+    """The share of the true rooted tree's clades that the estimate lacks."""
+    clades = {clade for clade in clade_lengths(truth) if len(clade) > 1}
+    return len(clades - clade_lengths(estimate).keys()) / len(clades)

@@ -1,0 +1,166 @@
+"""The states of a polytomy, as the `compact` and `sampled` engines both index them.
+
+On each branch, a state says which of the polytomy's inputs (its children that are not leaves) have
+arrived, and how many lineages wait in its pool. Each engine keeps one row of weights for each state.
+"""
+
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from coalkit.arrays import Integers
+from coalkit.coalescent.arithmetic import common_ancestor, is_within
+from coalkit.coalescent.gene_graphs import GeneGraphs, Loci
+from coalkit.jit import lean_kernel
+from coalkit.trees.population_tree import PopulationTree
+
+Rows = TypeVar("Rows")
+
+MOST_SUBSET_INPUTS = 16
+"""The work doubles with each input of a polytomy."""
+ONE = 0
+"""The row of a state in which nothing has happened."""
+UNFILLED = -1
+
+
+class Index(NamedTuple):
+    lowest: Integers
+    """By clade, as `find_lowest` leaves it."""
+    parts: Integers
+    subset_start: Integers
+    """By pool: where its subsets of inputs start."""
+    row: Integers
+    """By subset and branch: the row for one waiting lineage. Those for more lineages precede it."""
+    leaves: Integers
+    """By pool and branch: the pool's leaves from within the branch."""
+
+
+class Locus(NamedTuple, Generic[Rows]):
+    """One gene tree, with its offsets looked up, and an engine's rows for it."""
+
+    graphs: GeneGraphs
+    tree: PopulationTree
+    layout: Index
+    tables: Rows
+    number: int
+    clade_start: int
+    pool_start: int
+
+
+def new_index(loci: Loci, chosen: Integers, tree: PopulationTree) -> Index:
+    graphs, branches = loci.graphs, len(tree.parent)
+    sizes = 2 ** np.minimum(graphs.num_inputs, MOST_SUBSET_INPUTS)
+    subsets = np.diff(np.concatenate(([0], np.cumsum(sizes)))[graphs.pool_start])[chosen].max()
+    pools = np.diff(graphs.pool_start).max()
+    return Index(
+        lowest=np.empty(loci.most_clades, dtype=np.int64),
+        parts=np.empty(loci.most_clades, dtype=np.int64),
+        subset_start=np.empty(pools + 1, dtype=np.int64),
+        row=np.empty((subsets, branches), dtype=np.int64),
+        leaves=np.empty((pools, branches), dtype=np.int64),
+    )
+
+
+@lean_kernel
+def reset_pools(locus: Locus) -> None:
+    graphs, tree, layout = locus.graphs, locus.tree, locus.layout
+    root = len(tree.parent) - 1
+    layout.subset_start[0] = 0
+    for pool in range(graphs.pool_start[locus.number + 1] - locus.pool_start):
+        here = locus.pool_start + pool
+        layout.subset_start[pool + 1] = layout.subset_start[pool] + (1 << graphs.num_inputs[here])
+        for subset in range(layout.subset_start[pool], layout.subset_start[pool + 1]):
+            layout.row[subset, root] = UNFILLED
+        for branch in range(root + 1):
+            layout.leaves[pool, branch] = 0
+        for member in range(graphs.member_start[here] + graphs.num_inputs[here], graphs.member_start[here + 1]):
+            layout.leaves[pool, graphs.first[locus.clade_start + graphs.member[member]]] += 1
+        for branch in range(root):
+            layout.leaves[pool, tree.parent[branch]] += layout.leaves[pool, branch]
+
+
+@lean_kernel
+def pool_input(locus: Locus, pool: int, position: int) -> int:
+    return locus.graphs.member[locus.graphs.member_start[locus.pool_start + pool] + position]
+
+
+@lean_kernel
+def most_waiting(locus: Locus, pool: int, mask: int, branch: int) -> int:
+    count = locus.layout.leaves[pool, branch]
+    while mask:
+        mask &= mask - 1
+        count += 1
+    return count
+
+
+@lean_kernel
+def first_branch(locus: Locus, pool: int, mask: int) -> int:
+    """The first branch on which a subset still needs its rows; -1 if it has them all."""
+    if locus.layout.row[locus.layout.subset_start[pool] + mask, len(locus.tree.parent) - 1] != UNFILLED:
+        return -1
+    branch, position = np.int64(-1), 0
+    while mask >> position:
+        if (mask >> position) & 1:
+            branch = common_ancestor(locus.tree, branch, locus.layout.lowest[pool_input(locus, pool, position)])
+        position += 1
+    return branch if mask else 0
+
+
+@lean_kernel
+def next_branch(locus: Locus, mask: int, branch: int) -> int:
+    """A pool's leaves can merge on any branch, but inputs arrive only on branches that hold them."""
+    return locus.tree.parent[branch] if mask or locus.tree.parent[branch] < 0 else branch + 1
+
+
+@lean_kernel
+def waiting_row(locus: Locus, pool: int, mask: int, branch: int, waiting: int) -> int:
+    if waiting == 0:
+        return np.int64(ONE)
+    return locus.layout.row[locus.layout.subset_start[pool] + mask, branch] + 1 - waiting
+
+
+class Join(NamedTuple):
+    """The two sides that feed one subset's pool at the foot of a branch."""
+
+    left_mask: int
+    right_mask: int
+    left_most: int
+    right_most: int
+    possible: bool
+
+
+@lean_kernel
+def find_join(locus: Locus, pool: int, mask: int, branch: int) -> Join:
+    left, right = locus.tree.left[branch], locus.tree.right[branch]
+    if left < 0:
+        return Join(0, 0, 0, 0, False)
+    left_mask = right_mask = np.int64(0)
+    position = 0
+    while mask >> position:
+        if (mask >> position) & 1:
+            lowest = locus.layout.lowest[pool_input(locus, pool, position)]
+            if is_within(locus.tree, lowest, left):
+                left_mask |= 1 << position
+            elif lowest != branch:
+                right_mask |= 1 << position
+        position += 1
+    left_most, right_most = most_waiting(locus, pool, left_mask, left), most_waiting(locus, pool, right_mask, right)
+    return Join(left_mask, right_mask, left_most, right_most, left_mask | right_mask == mask)
+
+
+@lean_kernel
+def shares_from_left(join: Join, waiting: int) -> tuple[int, int]:
+    """The range of how many of the waiting lineages came from the left. A side with any lets one out."""
+    least = 1 if join.left_most > 0 else 0
+    most = waiting - 1 if join.right_most > 0 else waiting
+    least = waiting - join.right_most if waiting - join.right_most > least else least
+    most = join.left_most if join.left_most < most else most
+    return least, most + 1 if join.possible else least
+
+
+@lean_kernel
+def joined_rows(locus: Locus, pool: int, branch: int, join: Join, from_left: int, from_right: int) -> tuple[int, int]:
+    return (
+        waiting_row(locus, pool, join.left_mask, locus.tree.left[branch], from_left),
+        waiting_row(locus, pool, join.right_mask, locus.tree.right[branch], from_right),
+    )

@@ -1,0 +1,25 @@
+"""How many gene tree edges separate two populations' lineages, on average (Liu and Yu 2011)."""
+
+import numpy as np
+
+from coalkit.arrays import Booleans, Floats
+from coalkit.trees.gene_tree import GeneTree
+
+
+def edge_distances(tree: GeneTree, num_populations: int) -> tuple[Floats, Booleans]:
+    """The mean for each pair of populations in one tree, and which pairs it has."""
+    below = np.zeros((len(tree.parent), num_populations))
+    leaves = np.flatnonzero(tree.taxon >= 0)
+    below[leaves, tree.taxon[leaves]] = 1
+    rows = list(below)
+    for node, parent in enumerate(tree.parent[:-1].tolist()):
+        rows[parent] += rows[node]
+    present = below[-1] > 0
+    top_children = np.flatnonzero(tree.parent == len(tree.parent) - 1)
+    # The two edges at a root are one edge of the unrooted tree.
+    edges = np.delete(below[:-1], top_children[:1], axis=0) if len(top_children) == 2 else below[:-1]
+    share = edges / np.maximum(below[-1], 1)
+    one_way = share.T @ (1 - share)
+    pairs = np.outer(present, present)
+    np.fill_diagonal(pairs, False)
+    return (one_way + one_way.T) * pairs, pairs

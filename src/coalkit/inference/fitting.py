@@ -1,0 +1,142 @@
+"""Fits the lengths of one topology, from sampled histories or exactly."""
+
+import dataclasses
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from coalkit.arrays import Floats
+from coalkit.coalescent.compact import compact_histories, predict_compact_cost
+from coalkit.coalescent.configuration_space import predict_cost
+from coalkit.coalescent.configurations import configuration_probabilities
+from coalkit.coalescent.engines import SECONDS_PER_STEP
+from coalkit.coalescent.histories import Histories, Likelihood, evaluate
+from coalkit.coalescent.random_numbers import derive_seed
+from coalkit.coalescent.sampled import Draws, Tuning, draw
+from coalkit.inference.optimiser import maximise
+from coalkit.inference.problem import Problem
+from coalkit.parallel import Workers
+from coalkit.trees.population_tree import PopulationTree
+
+TUNING = Tuning(pilot_draws=8, rounds=1, tolerance=0.15, headroom=20)
+FINE_TUNING = Tuning(pilot_draws=16, rounds=2, tolerance=0.04, headroom=20)
+REACH = 1.0
+"""How far, in log length, draws are reweighted before they are drawn again."""
+SECONDS_PER_MERGER = 1e-7
+EVALUATIONS_PER_FIT = 8
+MOST_COMPACT_POPULATIONS = 3
+
+Objective = Callable[[Floats], Likelihood]
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    tree: PopulationTree
+    likelihood: Likelihood
+    total: float
+    error: float
+    """The Monte Carlo error of `total`; 0 when it is exact."""
+    converged: bool
+    still_to_gain: float = 0.0
+    """A generous guess: part of what the last round gained, and what its lengths would gain by running on."""
+
+
+def sample(
+    problem: Problem, tree: PopulationTree, num_draws: int, step: int, workers: Workers, keep_full: bool = False
+) -> tuple[PopulationTree, Draws]:
+    """The tree within the problem's limits, and draws for it. `step` tells repeated draws apart."""
+    coordinates = problem.coordinates(tree)
+    tree = tree.with_lengths(coordinates.lengths(coordinates.start))
+    # Unless a few draws have a merger on a very short branch, nothing shows whether it should be longer.
+    proposal = tree.with_lengths(np.maximum(tree.length, 0.05 * problem.merger_time(tree)))
+    seed = derive_seed(problem.seed, tree.topology, num_draws, step)
+    tuning = FINE_TUNING if num_draws >= 64 else TUNING
+    draws = num_draws * problem.copies
+    return tree, draw(problem.loci, problem.everyone, proposal, draws, seed, tuning, workers, keep_full)
+
+
+def reweigh(problem: Problem, tree: PopulationTree, histories: Histories, num_draws: int, workers: Workers) -> Fit:
+    """The best lengths near those that the histories were drawn for."""
+    count = problem.loci.count
+    first = evaluate(histories, count, tree.length, workers, with_information=True)[0]
+    optimum = maximise(
+        lambda length: evaluate(histories, count, length, workers)[0],
+        count,
+        problem.coordinates(tree),
+        first,
+        REACH,
+        tolerance=0.5 / num_draws,
+    )
+    likelihood = dataclasses.replace(optimum.likelihood, information=first.information)
+    # Even at the optimum, fitting to the draws' own noise gains about this much.
+    converged = optimum.gain < 0.5 + (16 + 4 * len(histories.branches)) / num_draws + likelihood.standard_error(count) / 2
+    coordinates = problem.coordinates(fitted := tree.with_lengths(optimum.length))
+    gradient = count @ likelihood.score @ coordinates.jacobian(coordinates.start)
+    room = np.where(gradient > 0, coordinates.high - coordinates.start, coordinates.start - coordinates.low)
+    still_to_gain = 0.3 * optimum.gain + float(np.abs(gradient) @ np.minimum(room, 1.0))
+    return Fit(fitted, likelihood, likelihood.total(count), likelihood.standard_error(count), converged, still_to_gain)
+
+
+@dataclass(frozen=True)
+class Effort:
+    num_draws: int
+    rounds: int
+    step: int
+    exact_seconds: float = 0.0
+    """Finish exactly if that is predicted to take no longer than this."""
+    give_up_below: float = -math.inf
+    """Stop once the tree plainly cannot reach this log-likelihood."""
+
+
+def fit_lengths(problem: Problem, tree: PopulationTree, effort: Effort, workers: Workers) -> Fit:
+    exact = exact_objective(problem, tree, effort.exact_seconds / EVALUATIONS_PER_FIT, workers)
+    num_draws = effort.num_draws if exact is None else min(effort.num_draws, 2 * problem.first_draws)
+    for attempt in range(effort.rounds):
+        tree, draws = sample(problem, tree, num_draws, derive_seed(effort.step, attempt), workers)
+        fit = reweigh(problem, tree, draws.histories, num_draws, workers)
+        if fit.converged:
+            break
+        if fit.total + 3 * fit.error + fit.still_to_gain < effort.give_up_below:
+            return fit
+        tree = fit.tree
+    return fit if exact is None else polish(problem, fit, exact)
+
+
+def polish(problem: Problem, fit: Fit, exact: Objective) -> Fit:
+    coordinates = problem.coordinates(fit.tree)
+    information = fit.likelihood.information
+    first = dataclasses.replace(exact(coordinates.lengths(coordinates.start)), information=information)
+    optimum = maximise(exact, problem.loci.count, coordinates, first, math.inf, tolerance=1e-4)
+    likelihood = dataclasses.replace(optimum.likelihood, information=information)
+    return Fit(fit.tree.with_lengths(optimum.length), likelihood, likelihood.total(problem.loci.count), 0.0, True)
+
+
+def exact_objective(problem: Problem, tree: PopulationTree, most_seconds: float, workers: Workers) -> Objective | None:
+    """The exact likelihood of this topology, if one evaluation is predicted to take no longer than this."""
+    loci, everyone = problem.loci, problem.everyone
+    # The reverse pass for the gradient doubles the steps.
+    most_steps = most_seconds / SECONDS_PER_STEP / 2
+    if most_steps < problem.mergers_per_draw / problem.copies.mean():
+        return None
+    cost = predict_cost(loci, tree, give_up_above=most_steps)
+    if cost.steps.sum() <= most_steps:
+
+        def by_configurations(length: Floats) -> Likelihood:
+            value, score = configuration_probabilities(loci, everyone, tree.with_lengths(length), cost, workers, True)
+            return Likelihood(value, np.zeros(len(loci)), np.zeros(len(loci)), score)
+
+        return by_configurations
+    if tree.num_populations > MOST_COMPACT_POPULATIONS:
+        return None
+    compact = predict_compact_cost(loci, tree)
+    if compact.steps.sum() / EVALUATIONS_PER_FIT + 20 * compact.histories.sum() > 2 * most_steps:
+        return None
+    histories = compact_histories(loci, everyone, tree, compact, workers)
+    return lambda length: evaluate(histories, loci.count, length, workers)[0]
+
+
+def sampling_seconds(problem: Problem, num_draws: int) -> float:
+    """The predicted time of one round of drawing and reweighing."""
+    return problem.mergers_per_draw * num_draws * SECONDS_PER_MERGER

@@ -1,0 +1,75 @@
+"""What a search works on: the loci, and the limits on the tree."""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+
+from coalkit.arrays import Floats, Integers
+from coalkit.coalescent.gene_graphs import Loci, open_branches
+from coalkit.coalescent.sampled import expected_lineages
+from coalkit.inference.optimiser import ClockHeights, Coordinates, FreeLengths
+from coalkit.trees.population_tree import PopulationTree
+
+SHORTEST = 1e-6
+LONGEST = 50.0
+FINAL_MERGERS = 8e6
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    loci: Loci
+    seed: int
+    shortest: float = SHORTEST
+    longest: float = LONGEST
+    clock: bool = False
+    outgroup: int = 0
+    """Its populations as bits; 0 for none."""
+
+    @functools.cached_property
+    def everyone(self) -> Integers:
+        return np.arange(len(self.loci))
+
+    @functools.cached_property
+    def most_sampled(self) -> Integers:
+        return self.loci.graphs.lineages.max(axis=0)
+
+    @functools.cached_property
+    def copies(self) -> Integers:
+        """A tree that many loci share needs that many times the draws, to keep its noise in proportion."""
+        return np.clip(np.ceil(self.loci.count), 1, 256).astype(np.int64)
+
+    @functools.cached_property
+    def mergers_per_draw(self) -> float:
+        """The work of one draw for every locus."""
+        return float(self.copies @ (self.loci.graphs.lineages.sum(axis=1) - 1))
+
+    @functools.cached_property
+    def first_draws(self) -> int:
+        """Draws a locus at the start of a search. Few loci, or polytomies, need more each to steer by."""
+        unresolved = self.loci.graphs.pool_start[-1] > len(self.loci)
+        return int(np.clip((6400 if unresolved else 3200) / self.copies.sum(), 32 if unresolved else 16, 128))
+
+    @functools.cached_property
+    def final_draws(self) -> int:
+        """The most draws a locus: what a fixed amount of work allows, within bounds."""
+        return int(np.clip(FINAL_MERGERS / self.mergers_per_draw, 2 * self.first_draws, 16 * self.first_draws))
+
+    def allows(self, tree: PopulationTree) -> bool:
+        if not self.outgroup:
+            return True
+        clades = tree.clades()
+        return self.outgroup in (clades[tree.left[-1]], clades[tree.right[-1]])
+
+    def merger_time(self, tree: PopulationTree) -> Floats:
+        """About how long each branch must be to hold one merger."""
+        entering = np.maximum(expected_lineages(tree, self.most_sampled)[0], 2)
+        return 2 / (entering * (entering - 1))
+
+    def coordinates(self, tree: PopulationTree) -> Coordinates:
+        if self.clock:
+            return ClockHeights(tree, self.shortest, self.longest)
+        return self.free_lengths(tree, open_branches(self.loci, tree)[:-1])
+
+    def free_lengths(self, tree: PopulationTree, branches: Integers) -> FreeLengths:
+        return FreeLengths(tree.length, branches, 0.1 * self.merger_time(tree), self.shortest, self.longest)
