@@ -20,12 +20,12 @@ from coalkit.parallel import Workers, stop_if_cancelled
 from coalkit.progress import status
 from coalkit.storage import Checkpoint
 
-BURN_IN_SHARE = 0.1
 FIRST_CHECK = 100
 # Past these totals over all chains, every second record is dropped.
 MOST_DRAWS = 2_000_000
 MOST_TREES = 1000
 MOST_TREE_TIPS = 500_000
+_LEAST_BURN_IN = 0.1
 _SECONDS_PER_CALL = 0.05
 _SECONDS_PER_ROUND = 4.0
 _LEAST_SECONDS_BETWEEN_SAVES = 2.0
@@ -72,12 +72,19 @@ class Run:
         return Strides(*(1 << (iterations // (most + 1)).bit_length() for most in allowed))
 
     def burn_in(self) -> int:
-        """The number of each chain's recorded draws that are left out."""
-        return math.ceil(BURN_IN_SHARE * len(self.records[0].trace))
+        """The number of each chain's recorded draws that are left out: a tenth, or up to half if need be.
+
+        It is at least twice what the chains took, on average, to climb to their later log-likelihood.
+        """
+        count = len(self.records[0].trace)
+        levels = [kept.trace[:, COLUMNS.index("log_likelihood")] for kept in self.records]
+        climb = np.mean([np.argmax(level >= level[count // 2 :].mean()) for level in levels])
+        return min(math.ceil(max(_LEAST_BURN_IN * count, 2 * climb)), count // 2)
 
     def draws(self, column: str) -> Floats:
         """Chains x draws, after the burn-in."""
-        return np.array([kept.trace[self.burn_in() :, COLUMNS.index(column)] for kept in self.records])
+        start = self.burn_in()
+        return np.array([kept.trace[start:, COLUMNS.index(column)] for kept in self.records])
 
 
 @dataclass(frozen=True)

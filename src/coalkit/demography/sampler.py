@@ -57,13 +57,13 @@ class Schedule(NamedTuple):
 
 
 def plan_moves(sites: Sites, categories: int, growing: bool, free_topology: bool) -> Schedule:
-    """Spend about as long on the moves that ignore the sites as on those that read them, at most."""
+    """Rounds cost nothing per site, so long alignments afford more of them. Growth needs more to mix."""
     affordable = sites.masks.shape[1] * categories // 32
     # Moves of the topology get about a third of the time. With rate categories, the others cost more.
     searching = (1.0 if categories > 1 else 0.5) * free_topology
     return Schedule(
         kappa=1,
-        rounds=min(max(affordable, 8), 24) if growing else min(max(affordable // 4, 2), 8),
+        rounds=min(max(affordable, 8), 12) if growing else min(max(affordable // 4, 2), 6),
         shuffles=int(free_topology),
         times=1,
         size=1,

@@ -77,7 +77,7 @@ def rate_table(categories: int) -> Floats:
 
 @lean_kernel
 def set_rates(rates: Floats, table: Floats, shape: float) -> None:
-    """Each category's median, scaled to a mean of 1, as in BEAST. Interpolation errs by under 1e-6."""
+    """Each category's median, scaled to a mean of 1, as in BEAST. Interpolation errs by under 1e-5."""
     place = (math.log(shape) - _LOG_LOWEST_SHAPE) / (_LOG_HIGHEST_SHAPE - _LOG_LOWEST_SHAPE)
     row = min(int(place * _SHAPE_INTERVALS), _SHAPE_INTERVALS - 1)
     share = place * _SHAPE_INTERVALS - row

@@ -1,0 +1,96 @@
+import json
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import dendropy
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from coalkit.cli.main import main
+from coalkit.demography.priors import DEFAULTS
+
+CONST12 = Path(__file__).parents[1] / "demography" / "const12.fasta"
+QUICK = ("--seed", 1, "--ess", 200, "--threads", 1)
+
+
+def run(*arguments, **options):
+    return CliRunner().invoke(main, ["demography", *map(str, arguments)], catch_exceptions=False, **options)
+
+
+def test_text_and_json_agree_and_standard_input_serves():
+    found = json.loads(run(CONST12, *QUICK, "--json").stdout)
+    assert found["converged"] is True
+    assert list(found["parameters"]) == ["theta", "kappa", "root_height"]
+    assert list(found["parameters"]["theta"]) == ["mean", "median", "hpd", "mcse", "ess", "rhat"]
+    text = run(CONST12, *QUICK).stdout
+    assert "Priors: theta loguniform:1e-08,100; kappa lognormal:1,1.25" in text
+    row = next(line.split() for line in text.splitlines() if line.startswith("theta"))
+    assert float(row[1]) == pytest.approx(found["parameters"]["theta"]["mean"], rel=1e-3)
+    command = [sys.executable, "-c", "from coalkit.cli.main import main; main()", "demography", "-"]
+    piped = subprocess.run([*command, *map(str, QUICK)], input=CONST12.read_bytes(), capture_output=True)
+    assert piped.stdout.decode() == text
+
+
+def test_the_help_gives_the_real_default_priors():
+    shown = "".join(run("--help").stdout.split())
+    assert all(default in shown for default in DEFAULTS.values())
+
+
+def test_the_files_hold_the_result_and_awkward_names(tmp_path):
+    names = ["it's <b>", "a-1/2", "Zoë $x$", "2", "1", "it's (too)", *"abcdef"]
+    rows = CONST12.read_text().split(">")[1:]
+    path, folder = tmp_path / "my data.fa", tmp_path / "out"
+    path.write_text(
+        "".join(f">{name}\n{row.partition(chr(10))[2]}" for name, row in zip(names, rows, strict=True))
+    )
+    options = ("--model", "exponential", "--rate-categories", 2, "--mutation-rate", 1e-6, "-o", folder)
+    assert run(path, *QUICK, *options).exit_code == 0
+    written = {"report.html", "result.json", "size.pdf", "summary.tsv", "trace.log", "trees.nexus"}
+    assert {file.name for file in folder.iterdir()} == written
+    result = json.loads((folder / "result.json").read_text())
+    log = np.genfromtxt(folder / "trace.log", skip_header=1, names=True)
+    assert log["state"].tolist() == list(range(len(log)))
+    for name, summary in result["parameters"].items():
+        assert log[name].mean() == pytest.approx(summary["mean"])
+    trees = dendropy.TreeList.get(path=folder / "trees.nexus", schema="nexus", preserve_underscores=True)
+    assert trees.taxon_namespace.labels() == names
+    for tree in trees[::50]:
+        height = log["root_height"][int(tree.label.removeprefix("STATE_"))]
+        assert tree.minmax_leaf_distance_from_root() == pytest.approx((height, height))
+    assert (folder / "report.html").read_text().count("<svg") == 2
+    again = run(path, *QUICK, *options)
+    assert (again.exit_code, "--force" in again.stderr) == (2, True)
+
+
+def test_bad_input_gets_one_message(tmp_path):
+    (tmp_path / "same.fa").write_text(">a\nACGT\n>b\nACGT\n")
+    result = run(tmp_path / "same.fa")
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert "same.fa: no site varies" in result.stderr
+
+
+def test_an_unconverged_run_says_so_everywhere():
+    result = run(CONST12, "--time-limit", 1e-9, "--seed", 1)
+    assert "NOT CONVERGED" in result.stdout
+    assert "Warning: the time limit came before convergence" in result.stderr
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+def test_a_stopped_run_resumes_to_the_same_answer(tmp_path, stop):
+    options = [str(CONST12), "--seed=3", "--ess=4000", "--threads=2", "--json"]
+    expected = run(*options).stdout
+    command = [sys.executable, "-c", "from coalkit.cli.main import main; main()", "demography", *options]
+    with subprocess.Popen([*command, "-o", tmp_path], stdout=subprocess.DEVNULL) as process:
+        while not (tmp_path / "checkpoint.npz").exists():
+            assert process.poll() is None
+            time.sleep(0.01)
+        process.send_signal(stop)
+    assert process.returncode == (130 if stop == signal.SIGINT else -stop)
+    resumed = run(*options, "-o", tmp_path)
+    assert "Resuming" in resumed.stderr
+    assert resumed.stdout == expected
+    assert not (tmp_path / "checkpoint.npz").exists()

@@ -1,0 +1,96 @@
+import numpy as np
+import pytest
+
+from coalkit.demography.genealogy import from_children
+from coalkit.demography.joining import join_neighbours, sequence_distances
+from coalkit.demography.phylogram import Phylogram, from_tree, node_times, reroot, root_at_midpoint
+from coalkit.demography.sites import find_patterns, resample
+from coalkit.demography.tree_search import improve
+from coalkit.formats.newick import parse_newick
+from tests.demography import twins
+
+
+def random_phylogram(rng, tips):
+    children = twins.draw_genealogy(rng, tips, [1, 0, 2, 1]).children
+    return Phylogram(children, np.append(rng.uniform(0.01, 0.1, 2 * tips - 2), 0))
+
+
+def tips_below(tree):
+    """Nodes x tips."""
+    below = np.eye(len(tree.length), len(tree.length) // 2 + 1, dtype=bool)
+    for node in tree.upwards():
+        below[node] = below[tree.children[node]].any(axis=0)
+    return below
+
+
+def path_lengths(tree):
+    below = tips_below(tree)
+    return np.einsum("n,nij->ij", tree.length, below[:, :, None] != below[:, None, :])
+
+
+def splits(tree):
+    return {(row != row[0]).tobytes() for row in tips_below(tree)}
+
+
+@pytest.mark.parametrize("tips", [2, 3, 4, 9, 40])
+def test_joining_and_rooting_keep_every_path(tips):
+    rng = np.random.default_rng(tips)
+    tree = random_phylogram(rng, tips)
+    paths = path_lengths(tree)
+    assert path_lengths(join_neighbours(paths.copy())) == pytest.approx(paths)
+    for branch in range(2 * tips - 2):
+        rerooted = reroot(tree, branch, tree.length[branch] / 3)
+        assert branch in rerooted.children[-1]
+        assert path_lengths(rerooted) == pytest.approx(paths)
+    middle = root_at_midpoint(tree)
+    assert path_lengths(middle) == pytest.approx(paths)
+    assert (middle.length @ tips_below(middle)).max() == pytest.approx(paths.max() / 2)
+
+
+def test_distances_use_only_the_sites_that_both_sequences_have():
+    sites = find_patterns(twins.alignment_of(["AAAAAAAACC", "AAAAAAAG--", "RAAAAAYACT"]))
+    shares = np.array([[0, 1 / 8, 2 / 10], [1 / 8, 0, 2 / 8], [2 / 10, 2 / 8, 0]])
+    found = sequence_distances(sites, np.random.default_rng(0))
+    assert found == pytest.approx(-0.75 * np.log(1 - shares / 0.75), abs=1e-4)
+
+
+def test_a_replicate_has_as_many_columns_and_the_same_expected_patterns():
+    rng = np.random.default_rng(0)
+    sites = find_patterns(twins.alignment_of(["A" * 100, "A" * 80 + "C" * 20]))
+    replicates = [resample(sites, rng) for _ in range(300)]
+    variable = [replicate.num_variable() for replicate in replicates]
+    assert {replicate.num_columns for replicate in replicates} == {100}
+    assert (np.mean(variable), np.std(variable)) == pytest.approx((20, 4), abs=0.7)
+
+
+def test_interchanges_mend_a_wrong_tree_and_lengths_are_recovered():
+    rng = np.random.default_rng(3)
+    truth = random_phylogram(rng, 7)
+
+    def as_genealogy(tree):
+        return from_children(tree.children, -(tree.length @ ancestors(tree)), np.array([1, 0, 4.0, 1]))
+
+    def ancestors(tree):
+        below = tips_below(tree)
+        return (below[:, None, :] >= below[None, :, :]).all(axis=2)
+
+    rows = twins.evolve(rng, as_genealogy(truth), 3000)
+    sites = find_patterns(twins.alignment_of(rows))
+    wrong = Phylogram(np.where(truth.children >= 7, truth.children, (truth.children + 1) % 7), truth.length)
+    wrong.children[:7] = -1
+    assert splits(wrong) != splits(truth)
+    assert splits(improve(wrong, sites, twins.RATE_TABLES[1], rearrange=False)[0]) == splits(wrong)
+    found, parameters = improve(wrong, sites, twins.RATE_TABLES[1], rearrange=True)
+    assert splits(found) == splits(truth)
+    assert parameters[2] == 4
+    assert path_lengths(found) == pytest.approx(path_lengths(truth), abs=0.03)
+
+
+def test_polytomies_and_one_child_nodes_become_a_dated_binary_tree():
+    rng = np.random.default_rng(0)
+    given = parse_newick("((((a:1):2,b:1,c:1,d:0):1,e:4):7);")
+    tree = from_tree(given, {name: tip for tip, name in enumerate("abcde")}, rng)
+    assert path_lengths(tree)[0].tolist() == [0, 4, 4, 3, 8]
+    dated = from_children(tree.children, node_times(tree, 1e-6, rng), np.zeros(4))
+    assert (dated.time[dated.parent[:-1]] > dated.time[:-1]).all()
+    assert dated.time[-1] == pytest.approx(13 / 5, abs=1e-4)

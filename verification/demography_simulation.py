@@ -1,0 +1,59 @@
+"""Alignments with a known history, from msprime, for the checks and benchmarks of `coalkit demography`."""
+
+from dataclasses import dataclass
+
+import msprime
+import numpy as np
+from scipy import stats
+
+from coalkit.formats.alignment import Alignment
+
+FREQUENCIES = np.array([0.3, 0.2, 0.2, 0.3])
+# The published experiment had N = 100,000, mu = 1.5e-6 and g = 0.0005.
+PAPER_THETA = 0.15
+PAPER_GROWTH = 0.0005 / 1.5e-6
+
+
+@dataclass(frozen=True)
+class Simulation:
+    alignment: Alignment
+    truth: dict[str, float]
+
+    def fasta(self) -> str:
+        rows = zip(self.alignment.names, self.alignment.letters, strict=True)
+        return "".join(f">{name}\n{row.tobytes().decode()}\n" for name, row in rows)
+
+
+def simulate(
+    rng: np.random.Generator,
+    sequences: int,
+    sites: int,
+    theta: float,
+    growth: float = 0.0,
+    kappa: float = 2.0,
+    shape: float | None = None,
+) -> Simulation:
+    """Time is in substitutions per site. A `shape` gives four gamma rates."""
+    tree_seed, mutation_seed = rng.integers(1, 2**31, 2).tolist()
+    history = msprime.Demography()
+    history.add_population(initial_size=theta, growth_rate=growth)
+    ancestry = msprime.sim_ancestry(
+        sequences, demography=history, ploidy=1, sequence_length=sites, random_seed=tree_seed
+    )
+    model = msprime.HKY(kappa, equilibrium_frequencies=FREQUENCIES)
+    # msprime's rate counts events that leave the base as it was.
+    rates = np.full(sites, 1 / (FREQUENCIES @ (1 - np.diag(model.transition_matrix))))
+    if shape is not None:
+        medians = stats.gamma.ppf([1 / 8, 3 / 8, 5 / 8, 7 / 8], shape)
+        rates *= rng.choice(medians / medians.mean(), sites)
+    rate_map = msprime.RateMap(position=np.arange(sites + 1), rate=rates)
+    mutated = msprime.sim_mutations(ancestry, rate=rate_map, model=model, random_seed=mutation_seed)
+    # msprime draws an ancestral base only at the sites where an event fell.
+    letters = np.tile(rng.choice(np.frombuffer(b"ACGT", np.uint8), sites, p=FREQUENCIES), (sequences, 1))
+    for variant in mutated.variants():
+        alleles = np.frombuffer("".join(variant.alleles).encode(), np.uint8)
+        letters[:, int(variant.site.position)] = alleles[variant.genotypes]
+    tree = ancestry.first()
+    truth = {"theta": theta, "growth": growth, "kappa": kappa} | ({} if shape is None else {"shape": shape})
+    truth |= {"root_height": tree.time(tree.root), "tree_length": tree.total_branch_length}
+    return Simulation(Alignment(tuple(f"s{number}" for number in range(sequences)), letters), truth)
