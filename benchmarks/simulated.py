@@ -25,7 +25,9 @@ def clade_lengths(tree):
     """The length of each branch, by the set of leaves below it."""
     below = []
     for node, children in enumerate(tree.children()):
-        below.append(frozenset().union(*(below[child] for child in children)) or frozenset([tree.label[node]]))
+        below.append(
+            frozenset().union(*(below[child] for child in children)) or frozenset([tree.label[node]])
+        )
     return dict(zip(below[:-1], tree.length[:-1].tolist(), strict=True))
 
 

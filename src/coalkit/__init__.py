@@ -8,6 +8,9 @@ from coalkit.version import VERSION as __version__
 # Names load on first use, so that importing the package does not import Numba.
 _PUBLIC = {
     "estimate_demography": "coalkit.demography.estimate",
+    "infer": "coalkit.inference.infer",
+    "Inference": "coalkit.inference.result",
+    "gene_tree_probabilities": "coalkit.inference.probability",
     "InputError": "coalkit.errors",
     "LimitError": "coalkit.errors",
     "Tree": "coalkit.trees.tree",

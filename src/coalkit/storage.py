@@ -16,6 +16,7 @@ from coalkit.version import VERSION
 
 CHECKPOINT_NAME = "checkpoint.npz"
 _ARRAY_MARK = "__array__"
+_REMEDY = "delete this file to start afresh, or choose another output folder"
 
 
 def choose_seed(seed: int | None) -> int:
@@ -52,28 +53,38 @@ class Checkpoint:
         self._path = None if folder is None else Path(folder) / CHECKPOINT_NAME
         self._fingerprint = json.loads(json.dumps({"coalkit version": VERSION, **fingerprint}, default=str))
 
+    @staticmethod
+    def saved_seed(folder: str | os.PathLike[str] | None) -> int | None:
+        """The seed in the fingerprint of the checkpoint in `folder`, so that a drawn seed resumes too."""
+        saved = Checkpoint(folder, {})._read()
+        return None if saved is None else saved[0].get("seed")
+
     def load(self) -> dict[str, Any] | None:
         """The state last saved, if any. Tuples come back as lists."""
+        if (saved := self._read()) is None:
+            return None
+        then, state = saved
+        now = self._fingerprint
+        if changed := [key for key in {**then, **now} if then.get(key) != now.get(key)]:
+            raise InputError(
+                f"this checkpoint is from a run that differs in: {', '.join(changed)}; "
+                f"repeat that run to resume it, {_REMEDY}",
+                self._path,
+            )
+        return state
+
+    def _read(self) -> tuple[dict[str, Any], dict[str, Any]] | None:
         if self._path is None or not self._path.exists():
             return None
-        remedy = "delete this file to start afresh, or choose another output folder"
         try:
             with self._path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
                 saved = json.loads(
                     archive["json"].tobytes(),
                     object_hook=lambda value: archive[value[_ARRAY_MARK]] if _ARRAY_MARK in value else value,
                 )
-            then, state = saved["fingerprint"], saved["state"]
+            return saved["fingerprint"], saved["state"]
         except (ValueError, KeyError, EOFError, TypeError, zipfile.BadZipFile):
-            raise InputError(f"the checkpoint is damaged; {remedy}", self._path) from None
-        now = self._fingerprint
-        if changed := [key for key in {**then, **now} if then.get(key) != now.get(key)]:
-            raise InputError(
-                f"this checkpoint is from a run that differs in: {', '.join(changed)}; "
-                f"repeat that run to resume it, {remedy}",
-                self._path,
-            )
-        return state
+            raise InputError(f"the checkpoint is damaged; {_REMEDY}", self._path) from None
 
     def save(self, state: Mapping[str, Any]) -> None:
         """Keep JSON values and NumPy arrays, nested in any way. Floats come back bit for bit."""

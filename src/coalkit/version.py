@@ -1,4 +1,3 @@
-"""The program's version, and that of the files it stores."""
+"""The program's version."""
 
 VERSION = "0.1.0"
-FORMAT_VERSION = 1

@@ -15,6 +15,10 @@ Command = Callable[..., Any]
 
 input_files = click.argument("inputs", nargs=-1, required=True, type=shared.INPUT_FILE, metavar="INPUT...")
 
+collapse_below = click.option(
+    "--collapse-below", type=float, metavar="SUPPORT", help="Collapse gene tree branches with less support."
+)
+
 _OPTIONS = {
     "populations": shared.populations,
     "only": click.option(
@@ -76,12 +80,7 @@ _OPTIONS = {
         "--ancestral-sample", metavar="NAME", help="Take ancestral alleles from this outgroup sample."
     ),
     "rooted": shared.rooted,
-    "collapse_below": click.option(
-        "--collapse-below",
-        type=float,
-        metavar="SUPPORT",
-        help="Collapse gene tree branches with less support.",
-    ),
+    "collapse_below": collapse_below,
 }
 
 

@@ -23,7 +23,15 @@ from coalkit.coalescent.count_tables import (
     integrate_on,
     new_count_tables,
 )
-from coalkit.coalescent.gene_graphs import LEAF, PAIR, GeneGraphs, Loci, find_lowest, list_parts, open_branches
+from coalkit.coalescent.gene_graphs import (
+    LEAF,
+    PAIR,
+    GeneGraphs,
+    Loci,
+    find_lowest,
+    list_parts,
+    open_branches,
+)
 from coalkit.coalescent.histories import CONTINUES, Counts, Histories, make_histories
 from coalkit.coalescent.pools import (
     MOST_SUBSET_INPUTS,
@@ -89,7 +97,9 @@ def predict_compact_cost(loci: Loci, tree: PopulationTree) -> CompactCost:
     steps, terms, histories = np.zeros((3, len(loci)))
     cost = CompactCost(steps, terms, histories, np.zeros((len(loci), branches), dtype=np.int64))
     lowest, parts = np.empty((2, clades), dtype=np.int64)
-    _count(loci.graphs, tree, cost, lowest, parts, np.empty((clades, branches), dtype=np.int64), np.empty(clades))
+    _count(
+        loci.graphs, tree, cost, lowest, parts, np.empty((clades, branches), dtype=np.int64), np.empty(clades)
+    )
     too_wide = np.ceil(np.log2(cost.extent + 1)).sum(axis=1) > KEY_BITS
     steps[too_wide | (loci.most_inputs > MOST_SUBSET_INPUTS)] = math.inf
     return cost
@@ -166,7 +176,12 @@ def compact_histories(
                 np.empty(len(tree.parent), dtype=np.int64),
             )
             done, capacity = _run(job, numbers, done), capacity * 2
-        return np.diff(end), entering[: end[-1]].copy(), leaving[: end[-1]].copy(), output.log_weight[: end[-1]].copy()
+        return (
+            np.diff(end),
+            entering[: end[-1]].copy(),
+            leaving[: end[-1]].copy(),
+            output.log_weight[: end[-1]].copy(),
+        )
 
     parts = workers.map_here(run, split_by_cost(cost.steps[chosen].tolist(), STEPS_PER_CALL))
     sizes, entering, leaving, log_weight = map(np.concatenate, zip(*parts, strict=True))
@@ -189,7 +204,9 @@ def _run(job: _Job, numbers: Integers, first: int) -> int:
 @lean_kernel
 def _tabulate(job: _Job, number: int, position: int) -> bool:
     graphs, tree, tables = job.graphs, job.tree, job.tables
-    locus = Locus(graphs, tree, job.layout, tables, number, graphs.clade_start[number], graphs.pool_start[number])
+    locus = Locus(
+        graphs, tree, job.layout, tables, number, graphs.clade_start[number], graphs.pool_start[number]
+    )
     find_lowest(graphs, number, tree, job.layout.lowest, job.layout.parts)
     reset_pools(locus)
     _set_fields(job, number)
@@ -311,7 +328,9 @@ def _write(job: _Job, number: int, position: int, added: int, removed: int) -> N
         log_weight = to_log(tables.weight[term], logarithmic) + tables.log_scale[added]
         if removed >= 0:
             twice = tables.weight[tables.start[removed] + term - tables.start[added]]
-            log_weight += math.log1p(-math.exp(to_log(twice, logarithmic) + tables.log_scale[removed] - log_weight))
+            log_weight += math.log1p(
+                -math.exp(to_log(twice, logarithmic) + tables.log_scale[removed] - log_weight)
+            )
         column = 0
         for branch in range(len(leaving)):
             left, right = tree.left[branch], tree.right[branch]

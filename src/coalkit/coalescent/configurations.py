@@ -10,11 +10,20 @@ from typing import NamedTuple
 import numpy as np
 
 from coalkit.arrays import Floats, Integers
-from coalkit.coalescent.arithmetic import from_log, from_plain, is_within, pairs, plus, times, to_log, to_plain
+from coalkit.coalescent.arithmetic import (
+    from_log,
+    from_plain,
+    is_within,
+    pairs,
+    plus,
+    times,
+    to_log,
+    to_plain,
+)
 from coalkit.coalescent.configuration_space import Cost, Space, entering_range, lay_out, new_space
 from coalkit.coalescent.gene_graphs import GeneGraphs, Loci, find_lowest
-from coalkit.coalescent.transitions import Transitions, cell, tabulate_transitions
 from coalkit.coalescent.references import by_reference
+from coalkit.coalescent.transitions import Transitions, cell, tabulate_transitions
 from coalkit.jit import kernel, lean_kernel
 from coalkit.parallel import Workers, split_by_cost
 from coalkit.trees.population_tree import PopulationTree
@@ -70,7 +79,12 @@ class _Job(NamedTuple):
 
 
 def configuration_probabilities(
-    loci: Loci, chosen: Integers, tree: PopulationTree, cost: Cost, workers: Workers, with_gradient: bool = False
+    loci: Loci,
+    chosen: Integers,
+    tree: PopulationTree,
+    cost: Cost,
+    workers: Workers,
+    with_gradient: bool = False,
 ) -> tuple[Floats, Floats]:
     """The log probability of each chosen locus, and if asked its derivatives in the lengths."""
     most = tree.sum_below(loci.graphs.lineages[chosen]).max(axis=0, initial=1)
@@ -91,7 +105,9 @@ def configuration_probabilities(
     return log_probability, gradient
 
 
-def _allocate(states: int, mergers: int, cells: int, lineages: int, branches: int) -> tuple[_States, _Scratch]:
+def _allocate(
+    states: int, mergers: int, cells: int, lineages: int, branches: int
+) -> tuple[_States, _Scratch]:
     def integers(size: int) -> Integers:
         return np.empty(size, dtype=np.int64)
 
@@ -243,7 +259,11 @@ def _cross(job: _Job, branch: int, top: int, num_nodes: int, logarithmic: bool) 
         _set_decay(job, branch, logarithmic)
     state, number, number_above, lineages = states.start[branch], 0, 0, most
     while True:
-        states.number[state], states.number_above[state], states.lineages[state] = number, number_above, lineages
+        states.number[state], states.number_above[state], states.lineages[state] = (
+            number,
+            number_above,
+            lineages,
+        )
         if branch < top:
             _leave(job, branch, state, width, logarithmic)
         next_to_merge, merger = -1, states.merger_start[state] if job.with_gradient else 0

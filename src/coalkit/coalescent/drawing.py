@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from coalkit.arrays import Floats, Integers
 from coalkit.coalescent.arithmetic import pairs
 from coalkit.coalescent.gene_graphs import LEAF, PAIR, Loci
-from coalkit.coalescent.random_numbers import Stream, below, new_stream, uniform
 from coalkit.coalescent.pools import Locus, find_join, most_waiting, pool_input, shares_from_left, waiting_row
+from coalkit.coalescent.random_numbers import Stream, below, new_stream, uniform
 from coalkit.coalescent.tilted_tables import Tables, find_step, log_joined, row_size
 from coalkit.jit import lean_kernel
 
@@ -120,7 +120,9 @@ def draw_history(locus: Locus, walker: Walker, history: History) -> None:
 
 
 @lean_kernel
-def _place(locus: Locus, walker: Walker, history: History, clade: int, branch: int, mergers: int, slot: int) -> None:
+def _place(
+    locus: Locus, walker: Walker, history: History, clade: int, branch: int, mergers: int, slot: int
+) -> None:
     if locus.graphs.kind[locus.clade_start + clade] == LEAF:
         history[slot] = -1 - locus.graphs.first[locus.clade_start + clade]
     else:
@@ -140,14 +142,18 @@ def _add_merger(walker: Walker, history: History, branch: int, slot: int) -> int
 
 
 @lean_kernel
-def _split_odds(tables: Tables, one: int, other: int, total: int, as_rate: bool, odds: Floats) -> tuple[int, int]:
+def _split_odds(
+    tables: Tables, one: int, other: int, total: int, as_rate: bool, odds: Floats
+) -> tuple[int, int]:
     """Running odds that row `one` has each share of `total` mergers. Return its least share, and how many."""
     least, most = total - row_size(tables, other) + 1, row_size(tables, one) - 1
     least, most = least if least > 0 else 0, most if most < total else total
     running = 0.0
     for share in range(least, most + 1):
         weight = tables.coefficient[tables.start[one] + share]
-        running += weight * tables.coefficient[tables.start[other] + total - share] * (share if as_rate else 1)
+        running += (
+            weight * tables.coefficient[tables.start[other] + total - share] * (share if as_rate else 1)
+        )
         odds[share - least] = running
     return least, most - least + 1
 
@@ -165,7 +171,10 @@ def _draw_pair(
         branch = locus.layout.lowest[clade]
         while tree.depth[branch] > depth:
             branch = tree.parent[branch]
-    first, second = locus.graphs.first[locus.clade_start + clade], locus.graphs.second[locus.clade_start + clade]
+    first, second = (
+        locus.graphs.first[locus.clade_start + clade],
+        locus.graphs.second[locus.clade_start + clade],
+    )
     share = 0
     if mergers > 1:
         left, right = tables.clade_row[first, depth], tables.clade_row[second, depth]
@@ -255,7 +264,14 @@ def _choose_step(
 
 @lean_kernel
 def _split_pool(
-    locus: Locus, walker: Walker, pool: int, mask: int, branch: int, waiting: int, height: int, num_segments: int
+    locus: Locus,
+    walker: Walker,
+    pool: int,
+    mask: int,
+    branch: int,
+    waiting: int,
+    height: int,
+    num_segments: int,
 ) -> int:
     """Send a random share of the waiting lineages down each side, and return the segments' new number."""
     join = find_join(locus, pool, mask, branch)
@@ -266,7 +282,9 @@ def _split_pool(
         log_before = locus.tables.log_total[row] + math.log(locus.tables.coefficient[locus.tables.start[row]])
         point = uniform(walker.stream)
         for from_left in range(least, stop):
-            point -= math.exp(log_joined(locus, pool, branch, join, from_left, waiting - from_left) - log_before)
+            point -= math.exp(
+                log_joined(locus, pool, branch, join, from_left, waiting - from_left) - log_before
+            )
             if point < 0.0:
                 break
         lineages = walker.lineages[height - waiting : height]

@@ -77,7 +77,9 @@ def compute_probabilities(
             values = configuration_probabilities(loci, chosen, tree, costs.configurations, workers)[0]
             result.log_probability[chosen] = values
         chosen = np.flatnonzero(result.engine == COMPACT)
-        for part in split_by_cost((costs.compact.histories[chosen] * len(tree.parent)).tolist(), CELLS_AT_ONCE):
+        for part in split_by_cost(
+            (costs.compact.histories[chosen] * len(tree.parent)).tolist(), CELLS_AT_ONCE
+        ):
             histories = compact_histories(loci, chosen[part], tree, costs.compact, workers)
             likelihood = evaluate(histories, loci.count[chosen[part]], tree.length, workers)[0]
             result.log_probability[chosen[part]] = likelihood.log_probability
@@ -87,14 +89,22 @@ def compute_probabilities(
 
 
 def _choose(loci: Loci, costs: ExactCosts, choice: str) -> Integers:
-    engine = costs.seconds.argmin(axis=0) if choice not in ENGINES else np.full(len(loci), ENGINES.index(choice))
+    engine = (
+        costs.seconds.argmin(axis=0) if choice not in ENGINES else np.full(len(loci), ENGINES.index(choice))
+    )
     seconds = costs.seconds[engine, np.arange(len(loci))]
     if choice == "auto":
-        return engine if seconds.sum() <= CHEAP_TOTAL_SECONDS else np.where(seconds <= CHEAP_SECONDS, engine, SAMPLED)
+        return (
+            engine
+            if seconds.sum() <= CHEAP_TOTAL_SECONDS
+            else np.where(seconds <= CHEAP_SECONDS, engine, SAMPLED)
+        )
     costly = np.flatnonzero(seconds > AFFORDABLE_SECONDS)
     if len(costly):
         tried = [ENGINES.index(choice)] if choice in ENGINES else [CONFIGURATIONS, COMPACT]
-        predicted = " and ".join(f"{_describe_cost(costs, each, costly[0])} by {ENGINES[each]}" for each in tried)
+        predicted = " and ".join(
+            f"{_describe_cost(costs, each, costly[0])} by {ENGINES[each]}" for each in tried
+        )
         raise LimitError(
             f"{np.isin(loci.distinct, costly).sum()} of the gene trees would cost too much to score exactly. "
             f"The predicted cost of tree {np.argmax(loci.distinct == costly[0]) + 1} is {predicted}; the limits "
@@ -127,10 +137,14 @@ def _sample(
     while waiting.any():
         numbers = np.flatnonzero(waiting)
         status(f"Sampling histories for {len(numbers)} gene trees")
-        tuning = Tuning(pilot_draws=32, rounds=4 + 2 * min(batch, 4), tolerance=0.02, headroom=30 << min(batch, 8))
+        tuning = Tuning(
+            pilot_draws=32, rounds=4 + 2 * min(batch, 4), tolerance=0.02, headroom=30 << min(batch, 8)
+        )
         for part in split_by_cost((wanted[numbers] * len(tree.parent)).tolist(), CELLS_AT_ONCE):
             chosen = numbers[part]
-            histories = draw(loci, chosen, tree, wanted[chosen], derive_seed(seed, batch), tuning, workers).histories
+            histories = draw(
+                loci, chosen, tree, wanted[chosen], derive_seed(seed, batch), tuning, workers
+            ).histories
             log_weight = evaluate(histories, loci.count[chosen], tree.length, workers)[1]
             log_weight += np.repeat(np.log(wanted[chosen]), wanted[chosen])
             for total, power in ((log_sum, 1), (log_square_sum, 2)):
@@ -138,7 +152,9 @@ def _sample(
                 total[chosen] = np.logaddexp(total[chosen], added)
         taken[numbers] += wanted[numbers]
         draws = taken[numbers]
-        variance = np.abs(np.exp(log_square_sum - 2 * log_sum, where=waiting, out=np.ones(len(loci)))[numbers] - 1 / draws)
+        variance = np.abs(
+            np.exp(log_square_sum - 2 * log_sum, where=waiting, out=np.ones(len(loci)))[numbers] - 1 / draws
+        )
         result.log_probability[numbers] = log_sum[numbers] - np.log(draws) + variance / 2
         # Histories rarer than one in all the draws go unseen, even when the weights seem not to vary.
         result.standard_error[numbers] = np.sqrt(variance + 1.0 / draws**2)

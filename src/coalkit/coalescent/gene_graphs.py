@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coalkit.arrays import Floats, Integers
+from coalkit.arrays import Booleans, Floats, Integers
 from coalkit.coalescent.arithmetic import common_ancestor
 from coalkit.errors import LimitError
 from coalkit.jit import lean_kernel
@@ -57,6 +57,8 @@ class Loci:
     """How many input trees each distinct one stands for."""
     distinct: Integers
     """Each input tree's number in `graphs`; -1 for a star, whose probability is always 1."""
+    unrooted: Booleans
+    """By distinct tree: whether nothing is known of its root."""
 
     def __len__(self) -> int:
         return len(self.count)
@@ -64,6 +66,13 @@ class Loci:
     def per_input(self, values: Floats) -> Floats:
         """Spread values of the distinct trees over the input trees, with zero for a star."""
         return np.concatenate((values, np.zeros((1, *values.shape[1:]))))[self.distinct]
+
+    def depends_on(self, tree: PopulationTree) -> Booleans:
+        """By branch: whether its length can change the probability of any of these trees."""
+        within = tree.sum_below(self.graphs.lineages)
+        # With one lineage outside a branch, the others form the same unrooted tree on it as above it.
+        enough_outside = within[:, -1:] - within >= np.where(self.unrooted, 2, 1)[:, None]
+        return ((within >= 2) & enough_outside).any(axis=0)
 
     @functools.cached_property
     def most_clades(self) -> int:
@@ -90,6 +99,7 @@ class _Graph:
         self.roots: dict[int, int] = {}
         self._shapes: list[int] = []
         self._by_shape: dict[int, int] = {}
+        self.unrooted = True
         self._add_tree(tree.parent.tolist(), tree.taxon.tolist(), tree.may_root.tolist())
 
     def identity(self) -> tuple[tuple[int, int], ...]:
@@ -111,6 +121,7 @@ class _Graph:
         top = order[-1]
         if all(taxon[child] >= 0 for child in children[top]):
             return
+        self.unrooted = all(may_root[node] for node in order if children[node])
         down = [0] * len(parent)
         pool_of: dict[int, int] = {}
         for node in order:
@@ -175,7 +186,9 @@ class _Graph:
     def _pair(self, first: int, second: int) -> int:
         one, other = self._shapes[first], self._shapes[second]
         mergers = self.clades[first][_MERGERS] + self.clades[second][_MERGERS] + 1
-        return self._clade(hash((one, other) if one < other else (other, one)), (PAIR, first, second, mergers))
+        return self._clade(
+            hash((one, other) if one < other else (other, one)), (PAIR, first, second, mergers)
+        )
 
     def _new_pool(self, members: list[int]) -> int:
         inputs = [clade for clade in members if self.clades[clade][_KIND] != LEAF]
@@ -200,7 +213,7 @@ class _Graph:
 def pack_loci(trees: Iterable[GeneTree], num_populations: int) -> Loci:
     """Pack trees whose `taxon` is a population, keeping one of each set of identical trees."""
     numbers: dict[tuple[tuple[int, int], ...], int] = {(): -1}
-    distinct, lineages, clades, members, roots = [], [], [], [], []
+    distinct, unrooted, lineages, clades, members, roots = [], [], [], [], [], []
     clade_start, pool_start, member_start, root_start = [0], [0], [0], [0]
     num_inputs: list[int] = []
     counted_twice: list[int] = []
@@ -213,6 +226,7 @@ def pack_loci(trees: Iterable[GeneTree], num_populations: int) -> Loci:
         if distinct[-1] < len(lineages):
             continue
         lineages.append(np.bincount(tree.taxon + 1, minlength=num_populations + 1)[1:])
+        unrooted.append(graph.unrooted)
         clades.append(np.array(graph.clades, dtype=np.int64))
         for inputs, leaves in graph.pools:
             members += inputs + leaves
@@ -227,7 +241,9 @@ def pack_loci(trees: Iterable[GeneTree], num_populations: int) -> Loci:
     def integers(values: object) -> Integers:
         return np.array(values, dtype=np.int64, order="C")
 
-    kind, first, second, mergers = map(integers, np.concatenate([np.empty((0, 4), dtype=np.int64), *clades]).T)
+    kind, first, second, mergers = map(
+        integers, np.concatenate([np.empty((0, 4), dtype=np.int64), *clades]).T
+    )
     root, root_count = map(integers, integers(roots).reshape(-1, 2).T)
     graphs = GeneGraphs(
         clade_start=integers(clade_start),
@@ -246,7 +262,7 @@ def pack_loci(trees: Iterable[GeneTree], num_populations: int) -> Loci:
         lineages=integers(lineages).reshape(-1, num_populations),
     )
     count = np.bincount(integers(distinct) + 1, minlength=len(lineages) + 1)[1:]
-    return Loci(graphs, count.astype(float), integers(distinct))
+    return Loci(graphs, count.astype(float), integers(distinct), np.array(unrooted, dtype=bool))
 
 
 def open_branches(loci: Loci, tree: PopulationTree) -> Integers:
@@ -273,7 +289,9 @@ def list_parts(graphs: GeneGraphs, locus: int, clade: int, parts: Integers) -> i
 
 
 @lean_kernel
-def find_lowest(graphs: GeneGraphs, locus: int, tree: PopulationTree, lowest: Integers, parts: Integers) -> None:
+def find_lowest(
+    graphs: GeneGraphs, locus: int, tree: PopulationTree, lowest: Integers, parts: Integers
+) -> None:
     """Write the lowest branch that holds all of each clade's leaves. `parts` is scratch space."""
     start = graphs.clade_start[locus]
     for clade in range(graphs.clade_start[locus + 1] - start):

@@ -70,7 +70,12 @@ class _Sums(NamedTuple):
 
 
 def make_histories(
-    start: Integers, branches: Integers, entering: Counts, leaving: Counts, log_weight: Floats, reference: Floats
+    start: Integers,
+    branches: Integers,
+    entering: Counts,
+    leaving: Counts,
+    log_weight: Floats,
+    reference: Floats,
 ) -> Histories:
     fewest, most = np.empty(len(branches), dtype=np.int64), np.empty(len(branches), dtype=np.int64)
     _find_bounds(entering, leaving, fewest, most)
@@ -107,7 +112,9 @@ def evaluate(
     if with_information:
         information = np.zeros((len(length), len(length)))
         information[np.ix_(histories.branches, histories.branches)] = upper + np.triu(upper, 1).T
-    return Likelihood(sums.log_probability + sums.correction, sums.variance, sums.correction, score, information), sums.log_term
+    return Likelihood(
+        sums.log_probability + sums.correction, sums.variance, sums.correction, score, information
+    ), sums.log_term
 
 
 @kernel
@@ -123,7 +130,13 @@ def _find_bounds(entering: Counts, leaving: Counts, fewest: Integers, most: Inte
 
 @kernel
 def _evaluate(
-    histories: Histories, table: Transitions, count: Floats, first: int, stop: int, sums: _Sums, slopes: Floats
+    histories: Histories,
+    table: Transitions,
+    count: Floats,
+    first: int,
+    stop: int,
+    sums: _Sums,
+    slopes: Floats,
 ) -> None:
     histories, table, sums = by_reference(histories), by_reference(table), by_reference(sums)
     columns = len(histories.branches)
@@ -143,8 +156,13 @@ def _evaluate(
             total, run = total + term, run + term
             if term > 1e-14:
                 for column in range(columns):
-                    entering, leaving = histories.entering[history, column], histories.leaving[history, column]
-                    score[column] += term * table.slope[cell(table, column, np.int64(entering), np.int64(leaving))]
+                    entering, leaving = (
+                        histories.entering[history, column],
+                        histories.leaving[history, column],
+                    )
+                    score[column] += (
+                        term * table.slope[cell(table, column, np.int64(entering), np.int64(leaving))]
+                    )
             reference = histories.reference[history]
             if reference != CONTINUES:
                 squares, crossed = squares + run * run, crossed + run * reference
@@ -162,7 +180,13 @@ def _evaluate(
 
 @lean_kernel
 def _add_information(
-    histories: Histories, table: Transitions, locus: int, count: float, draws: int, sums: _Sums, slopes: Floats
+    histories: Histories,
+    table: Transitions,
+    locus: int,
+    count: float,
+    draws: int,
+    sums: _Sums,
+    slopes: Floats,
 ) -> None:
     """What the histories would tell if they were known, less the variance of their scores (Louis 1982)."""
     columns = len(histories.branches)
@@ -179,7 +203,9 @@ def _add_information(
             slopes[column] = table.slope[here] - sums.score[locus, column]
             if entering > leaving:
                 gain = table.slope[here] + 0.5 * leaving * (leaving - 1.0)
-                sums.information[column, column] -= count * share * gain * (table.slope[here + 1] - table.slope[here])
+                sums.information[column, column] -= (
+                    count * share * gain * (table.slope[here + 1] - table.slope[here])
+                )
         for column in range(columns):
             factor, row, later = spread * slopes[column], sums.information[column, column:], slopes[column:]
             for other in range(len(later)):

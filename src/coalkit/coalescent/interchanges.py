@@ -66,12 +66,17 @@ def neighbour_histories(
     branches whose lengths matter, under their numbers in `tree`.
     """
     histories = draws.histories
-    branches = np.array([tree.left[branch], tree.right[branch], tree.sibling(branch), branch, tree.parent[branch]])
+    branches = np.array(
+        [tree.left[branch], tree.right[branch], tree.sibling(branch), branch, tree.parent[branch]]
+    )
     entering, leaving = np.empty((2, len(log_term), 5), dtype=np.int64)
     for column, near in enumerate(branches):
         found = np.searchsorted(histories.branches, near)
         if histories.branches[found] == near:
-            entering[:, column], leaving[:, column] = histories.entering[:, found], histories.leaving[:, found]
+            entering[:, column], leaving[:, column] = (
+                histories.entering[:, found],
+                histories.leaving[:, found],
+            )
         else:
             single = tree.sum_below(lineages)[:, near] if tree.left[near] >= 0 else lineages[:, near]
             entering[:, column] = leaving[:, column] = np.repeat(single, np.diff(histories.start))
@@ -111,16 +116,27 @@ def _new_table(job: _Job, entering_lower: Integers) -> Histories:
 def _trimmed(table: Histories) -> Histories:
     rows = slice(table.start[-1])
     return make_histories(
-        table.start, table.branches, table.entering[rows], table.leaving[rows], table.log_weight[rows], table.reference[rows]
+        table.start,
+        table.branches,
+        table.entering[rows],
+        table.leaving[rows],
+        table.log_weight[rows],
+        table.reference[rows],
     )
 
 
 @kernel
 def _expand(job: _Job, left_swapped: Histories, right_swapped: Histories) -> None:
-    job, left_swapped, right_swapped = by_reference(job), by_reference(left_swapped), by_reference(right_swapped)
+    job, left_swapped, right_swapped = (
+        by_reference(job),
+        by_reference(left_swapped),
+        by_reference(right_swapped),
+    )
     start = job.draws.histories.start
     for locus in range(len(start) - 1):
-        size = (job.draws.full_start[locus + 1] - job.draws.full_start[locus]) // (start[locus + 1] - start[locus])
+        size = (job.draws.full_start[locus + 1] - job.draws.full_start[locus]) // (
+            start[locus + 1] - start[locus]
+        )
         left_swapped.start[locus + 1] = left_swapped.start[locus]
         right_swapped.start[locus + 1] = right_swapped.start[locus]
         for draw in range(start[locus], start[locus + 1]):
@@ -144,7 +160,12 @@ def _gather(job: _Job, first: int, num_mergers: int, draw: int) -> int:
         branch = history[first + FIELDS * merger + BRANCH]
         if branch != lower and branch != upper:
             continue
-        forest.position[merger], forest.sides[count], forest.size[count], forest.is_top[count] = count, 0, 1, 1
+        forest.position[merger], forest.sides[count], forest.size[count], forest.is_top[count] = (
+            count,
+            0,
+            1,
+            1,
+        )
         for which in range(2):
             child = np.int64(history[first + FIELDS * merger + 1 + which])
             below = -1 - child if child < 0 else np.int64(history[first + FIELDS * child + BRANCH])
@@ -171,7 +192,11 @@ def _count_orderings(forest: _Forest, mergers: int, outside: int) -> tuple[int, 
         one, other = forest.children[2 * node], forest.children[2 * node + 1]
         one_start, one_stop = (0, 1) if one < 0 else (forest.start[one], forest.start[one + 1])
         other_start, other_stop = (0, 1) if other < 0 else (forest.start[other], forest.start[other + 1])
-        here, count, size = forest.start[node], one_stop - one_start + other_stop - other_start - 1, forest.size[node]
+        here, count, size = (
+            forest.start[node],
+            one_stop - one_start + other_stop - other_start - 1,
+            forest.size[node],
+        )
         for lower in range(count):
             ways[here + lower] = 0.0
         for first in range(one_start, one_stop):
@@ -219,13 +244,22 @@ def _log_local_sum(job: _Job, draw: int, mergers: int) -> float:
     for lower in range(count):
         total += job.forest.total[lower] * math.exp(terms[lower] - largest)
     for column in range(LOWER):
-        log_scale += table.log_chance[cell(table, column, job.entering[draw, column], job.leaving[draw, column])]
+        log_scale += table.log_chance[
+            cell(table, column, job.entering[draw, column], job.leaving[draw, column])
+        ]
     return log_scale + largest + math.log(total)
 
 
 @lean_kernel
 def _append(
-    job: _Job, table: Histories, locus: int, draw: int, mergers: int, outside: int, log_rest: float, share: float
+    job: _Job,
+    table: Histories,
+    locus: int,
+    draw: int,
+    mergers: int,
+    outside: int,
+    log_rest: float,
+    share: float,
 ) -> None:
     count, log_scale = _count_orderings(job.forest, mergers, outside)
     entering = job.leaving[draw, LEFT + RIGHT - outside] + job.leaving[draw, SIBLING]
@@ -236,7 +270,9 @@ def _append(
             table.leaving[row, column] = job.leaving[draw, column]
         table.entering[row, LOWER], table.leaving[row, LOWER] = entering, entering - lower
         table.entering[row, UPPER] = entering - lower + job.leaving[draw, outside]
-        log_orderings = math.log(job.forest.total[lower]) + job.log_factorial[lower] + job.log_factorial[mergers - lower]
+        log_orderings = (
+            math.log(job.forest.total[lower]) + job.log_factorial[lower] + job.log_factorial[mergers - lower]
+        )
         table.log_weight[row] = log_rest + log_scale + log_orderings
         table.reference[row] = share if lower == count - 1 else CONTINUES
         table.start[locus + 1] += 1

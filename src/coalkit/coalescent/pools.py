@@ -73,7 +73,9 @@ def reset_pools(locus: Locus) -> None:
             layout.row[subset, root] = UNFILLED
         for branch in range(root + 1):
             layout.leaves[pool, branch] = 0
-        for member in range(graphs.member_start[here] + graphs.num_inputs[here], graphs.member_start[here + 1]):
+        for member in range(
+            graphs.member_start[here] + graphs.num_inputs[here], graphs.member_start[here + 1]
+        ):
             layout.leaves[pool, graphs.first[locus.clade_start + graphs.member[member]]] += 1
         for branch in range(root):
             layout.leaves[pool, tree.parent[branch]] += layout.leaves[pool, branch]
@@ -101,7 +103,9 @@ def first_branch(locus: Locus, pool: int, mask: int) -> int:
     branch, position = np.int64(-1), 0
     while mask >> position:
         if (mask >> position) & 1:
-            branch = common_ancestor(locus.tree, branch, locus.layout.lowest[pool_input(locus, pool, position)])
+            branch = common_ancestor(
+                locus.tree, branch, locus.layout.lowest[pool_input(locus, pool, position)]
+            )
         position += 1
     return branch if mask else 0
 
@@ -144,7 +148,10 @@ def find_join(locus: Locus, pool: int, mask: int, branch: int) -> Join:
             elif lowest != branch:
                 right_mask |= 1 << position
         position += 1
-    left_most, right_most = most_waiting(locus, pool, left_mask, left), most_waiting(locus, pool, right_mask, right)
+    left_most, right_most = (
+        most_waiting(locus, pool, left_mask, left),
+        most_waiting(locus, pool, right_mask, right),
+    )
     return Join(left_mask, right_mask, left_most, right_most, left_mask | right_mask == mask)
 
 
@@ -159,7 +166,9 @@ def shares_from_left(join: Join, waiting: int) -> tuple[int, int]:
 
 
 @lean_kernel
-def joined_rows(locus: Locus, pool: int, branch: int, join: Join, from_left: int, from_right: int) -> tuple[int, int]:
+def joined_rows(
+    locus: Locus, pool: int, branch: int, join: Join, from_left: int, from_right: int
+) -> tuple[int, int]:
     return (
         waiting_row(locus, pool, join.left_mask, locus.tree.left[branch], from_left),
         waiting_row(locus, pool, join.right_mask, locus.tree.right[branch], from_right),

@@ -14,12 +14,12 @@ from coalkit.arrays import Floats, Integers
 from coalkit.coalescent.drawing import BRANCH, FIELDS, History, Walker, draw_history, new_walker, weigh_roots
 from coalkit.coalescent.gene_graphs import GeneGraphs, Loci, find_lowest, open_branches
 from coalkit.coalescent.histories import Histories, make_histories
+from coalkit.coalescent.pools import MOST_SUBSET_INPUTS, Index, Locus, new_index
 from coalkit.coalescent.random_numbers import restart
+from coalkit.coalescent.references import by_reference
 from coalkit.coalescent.tilted_tables import Tables, fill_tables, new_tables
 from coalkit.coalescent.transitions import Transitions, cell, tabulate_transitions
-from coalkit.coalescent.pools import MOST_SUBSET_INPUTS, Index, Locus, new_index
 from coalkit.errors import LimitError
-from coalkit.coalescent.references import by_reference
 from coalkit.jit import kernel, lean_kernel
 from coalkit.parallel import Workers, split_by_cost
 from coalkit.trees.population_tree import PopulationTree
@@ -93,7 +93,9 @@ def draw(
     full_start = np.concatenate(([0], np.cumsum(num_draws * mergers * FIELDS * keep_full)))
     entering, leaving = np.empty((2, start[-1], len(branches)), dtype=np.int16)
     reference = np.repeat(1.0 / num_draws, num_draws)
-    histories = Histories(start, branches, entering, leaving, branches, branches, np.empty(start[-1]), reference)
+    histories = Histories(
+        start, branches, entering, leaving, branches, branches, np.empty(start[-1]), reference
+    )
     draws = Draws(histories, np.empty(full_start[-1], dtype=np.int16), full_start)
     log_integer = np.log(np.maximum(np.arange(mergers.max() + 3), 1))
     guide = _guide(tree, lineages.max(axis=0), tuning.headroom)
@@ -108,7 +110,9 @@ def draw(
         while done < part.stop:
             if capacity > MOST_CAPACITY:
                 raise _too_large()
-            scratch = _Scratch(new_index(loci, chosen[part], tree), new_tables(loci, tree, capacity), walker, pilot)
+            scratch = _Scratch(
+                new_index(loci, chosen[part], tree), new_tables(loci, tree, capacity), walker, pilot
+            )
             done = _run(plan, done, part.stop, scratch)
             capacity *= 8
 
@@ -160,7 +164,9 @@ def _draw_loci(plan: _Plan, first: int, stop: int, scratch: _Scratch) -> int:
     layout, tables, walker, pilot = scratch.layout, scratch.tables, scratch.walker, scratch.pilot
     for position in range(first, stop):
         number = plan.chosen[position]
-        locus = Locus(graphs, tree, layout, tables, number, graphs.clade_start[number], graphs.pool_start[number])
+        locus = Locus(
+            graphs, tree, layout, tables, number, graphs.clade_start[number], graphs.pool_start[number]
+        )
         restart(walker.stream, plan.seed, number)
         find_lowest(graphs, number, tree, layout.lowest, layout.parts)
         log_total = _tune(plan, locus, walker, pilot)
@@ -170,20 +176,27 @@ def _draw_loci(plan: _Plan, first: int, stop: int, scratch: _Scratch) -> int:
         size = (plan.draws.full_start[position + 1] - plan.draws.full_start[position]) // num_draws
         entering, leaving = pilot.entering[0], pilot.leaving[0]
         for index in range(num_draws):
-            history = plan.draws.full[plan.draws.full_start[position] + index * size :] if size else pilot.history
+            history = (
+                plan.draws.full[plan.draws.full_start[position] + index * size :] if size else pilot.history
+            )
             _draw_counts(locus, walker, history, entering, leaving)
             row, log_weight = histories.start[position] + index, log_total - math.log(num_draws)
             for column in range(len(histories.branches)):
                 branch = histories.branches[column]
                 mergers = entering[branch] - leaving[branch]
-                histories.entering[row, column], histories.leaving[row, column] = entering[branch], leaving[branch]
+                histories.entering[row, column], histories.leaving[row, column] = (
+                    entering[branch],
+                    leaving[branch],
+                )
                 log_weight += plan.log_factorial[mergers] - mergers * tables.log_tilt[branch]
             histories.log_weight[row] = log_weight
     return stop
 
 
 @lean_kernel
-def _draw_counts(locus: Locus, walker: Walker, history: History, entering: Integers, leaving: Integers) -> None:
+def _draw_counts(
+    locus: Locus, walker: Walker, history: History, entering: Integers, leaving: Integers
+) -> None:
     draw_history(locus, walker, history)
     tree, sampled = locus.tree, locus.graphs.lineages[locus.number]
     for branch in range(len(leaving)):
@@ -226,7 +239,10 @@ def _tune(plan: _Plan, locus: Locus, walker: Walker, pilot: _Pilot) -> float:
 
 @lean_kernel
 def _log_branch_weight(plan: _Plan, branch: int, entering: int, leaving: int) -> float:
-    return plan.guide.log_chance[cell(plan.guide, branch, entering, leaving)] + plan.log_factorial[entering - leaving]
+    return (
+        plan.guide.log_chance[cell(plan.guide, branch, entering, leaving)]
+        + plan.log_factorial[entering - leaving]
+    )
 
 
 @lean_kernel
@@ -244,7 +260,9 @@ def _find_tilts(plan: _Plan, pilot: _Pilot, num_draws: int, log_tilt: Floats) ->
             weight = 1.0 if drawn_leaving < drawn_entering else 0.1
             entering = _clip(drawn_entering, np.int64(2), most[branch])
             leaving = _clip(drawn_leaving, np.int64(1), entering - 1)
-            above = _clip(pilot.entering[index, parent] - drawn_leaving + leaving, np.int64(1), most[parent] - 1)
+            above = _clip(
+                pilot.entering[index, parent] - drawn_leaving + leaving, np.int64(1), most[parent] - 1
+            )
             beyond = 1 if parent == root else _clip(pilot.leaving[index, parent], np.int64(1), above)
             gain = _log_branch_weight(plan, branch, entering, leaving)
             gain -= _log_branch_weight(plan, branch, entering, leaving + 1)

@@ -14,7 +14,20 @@ import numpy as np
 from coalkit.arrays import Floats, Integers
 from coalkit.coalescent.arithmetic import pairs, plus
 from coalkit.coalescent.gene_graphs import LEAF, PAIR, Loci
-from coalkit.coalescent.pools import ONE, Join, Locus, find_join, first_branch, joined_rows, most_waiting, next_branch, pool_input, reset_pools, shares_from_left, waiting_row
+from coalkit.coalescent.pools import (
+    ONE,
+    Join,
+    Locus,
+    find_join,
+    first_branch,
+    joined_rows,
+    most_waiting,
+    next_branch,
+    pool_input,
+    reset_pools,
+    shares_from_left,
+    waiting_row,
+)
 from coalkit.jit import lean_kernel
 from coalkit.trees.population_tree import PopulationTree
 
@@ -203,7 +216,9 @@ class Step(NamedTuple):
 
 
 @lean_kernel
-def find_step(locus: Locus, pool: int, mask: int, branch: int, waiting: int, most: int, position: int) -> Step:
+def find_step(
+    locus: Locus, pool: int, mask: int, branch: int, waiting: int, most: int, position: int
+) -> Step:
     """The arrival of the input at `position`, or a merger for position -1."""
     tables = locus.tables
     if position < 0:
@@ -219,14 +234,18 @@ def find_step(locus: Locus, pool: int, mask: int, branch: int, waiting: int, mos
 
 
 @lean_kernel
-def _pool_row(locus: Locus, pool: int, mask: int, branch: int, waiting: int, most: int, log_before: float) -> bool:
+def _pool_row(
+    locus: Locus, pool: int, mask: int, branch: int, waiting: int, most: int, log_before: float
+) -> bool:
     tables = locus.tables
     num_inputs = locus.graphs.num_inputs[locus.pool_start + pool] if mask else 0
     size, log_scale = 1, -math.inf
     for position in range(-1, num_inputs):
         step = find_step(locus, pool, mask, branch, waiting, most, position)
         if step.before >= 0:
-            grown = row_size(tables, step.before) + (1 if position < 0 else row_size(tables, step.arrival) - 1)
+            grown = row_size(tables, step.before) + (
+                1 if position < 0 else row_size(tables, step.arrival) - 1
+            )
             size = grown if grown > size else size
             log_scale = step.log_weight if step.log_weight > log_scale else log_scale
     if not _open_row(tables, size):

@@ -139,4 +139,6 @@ def _double_row(top: Floats, square: Floats, decay: Floats, width: int, logarith
                 logarithmic,
             )
     for column in range(width):
-        top[column] = times(top[column], from_log((column + 1 - width) * math.log(2.0), logarithmic), logarithmic)
+        top[column] = times(
+            top[column], from_log((column + 1 - width) * math.log(2.0), logarithmic), logarithmic
+        )

@@ -119,6 +119,9 @@ def _mapped(
     # A stem that is itself a leaf is that leaf's name, not a sample with numbered haplotypes.
     by_stem = match_names((stem for stem in stems.values() if stem not in stems), populations)
     sample_of = {name: by_stem[stem] for name, stem in stems.items() if stem in by_stem} | sample_of
+    # `coalkit genetrees` and `simulate` name leaves by population, and users pass the same panel again.
+    if not sample_of and set(populations.values()).issuperset(stems):
+        return spelling
     if unknown := [name for name in stems if name not in sample_of]:
         unused = set(populations).difference(sample_of.values())
         raise InputError(

@@ -44,7 +44,12 @@ class Fit:
 
 
 def sample(
-    problem: Problem, tree: PopulationTree, num_draws: int, step: int, workers: Workers, keep_full: bool = False
+    problem: Problem,
+    tree: PopulationTree,
+    num_draws: int,
+    step: int,
+    workers: Workers,
+    keep_full: bool = False,
 ) -> tuple[PopulationTree, Draws]:
     """The tree within the problem's limits, and draws for it. `step` tells repeated draws apart."""
     coordinates = problem.coordinates(tree)
@@ -57,7 +62,9 @@ def sample(
     return tree, draw(problem.loci, problem.everyone, proposal, draws, seed, tuning, workers, keep_full)
 
 
-def reweigh(problem: Problem, tree: PopulationTree, histories: Histories, num_draws: int, workers: Workers) -> Fit:
+def reweigh(
+    problem: Problem, tree: PopulationTree, histories: Histories, num_draws: int, workers: Workers
+) -> Fit:
     """The best lengths near those that the histories were drawn for."""
     count = problem.loci.count
     first = evaluate(histories, count, tree.length, workers, with_information=True)[0]
@@ -71,12 +78,22 @@ def reweigh(problem: Problem, tree: PopulationTree, histories: Histories, num_dr
     )
     likelihood = dataclasses.replace(optimum.likelihood, information=first.information)
     # Even at the optimum, fitting to the draws' own noise gains about this much.
-    converged = optimum.gain < 0.5 + (16 + 4 * len(histories.branches)) / num_draws + likelihood.standard_error(count) / 2
+    converged = (
+        optimum.gain
+        < 0.5 + (16 + 4 * len(histories.branches)) / num_draws + likelihood.standard_error(count) / 2
+    )
     coordinates = problem.coordinates(fitted := tree.with_lengths(optimum.length))
     gradient = count @ likelihood.score @ coordinates.jacobian(coordinates.start)
     room = np.where(gradient > 0, coordinates.high - coordinates.start, coordinates.start - coordinates.low)
     still_to_gain = 0.3 * optimum.gain + float(np.abs(gradient) @ np.minimum(room, 1.0))
-    return Fit(fitted, likelihood, likelihood.total(count), likelihood.standard_error(count), converged, still_to_gain)
+    return Fit(
+        fitted,
+        likelihood,
+        likelihood.total(count),
+        likelihood.standard_error(count),
+        converged,
+        still_to_gain,
+    )
 
 
 @dataclass(frozen=True)
@@ -110,10 +127,14 @@ def polish(problem: Problem, fit: Fit, exact: Objective) -> Fit:
     first = dataclasses.replace(exact(coordinates.lengths(coordinates.start)), information=information)
     optimum = maximise(exact, problem.loci.count, coordinates, first, math.inf, tolerance=1e-4)
     likelihood = dataclasses.replace(optimum.likelihood, information=information)
-    return Fit(fit.tree.with_lengths(optimum.length), likelihood, likelihood.total(problem.loci.count), 0.0, True)
+    return Fit(
+        fit.tree.with_lengths(optimum.length), likelihood, likelihood.total(problem.loci.count), 0.0, True
+    )
 
 
-def exact_objective(problem: Problem, tree: PopulationTree, most_seconds: float, workers: Workers) -> Objective | None:
+def exact_objective(
+    problem: Problem, tree: PopulationTree, most_seconds: float, workers: Workers
+) -> Objective | None:
     """The exact likelihood of this topology, if one evaluation is predicted to take no longer than this."""
     loci, everyone = problem.loci, problem.everyone
     # The reverse pass for the gradient doubles the steps.
@@ -124,7 +145,9 @@ def exact_objective(problem: Problem, tree: PopulationTree, most_seconds: float,
     if cost.steps.sum() <= most_steps:
 
         def by_configurations(length: Floats) -> Likelihood:
-            value, score = configuration_probabilities(loci, everyone, tree.with_lengths(length), cost, workers, True)
+            value, score = configuration_probabilities(
+                loci, everyone, tree.with_lengths(length), cost, workers, True
+            )
             return Likelihood(value, np.zeros(len(loci)), np.zeros(len(loci)), score)
 
         return by_configurations

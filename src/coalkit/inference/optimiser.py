@@ -36,14 +36,18 @@ class Coordinates(Protocol):
 class FreeLengths:
     """log(length + offset), so that a length can reach its lower bound in a few steps and leave it again."""
 
-    def __init__(self, length: Floats, free: Integers, offset: Floats, shortest: float, longest: float) -> None:
+    def __init__(
+        self, length: Floats, free: Integers, offset: Floats, shortest: float, longest: float
+    ) -> None:
         self._length, self._free, self._offset, self._bounds = length, free, offset[free], (shortest, longest)
         self.low, self.high = np.log(shortest + self._offset), np.log(longest + self._offset)
         self.start = np.clip(np.log(length[free] + self._offset), self.low, self.high)
 
     def lengths(self, point: Floats) -> Floats:
         length = self._length.copy()
-        length[self._free] = np.minimum(np.maximum(np.exp(point) - self._offset, self._bounds[0]), self._bounds[1])
+        length[self._free] = np.minimum(
+            np.maximum(np.exp(point) - self._offset, self._bounds[0]), self._bounds[1]
+        )
         return length
 
     def jacobian(self, point: Floats) -> Floats:
@@ -106,10 +110,17 @@ def maximise(
     low, high = np.maximum(coordinates.low, point - reach), np.minimum(coordinates.high, point + reach)
     jacobian = coordinates.jacobian(point)
     gradient = count @ first.score @ jacobian
-    curvature = positive_definite(jacobian.T @ first.information @ jacobian + np.diag(np.maximum(-gradient, 0)))
+    curvature = positive_definite(
+        jacobian.T @ first.information @ jacobian + np.diag(np.maximum(-gradient, 0))
+    )
     for _ in range(MOST_STEPS):
         stop_if_cancelled()
-        step = _bounded_step(curvature, gradient, np.clip(low - point, -LONGEST_STEP, 0), np.clip(high - point, 0, LONGEST_STEP))
+        step = _bounded_step(
+            curvature,
+            gradient,
+            np.clip(low - point, -LONGEST_STEP, 0),
+            np.clip(high - point, 0, LONGEST_STEP),
+        )
         while 2 * tolerance < (slope := step @ gradient) < np.inf:
             trial = objective(coordinates.lengths(point + step))
             gain = value(trial) - value(current)

@@ -53,7 +53,9 @@ class Problem:
     @functools.cached_property
     def final_draws(self) -> int:
         """The most draws a locus: what a fixed amount of work allows, within bounds."""
-        return int(np.clip(FINAL_MERGERS / self.mergers_per_draw, 2 * self.first_draws, 16 * self.first_draws))
+        return int(
+            np.clip(FINAL_MERGERS / self.mergers_per_draw, 2 * self.first_draws, 16 * self.first_draws)
+        )
 
     def allows(self, tree: PopulationTree) -> bool:
         if not self.outgroup:

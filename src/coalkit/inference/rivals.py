@@ -65,14 +65,21 @@ def score_neighbours(
         length = tree.length[histories.branches]
         length[LOWER] = min(max(length[LOWER], 0.1 * merger_time[branch]), problem.longest)
         free = np.flatnonzero((histories.most >= 2) & np.isfinite(length))
-        coordinates = FreeLengths(length, free, 0.1 * merger_time[histories.branches], problem.shortest, problem.longest)
+        coordinates = FreeLengths(
+            length, free, 0.1 * merger_time[histories.branches], problem.shortest, problem.longest
+        )
         first = found = evaluate(local, count, length, Workers(), with_information=True)[0]
         vote = first.log_probability - current.log_probability
         if count @ vote > -max(HOPELESS_LOG_UNITS, HOPELESS_DEVIATIONS * math.sqrt(count @ vote**2)):
             # The mergers on the two middle branches are summed over, not drawn, so those can move freely.
             reach = np.where((free == LOWER) | (free == UPPER), 6.0, 0.7)
             fitted, found, _ = maximise(
-                lambda trial: evaluate(local, count, trial, Workers())[0], count, coordinates, first, reach, 0.01
+                lambda trial: evaluate(local, count, trial, Workers())[0],
+                count,
+                coordinates,
+                first,
+                reach,
+                0.01,
             )
             # A loser's own branch shrinks to nothing, and so it could win no resample that the tree
             # would not win back by refitting. It votes with the branch as long as the tree's.
@@ -81,7 +88,14 @@ def score_neighbours(
             length = fitted
         lengths = tree.length.copy()
         lengths[histories.branches] = length
-        return Neighbour(branch, child, lengths, found.total(count) - current.total(count), found.standard_error(count), vote)
+        return Neighbour(
+            branch,
+            child,
+            lengths,
+            found.total(count) - current.total(count),
+            found.standard_error(count),
+            vote,
+        )
 
     def both(branch: int) -> list[Neighbour]:
         tables = neighbour_histories(draws, log_term, problem.loci.graphs.lineages, tree, branch)

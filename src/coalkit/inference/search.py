@@ -14,7 +14,17 @@ import numpy as np
 
 from coalkit.coalescent.random_numbers import derive_seed
 from coalkit.coalescent.sampled import Draws
-from coalkit.inference.fitting import EVALUATIONS_PER_FIT, Effort, Fit, exact_objective, fit_lengths, polish, reweigh, sample, sampling_seconds
+from coalkit.inference.fitting import (
+    EVALUATIONS_PER_FIT,
+    Effort,
+    Fit,
+    exact_objective,
+    fit_lengths,
+    polish,
+    reweigh,
+    sample,
+    sampling_seconds,
+)
 from coalkit.inference.problem import Problem
 from coalkit.inference.rivals import Neighbour, Rival, apply_together, compare_fits, score_neighbours
 from coalkit.parallel import Workers
@@ -30,7 +40,8 @@ ROOT_MARGIN = 6.0
 """Rootings this close to the best are explored further, and compete in the root's support."""
 REGRAFT_MARGIN = 12.0
 """Regrafts are tried if the interchanges along their way lose no more than this between them."""
-MOST_REGRAFTS = 12
+MOST_REGRAFTS = 10
+MOST_CONTENDERS = 3
 MOST_ROUNDS_IN_A_ROW = 10
 EXACT_FINISH_SECONDS = 1.0
 
@@ -42,7 +53,9 @@ class State:
     step: int = 0
     rounds_here: int = 0
     left: tuple[PopulationTree, ...] = ()
-    """Topologies that the search has moved on from. It never returns to one, so it must end."""
+    """Topologies that the search has moved on from. Quick moves never return to one, so it must end."""
+    beaten: tuple[PopulationTree, ...] = ()
+    """Those of them that were left after a fine fit. A fine fit may return to any of the others."""
     explored: bool = False
     """Whether root moves and regrafts have been tried since the last clear gain."""
     close: tuple[PopulationTree, ...] = ()
@@ -74,6 +87,16 @@ def fit_fixed(problem: Problem, tree: PopulationTree, with_rivals: bool, workers
     if not with_rivals:
         return step.settle([], [])
     return step.settle(step.neighbours(), [each.tree for each in _near(step.try_rootings(), step.fit.total)])
+
+
+def fit_roughly(problem: Problem, tree: PopulationTree, workers: Workers) -> Outcome:
+    """Fit one topology from lengths that are nearly right, with no fine finish."""
+    state = State(tree, problem.first_draws)
+    while not (step := _Step(problem, state, workers)).fit.converged or state.step == 0:
+        state = dataclasses.replace(state, tree=step.fit.tree, step=state.step + 1)
+        if state.step == MOST_ROUNDS_IN_A_ROW:
+            break
+    return Outcome(step.fit, [], step.draws)
 
 
 def _steady_draws(problem: Problem) -> int:
@@ -111,17 +134,25 @@ class _Step:
         if state.num_draws < _steady_draws(self.problem):
             return dataclasses.replace(again, num_draws=_steady_draws(self.problem))
         outcome = self.settle(neighbours, list(state.close) or adjacent_rootings(fit.tree))
+        beaten = {tree.topology for tree in state.beaten}
         for rival in outcome.rivals:
-            if _clearly_better(rival) and self._is_open(rival.tree):
-                return self._moved(rival.tree, rival.gain)
+            if _clearly_better(rival) and rival.tree.topology not in beaten:
+                return dataclasses.replace(
+                    self._moved(rival.tree, rival.gain), beaten=(*state.beaten, fit.tree)
+                )
         return outcome
 
     def neighbours(self) -> list[Neighbour]:
         tree = self.fit.tree
         branches = [
-            branch for branch in tree.inner_branches() if not self.problem.outgroup or tree.parent[branch] != tree.root
+            branch
+            for branch in tree.inner_branches()
+            if not self.problem.outgroup or tree.parent[branch] != tree.root
         ]
-        return sorted(score_neighbours(self.problem, tree, self.draws, branches, self.workers), key=lambda each: -each.gain)
+        return sorted(
+            score_neighbours(self.problem, tree, self.draws, branches, self.workers),
+            key=lambda each: -each.gain,
+        )
 
     def _is_open(self, tree: PopulationTree) -> bool:
         return tree.topology not in self.left and self.problem.allows(tree)
@@ -129,17 +160,30 @@ class _Step:
     def _moved(self, tree: PopulationTree, gain: float) -> State:
         state = self.state
         # Small gains mean that the search is near its end, where noise matters most.
-        num_draws = state.num_draws if gain > SMALL_GAIN else min(2 * state.num_draws, _steady_draws(self.problem))
-        return State(tree, num_draws, state.step, left=(*state.left, self.fit.tree), explored=state.explored and gain < 1)
+        num_draws = (
+            state.num_draws if gain > SMALL_GAIN else min(2 * state.num_draws, _steady_draws(self.problem))
+        )
+        return State(
+            tree,
+            num_draws,
+            state.step,
+            left=(*state.left, self.fit.tree),
+            beaten=state.beaten,
+            explored=state.explored and gain < 1,
+        )
 
     def _interchange(self, neighbours: list[Neighbour]) -> State | None:
         tree = self.fit.tree
-        better = [each for each in neighbours if _clearly_better(each) and self._is_open(each.as_rival(tree).tree)]
+        better = [
+            each for each in neighbours if _clearly_better(each) and self._is_open(each.as_rival(tree).tree)
+        ]
         # A neighbour's lengths are fitted with no regard to a clock, so under one it needs a full fit.
         if not better or self.problem.clock:
             return None
         together = apply_together(tree, better)
-        return self._moved(together if self._is_open(together) else better[0].as_rival(tree).tree, better[0].gain)
+        return self._moved(
+            together if self._is_open(together) else better[0].as_rival(tree).tree, better[0].gain
+        )
 
     def _fit_all(self, trees: Sequence[PopulationTree], effort: Effort) -> list[Fit]:
         if len(trees) == 1:
@@ -147,7 +191,12 @@ class _Step:
         return list(self.workers.map(_fit_task, self.problem, [(tree, effort) for tree in trees]))
 
     def _quick(self, best: float) -> Effort:
-        return Effort(self.problem.first_draws, 5, self.state.step, give_up_below=best - ROOT_MARGIN - 3 * self.fit.error)
+        return Effort(
+            self.problem.first_draws,
+            5,
+            self.state.step,
+            give_up_below=best - ROOT_MARGIN - 3 * self.fit.error,
+        )
 
     def try_rootings(self) -> list[Fit]:
         """Walk the root outward for as long as it stays close to the best."""
@@ -167,7 +216,9 @@ class _Step:
         tree, loss = self.fit.tree, np.full(len(self.fit.tree.parent), math.inf)
         for each in neighbours:
             loss[each.branch] = min(loss[each.branch], max(-each.gain, 0.1))
-        moves = sorted((loss[broken].sum(), subtree, target) for subtree, target, broken in regraft_moves(tree, 4))
+        moves = sorted(
+            (loss[broken].sum(), subtree, target) for subtree, target, broken in regraft_moves(tree, 4)
+        )
         trees: dict[bytes, PopulationTree] = {}
         for total_loss, subtree, target in moves:
             if total_loss > REGRAFT_MARGIN or len(trees) == MOST_REGRAFTS:
@@ -215,7 +266,11 @@ class _Step:
         rivals = {key: rival for key, rival in local.items() if problem.allows(rival.tree)}
         waiting = {tree.topology: tree for tree in close if problem.allows(tree)}
         for key, rival in rivals.items():
-            if rival.gain > -ROOT_MARGIN if problem.clock else best.error == 0 and _undecided(rival):
+            if (
+                rival.gain > -ROOT_MARGIN
+                if problem.clock
+                else _clearly_better(rival) or (best.error == 0 and _undecided(rival))
+            ):
                 waiting.setdefault(key, rival.tree)
         self._race(best, list(waiting.values()), rivals)
         return Outcome(best, sorted(rivals.values(), key=lambda rival: -rival.gain), draws)
@@ -227,17 +282,27 @@ class _Step:
         while waiting:
             status(f"Searching: {len(waiting)} close trees, {num_draws} draws a locus")
             last = num_draws >= problem.final_draws
-            exact_seconds = max(sampling_seconds(problem, 4 * num_draws), EXACT_FINISH_SECONDS / len(waiting) * last)
+            exact_seconds = max(
+                sampling_seconds(problem, 4 * num_draws), EXACT_FINISH_SECONDS / len(waiting) * last
+            )
             effort = Effort(num_draws, 2, self.state.step, exact_seconds if best.error == 0 else 0.0)
             fits, waiting = self._fit_all(waiting, effort), []
             for fit in fits:
                 rival, near = compare_fits(fit, best), local.get(fit.tree.topology)
-                if near is not None and rival.gain < near.gain + CLEAR_ERRORS * math.hypot(rival.error, near.error):
+                if near is not None and rival.gain < near.gain + CLEAR_ERRORS * math.hypot(
+                    rival.error, near.error
+                ):
                     # Refitting the other lengths gained nothing, so the less noisy comparison stands.
                     rival = near if near.error < rival.error else dataclasses.replace(rival, vote=near.vote)
                 rivals[fit.tree.topology] = rival
-                if _undecided(rival) and fit.error > 0 and not last and (rival is not near or best.error == 0):
+                if (
+                    _undecided(rival)
+                    and fit.error > 0
+                    and not last
+                    and (rival is not near or best.error == 0)
+                ):
                     waiting.append(fit.tree)
+            waiting = sorted(waiting, key=lambda tree: -rivals[tree.topology].gain)[:MOST_CONTENDERS]
             num_draws = min(4 * num_draws, problem.final_draws)
 
 
@@ -246,7 +311,7 @@ def _near(fits: list[Fit], best: float) -> list[Fit]:
 
 
 def _clearly_better(rival: Rival | Neighbour) -> bool:
-    return rival.gain > CLEAR_ERRORS * rival.error + (0.02 if rival.error else 1e-3)
+    return rival.gain > CLEAR_ERRORS * rival.error + (NEGLIGIBLE if rival.error else 1e-3)
 
 
 def _undecided(rival: Rival | Neighbour) -> bool:

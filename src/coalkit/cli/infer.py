@@ -1,0 +1,136 @@
+"""`coalkit infer`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from coalkit.cli import options
+from coalkit.cli.input_options import input_files, input_options, side_files
+from coalkit.cli.messages import print_result
+
+if TYPE_CHECKING:
+    from coalkit.haplotypes.options import InputOptions
+
+
+@click.command("infer")
+@input_files
+@click.option(
+    "--method",
+    type=click.Choice(["ml", "pairwise"], case_sensitive=False),
+    default="ml",
+    show_default=True,
+    help="Maximum likelihood, or neighbour joining on pairwise likelihoods for very large samples.",
+)
+@click.option(
+    "--outgroup",
+    metavar="POP,POP",
+    callback=options.comma_separated,
+    help="Root the population tree on these.",
+)
+@click.option(
+    "--tree",
+    type=options.INPUT_FILE,
+    help="Fix the topology and fit its lengths. Several trees in the file are compared.",
+)
+@click.option("--start", type=options.INPUT_FILE, help="Search from each tree in this file.")
+@click.option("--clock", is_flag=True, help="Keep all populations equally far from the root.")
+@click.option("--min-length", type=float, metavar="X", help="The shortest branch allowed.  [default: 0]")
+@click.option(
+    "--max-length", type=float, metavar="X", help="The longest branch allowed.  [default: no limit]"
+)
+@click.option(
+    "--best-trees", type=int, default=5, show_default=True, metavar="N", help="How many top trees to list."
+)
+@click.option(
+    "--bootstrap",
+    type=int,
+    default=1000,
+    show_default=True,
+    metavar="N",
+    help="Resamples behind support values; 0 skips support, intervals and the check of fit.",
+)
+@click.option(
+    "--check-fit/--no-check-fit",
+    default=None,
+    help="Whether to look for populations that the tree explains badly.",
+)
+@click.option(
+    "--correct-bias/--no-correct-bias",
+    default=True,
+    help="Whether to correct lengths from haplotypes by simulation.  [default: correct]",
+)
+@click.option(
+    "--max-haplotypes",
+    type=int,
+    metavar="N",
+    help="Build each gene tree from at most N haplotypes of a population.  [default: about 100 in all]",
+)
+@click.option(
+    "--max-polytomy",
+    type=int,
+    metavar="N",
+    help="Dissolve the smallest clades of a polytomy that joins more than N.  [default: 5]",
+)
+@click.option(
+    "--population-size",
+    type=click.FloatRange(min=0, min_open=True),
+    metavar="N",
+    help="With -o, also write a demes model with this diploid size.",
+)
+@input_options
+@options.seed
+@options.threads
+@options.scheduler
+@options.as_json
+@options.output
+@options.force
+def command(
+    inputs: tuple[Path, ...],
+    input_options: "InputOptions",
+    population_size: float | None,
+    seed: int | None,
+    threads: int | None,
+    scheduler: str | None,
+    as_json: bool,
+    output: Path | None,
+    force: bool,
+    **settings: Any,
+) -> None:
+    """Find the population tree of haplotypes or gene trees.
+
+    INPUT is phased VCF or BCF, per-locus alignments, ms output, tree sequences, or gene trees in
+    Newick or NEXUS; - is standard input. The tree is printed as Newick, with lengths in coalescent
+    units and support as node labels. With -o, a killed search resumes when it is run again.
+    """
+    from coalkit.inference.infer import clear_checkpoint, infer
+    from coalkit.report.files import check_output, to_json, write_result
+
+    if population_size is not None and output is None:
+        raise click.UsageError("--population-size is for the demes model, which needs -o DIR.")
+    check_output(output, force)
+    result = infer(
+        inputs,
+        options=input_options,
+        seed=seed,
+        threads=threads,
+        scheduler=scheduler,
+        checkpoint=output,
+        **settings,
+    )
+    print_result(to_json(result.to_dict()) if as_json else result.newick)
+    if output is not None:
+        from coalkit.report.inference import inference_files
+
+        write_result(
+            output,
+            command="infer",
+            result=result.to_dict(),
+            options={**asdict(input_options), **settings, "population_size": population_size},
+            seed=result.seed,
+            inputs=[*inputs, *side_files(input_options), settings["tree"], settings["start"]],
+            files=inference_files(result, population_size=population_size),
+            force=force,
+        )
+        clear_checkpoint(output)

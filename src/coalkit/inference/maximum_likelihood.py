@@ -1,0 +1,146 @@
+"""The maximum-likelihood method, from a sample of gene trees to what is reported about its tree."""
+
+import functools
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from coalkit.coalescent.random_numbers import derive_seed
+from coalkit.errors import InputError
+from coalkit.formats.newick import format_newick
+from coalkit.inference.bias import Simulator, correct_lengths
+from coalkit.inference.comparison import compare_candidates
+from coalkit.inference.estimate import Estimate
+from coalkit.inference.identifiability import (
+    ONLY_THE_SUM,
+    UNBOUNDED,
+    root_can_be_told,
+    structural_reasons,
+    unbounded_branches,
+)
+from coalkit.inference.misfit import measure_misfit
+from coalkit.inference.problem import Problem
+from coalkit.inference.replicates import simulate_like
+from coalkit.inference.result import RankedTree, RootBasis
+from coalkit.inference.resuming import search_from_starts
+from coalkit.inference.sample import MOST_POLYTOMY_CLADES, Sample
+from coalkit.inference.search import Outcome, fit_fixed
+from coalkit.inference.settings import Settings
+from coalkit.inference.start import distance_tree
+from coalkit.inference.uncertainty import intervals, length_covariance, support
+from coalkit.inference.user_trees import read_topologies
+from coalkit.parallel import Workers
+from coalkit.progress import status
+from coalkit.trees.population_tree import PopulationTree, to_named
+
+FEWEST_FIT_CHECK_TREES = 400
+MOST_FIT_CHECK_TREES = 2000
+
+
+def estimate_by_likelihood(
+    sample: Sample,
+    populations: Sequence[str],
+    locus_names: Sequence[str],
+    outgroup: int,
+    settings: Settings,
+    workers: Workers,
+    checkpoint: Path | None,
+) -> Estimate:
+    if not len(sample.loci):
+        raise InputError(
+            "no locus has a resolved gene tree, so the data say nothing about the population tree. A gene "
+            "tree needs an inner edge: at least three leaves if it is rooted (see --rooted), or else four"
+        )
+    problem = Problem(
+        sample.loci, settings.seed, settings.shortest, settings.longest, settings.clock, outgroup
+    )
+    candidates: list[Outcome] = []
+    if settings.tree is not None:
+        trees = read_topologies(settings.tree, populations, outgroup, must_be_binary=True)
+        candidates = [fit_fixed(problem, tree, settings.bootstrap > 0, workers) for tree in trees]
+        outcome = max(candidates, key=lambda each: each.best.total)
+    elif settings.start is not None:
+        starts = read_topologies(settings.start, populations, outgroup, must_be_binary=False)
+        outcome = search_from_starts(problem, starts, workers, checkpoint)
+    else:
+        start = distance_tree(sample.gene_trees, len(populations), outgroup)
+        outcome = search_from_starts(problem, [start], workers, checkpoint)
+
+    def newick(tree: PopulationTree) -> str:
+        unknown = np.isin(np.arange(len(tree.length)), list(structural_reasons(problem, tree)))
+        return format_newick(to_named(tree.with_lengths(np.where(unknown, np.nan, tree.length)), populations))
+
+    simulate = functools.partial(
+        simulate_like,
+        sample,
+        most_clades=settings.max_polytomy or MOST_POLYTOMY_CLADES,
+        major_allele=settings.major_allele,
+    )
+    best = outcome.best
+    estimate = _lengths_and_support(problem, sample, outcome, settings, simulate, workers)
+    estimate.log_likelihood, estimate.standard_error = best.total, best.error
+    estimate.locus_log_likelihoods = tuple(sample.per_locus(best.likelihood.log_probability).tolist())
+    estimate.best_trees = (
+        RankedTree(newick(best.tree), best.total, 0.0, 0.0),
+        *(
+            RankedTree(newick(rival.tree), best.total + rival.gain, rival.gain, rival.error)
+            for rival in outcome.rivals[: settings.best_trees - 1]
+        ),
+    )
+    if len(candidates) > 1:
+        fits = [each.best for each in candidates]
+        newicks = [newick(fit.tree) for fit in fits]
+        estimate.candidates = compare_candidates(
+            sample, fits, newicks, locus_names, settings.bootstrap, settings.seed
+        )
+    if settings.check_fit and len(populations) > 2:
+        status("Checking the fit by simulation")
+        num_trees = int(np.clip(len(sample.gene_trees), FEWEST_FIT_CHECK_TREES, MOST_FIT_CHECK_TREES))
+        replicate = simulate(estimate.tree, num_trees, derive_seed(settings.seed, b"fit"))
+        estimate.misfit = measure_misfit(sample, replicate, populations)
+    return estimate
+
+
+def _lengths_and_support(
+    problem: Problem,
+    sample: Sample,
+    outcome: Outcome,
+    settings: Settings,
+    simulate: Simulator,
+    workers: Workers,
+) -> Estimate:
+    tree = outcome.best.tree
+    estimate = Estimate(tree, tree.length, _root_basis(problem, outcome, settings))
+    floors = unbounded_branches(problem, outcome, workers)
+    reasons = structural_reasons(problem, tree)
+    floors = {branch: floor for branch, floor in floors.items() if branch not in reasons}
+    estimate.unknown = reasons | dict.fromkeys(floors, UNBOUNDED)
+    unknown = np.array(list(estimate.unknown), dtype=np.int64)
+    factor, added_variance = np.ones(len(tree.length)), np.zeros(len(tree.length))
+    if sample.informative_sites is not None and settings.correct_bias:
+        factor, added_variance = correct_lengths(problem, sample, tree, unknown, simulate, workers)
+        corrected = problem.coordinates(tree.with_lengths(tree.length * factor))
+        estimate.tree, estimate.corrected = tree.with_lengths(corrected.lengths(corrected.start)), True
+    if settings.bootstrap:
+        estimate.support = support(sample, outcome, settings.bootstrap, settings.seed)
+        ignored = np.array(
+            [branch for branch, why in estimate.unknown.items() if why != ONLY_THE_SUM], dtype=np.int64
+        )
+        by_model, by_blocks = length_covariance(problem, sample, outcome, ignored)
+        error = np.sqrt(np.maximum(by_model.diagonal(), by_blocks.diagonal()) * factor**2 + added_variance)
+        estimate.intervals = intervals(estimate.tree.length[:-1], error[:-1], sample.num_blocks)
+        estimate.intervals = np.clip(estimate.intervals, settings.min_length, settings.longest)
+        estimate.intervals[unknown] = np.nan
+        estimate.intervals[list(floors), 0] = list(floors.values())
+    return estimate
+
+
+def _root_basis(problem: Problem, outcome: Outcome, settings: Settings) -> RootBasis:
+    if problem.outgroup:
+        return "outgroup"
+    if settings.tree is not None:
+        return "given"
+    return (
+        "estimated" if root_can_be_told(problem) or outcome.best.tree.num_populations == 2 else "unidentified"
+    )

@@ -1,0 +1,2 @@
+def estimate_pairwise(*a):
+    raise NotImplementedError

@@ -1,0 +1,115 @@
+"""The probability of each gene tree, given a population tree."""
+
+import logging
+import math
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from coalkit.coalescent.engines import ENGINES, compute_probabilities
+from coalkit.coalescent.gene_graphs import pack_loci
+from coalkit.errors import InputError
+from coalkit.formats.gene_trees import Source, read_gene_trees
+from coalkit.formats.text import FilePath
+from coalkit.formats.tree_files import read_tree
+from coalkit.inference.user_trees import check_size
+from coalkit.parallel import start_workers
+from coalkit.storage import choose_seed
+from coalkit.trees.population_tree import from_named, members
+from coalkit.trees.tree import Tree
+
+_log = logging.getLogger(__name__)
+
+LONGEST_SCORED = 1e6
+
+
+@dataclass(frozen=True)
+class LocusProbability:
+    log_probability: float
+    standard_error: float
+    """The Monte Carlo error; 0 when the value is exact."""
+    engine: str
+
+
+@dataclass(frozen=True)
+class GeneTreeProbabilities:
+    log_likelihood: float
+    standard_error: float
+    loci: tuple[LocusProbability, ...]
+    seed: int
+
+
+def gene_tree_probabilities(
+    gene_trees: Source | Iterable[Source],
+    *,
+    tree: Tree | FilePath,
+    populations: Mapping[str, str] | FilePath | None = None,
+    rooted: bool | None = None,
+    collapse_below: float | None = None,
+    engine: str = "auto",
+    max_error: float = 0.02,
+    seed: int | None = None,
+    threads: int | None = None,
+) -> GeneTreeProbabilities:
+    """The log probability of each gene tree's topology under the multispecies coalescent.
+
+    `tree` is rooted, with lengths in coalescent units. A polytomy in a gene tree stands for the sum over
+    its resolutions, and an unrooted gene tree for the sum over its rootings. `rooted` overrides the
+    trees' own marks; an unmarked tree is scored as written. `engine` is "auto", "exact", "configurations",
+    "compact" or "sampled". A sampled value is drawn until its standard error is at most `max_error`.
+    """
+    if not max_error > 0:
+        raise InputError(f"the largest standard error must be above 0, not {max_error}")
+    path = tree if isinstance(tree, str | os.PathLike) else None
+    named = tree if isinstance(tree, Tree) else read_tree(tree)
+    names, seed = list(dict.fromkeys(named.leaf_names())), choose_seed(seed)
+    check_size(len(names), 0)
+    try:
+        if named.rooted is False:
+            raise InputError("the population tree is marked unrooted; root it, and drop the [&U] mark")
+        model = from_named(named, {name: number for number, name in enumerate(names)})
+    except InputError as error:
+        raise InputError(str(error), path) from None
+    if len(named.children()[-1]) > 2:
+        _log.warning(
+            "The population tree's root has more than two children. They are taken to split at once."
+        )
+    read = read_gene_trees(
+        gene_trees,
+        populations=populations,
+        known_populations=names,
+        rooted=rooted,
+        default_rooted=True,
+        collapse_below=collapse_below,
+    )
+    check_size(len(names), max(np.count_nonzero(each.taxon >= 0) for each in read.trees))
+    loci = pack_loci(read.trees, len(names))
+    if len(lacking := np.flatnonzero(np.isnan(model.length) & loci.depends_on(model))):
+        below = ", ".join(names[population] for population in members(model.clades()[lacking[0]]))
+        raise InputError(f"the branch above {below} needs a length, in coalescent units", path)
+    model = model.with_lengths(
+        np.append(np.minimum(np.nan_to_num(model.length[:-1]), LONGEST_SCORED), np.inf)
+    )
+    with start_workers(threads) as workers:
+        found = compute_probabilities(loci, model, engine, max_error, seed, workers)
+    if (short := np.count_nonzero(found.standard_error > max_error)) > 0:
+        _log.warning(
+            f"The standard error of {short} trees is still above {max_error:g} after millions of draws."
+        )
+    # A star's probability is 1, and any engine would say so.
+    engines = [ENGINES[each] for each in found.engine] + [engine if engine in ENGINES else ENGINES[0]]
+    log_probability = np.minimum(found.log_probability, 0.0)
+    values = zip(
+        loci.per_input(log_probability).tolist(),
+        loci.per_input(found.standard_error).tolist(),
+        loci.distinct,
+        strict=True,
+    )
+    return GeneTreeProbabilities(
+        log_likelihood=float(loci.count @ log_probability),
+        standard_error=math.sqrt(((loci.count * found.standard_error) ** 2).sum()),
+        loci=tuple(LocusProbability(value, error, engines[number]) for value, error, number in values),
+        seed=seed,
+    )

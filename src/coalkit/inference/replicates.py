@@ -1,0 +1,164 @@
+"""Data like the user's, simulated from a fitted tree.
+
+msprime would serve, but each replicate locus copies one real locus's sample, and setting msprime up
+for that costs several times what these few lines do.
+"""
+
+import math
+import random
+
+import numpy as np
+
+from coalkit.arrays import Floats, Integers
+from coalkit.haplotypes.locus import Locus
+from coalkit.haplotypes.phylogeny import perfect_phylogeny
+from coalkit.haplotypes.sites import polarise_by_major_allele
+from coalkit.inference.sample import Sample, simplify
+from coalkit.trees.gene_tree import GeneTree
+from coalkit.trees.gene_tree_edits import contract
+from coalkit.trees.population_tree import PopulationTree
+
+LONGEST_SIMULATED = 8.0
+"""A longer branch gives the same topologies, and would soak up the mutations."""
+
+
+def draw_genealogy(
+    tree: PopulationTree, sampled: list[int], stream: random.Random
+) -> tuple[Integers, Floats]:
+    """Each node's parent and branch length. The leaves come first, by population."""
+    parent, length = [-1] * sum(sampled), [0.0] * sum(sampled)
+    entering: list[list[int]] = [[] for _ in tree.parent]
+    for leaf, population in enumerate(
+        population for population, count in enumerate(sampled) for _ in range(count)
+    ):
+        entering[population].append(leaf)
+    for lineages, above, end in zip(entering, tree.parent.tolist(), tree.length.tolist(), strict=True):
+        time, end = 0.0, min(end, LONGEST_SIMULATED) if above >= 0 else math.inf
+        while (count := len(lineages)) > 1 and (
+            time := time + stream.expovariate(count * (count - 1) / 2)
+        ) < end:
+            for remaining in (count, count - 1):
+                child = lineages.pop(int(stream.random() * remaining))
+                parent[child] = len(parent)
+                length[child] += time
+            lineages.append(len(parent))
+            parent.append(-1)
+            length.append(-time)
+        if above >= 0:
+            for lineage in lineages:
+                length[lineage] += end
+            entering[above] += lineages
+    return np.array(parent), np.array(length)
+
+
+def simulate_like(
+    sample: Sample, tree: PopulationTree, num_trees: int, seed: int, most_clades: int, major_allele: bool
+) -> Sample:
+    """Gene trees with the same samples and about the same resolution as the real ones."""
+    generator, stream = np.random.default_rng(seed), random.Random(seed)
+    usable = np.flatnonzero([np.count_nonzero(each.taxon >= 0) >= 3 for each in sample.gene_trees])
+    models = np.resize(generator.permutation(usable), num_trees)
+    genealogies = []
+    for model in models:
+        taxon = np.sort(sample.gene_trees[model].taxon)
+        leaves = taxon[taxon >= 0]
+        parent, length = draw_genealogy(tree, np.bincount(leaves).tolist(), stream)
+        taxon = np.append(leaves, np.full(len(leaves) - 1, -1))
+        genealogies.append((GeneTree(parent, taxon, taxon < 0), length))
+    if sample.informative_sites is None:
+        trees = [
+            _as_resolved_as(sample.gene_trees[model], *genealogy)
+            for model, genealogy in zip(models, genealogies, strict=True)
+        ]
+    else:
+        trees = _from_mutations(
+            sample, models, sample.resolved_edges / len(usable), genealogies, major_allele, generator
+        )
+    return simplify(
+        Sample(sample.num_populations, trees, 1, np.arange(num_trees), {}), most_clades, generator
+    )
+
+
+def _as_resolved_as(model: GeneTree, genealogy: GeneTree, length: Floats) -> GeneTree:
+    """Collapse the shortest edges, which are those that real data fail to resolve."""
+    edges = np.flatnonzero(genealogy.taxon[:-1] < 0)
+    top_has_two = np.count_nonzero(model.parent == len(model.parent) - 1) == 2
+    missing = len(edges) - np.count_nonzero(model.taxon[:-1] < 0) - (not top_has_two)
+    edges = edges[genealogy.parent[edges] < len(length) - 1]
+    collapsed = np.zeros(len(length), dtype=bool)
+    collapsed[edges[np.argsort(length[edges])[: max(missing, 0)]]] = True
+    return contract(genealogy, collapsed) if missing > 0 else genealogy
+
+
+def _from_mutations(
+    sample: Sample,
+    models: Integers,
+    edges_per_tree: float,
+    genealogies: list[tuple[GeneTree, Floats]],
+    major_allele: bool,
+    generator: np.random.Generator,
+) -> list[GeneTree]:
+    """Perfect phylogenies, at the mutation rate that resolves as many edges as the data do."""
+    assert sample.informative_sites is not None and sample.polarised_share is not None
+    polarised = np.zeros(len(models)) if major_allele else sample.polarised_share[models]
+    inner = [np.where(genealogy.taxon < 0, length, 0)[:-1] for genealogy, length in genealogies]
+    relative = _relative_rates(sample.informative_sites[models], np.array([each.sum() for each in inner]))
+
+    exposure = np.concatenate(
+        [
+            _resolvable(*each, share) * own
+            for each, share, own in zip(genealogies, polarised, relative, strict=True)
+        ]
+    )
+    low, high = -12.0, 12.0
+    for _ in range(30):
+        middle = (low + high) / 2
+        resolved = -np.expm1(-math.exp(middle) * exposure).sum()
+        low, high = (middle, high) if resolved < edges_per_tree * len(models) else (low, middle)
+    return [
+        _phylogeny(genealogy, length * math.exp(low) * own, share, major_allele, generator)
+        for (genealogy, length), own, share in zip(genealogies, relative, polarised, strict=True)
+    ]
+
+
+def _resolvable(genealogy: GeneTree, length: Floats, polarised_share: float) -> Floats:
+    """For each inner edge that a perfect phylogeny could show, the length on which a mutation would show it."""
+    one, other = np.flatnonzero(genealogy.parent == len(length) - 1)
+    exposure = np.where(genealogy.taxon < 0, length, 0)
+    # The two edges at the root are one split, and count as two only through polarised sites.
+    if genealogy.taxon[one] < 0:
+        exposure[one], exposure[other] = (
+            length[one] + length[other],
+            polarised_share * min(length[one], length[other]),
+        )
+    else:
+        exposure[other] *= polarised_share
+    return exposure[:-1]
+
+
+def _relative_rates(sites: Floats, inner_length: Floats) -> Floats:
+    """Each locus's share of sites, shrunk to leave only the spread that genealogies and chance do not explain."""
+    relative = sites / sites.mean()
+    explained = 1 / sites.mean() + inner_length.var() / inner_length.mean() ** 2
+    return 1 + (relative - 1) * math.sqrt(max(1 - explained / max(relative.var(), 1e-12), 0))
+
+
+def _phylogeny(
+    genealogy: GeneTree,
+    expected: Floats,
+    polarised_share: float,
+    major_allele: bool,
+    generator: np.random.Generator,
+) -> GeneTree:
+    population = genealogy.taxon[genealogy.taxon >= 0]
+    below = np.eye(len(expected), len(population), dtype=np.int8)
+    rows = list(below)
+    for node, parent in enumerate(genealogy.parent[:-1].tolist()):
+        rows[parent] += rows[node]
+    # One site an edge is enough. It is polarised if any of the edge's mutations would have been.
+    first_mutation = generator.exponential(size=len(expected) - 1)
+    mutated = np.flatnonzero(first_mutation < expected[:-1])
+    alleles, polarised = below[mutated], (first_mutation < expected[:-1] * polarised_share)[mutated]
+    locus = Locus("", population, (), alleles, polarised)
+    tree = perfect_phylogeny(polarise_by_major_allele(locus) if major_allele else locus).tree
+    return tree._replace(taxon=np.append(population, -1)[tree.taxon])

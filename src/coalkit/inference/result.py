@@ -1,0 +1,123 @@
+"""What `infer` returns."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from coalkit.arrays import Floats
+from coalkit.formats.newick import format_newick
+from coalkit.trees.tree import Tree
+
+RootBasis = Literal["estimated", "outgroup", "given", "unidentified"]
+
+
+@dataclass(frozen=True)
+class Branch:
+    populations: tuple[str, ...]
+    """Those below the branch."""
+    length: float | None
+    """In coalescent units; None if the data cannot tell it, and then `note` says why."""
+    interval: tuple[float | None, float | None] = (None, None)
+    """A 95% interval. An end is None if it was not computed, or if the data set no limit."""
+    support: float | None = None
+    """From 0 to 1; None for a tip, for a clade that the outgroup dictates, or without resampling."""
+    uncorrected_length: float | None = None
+    """The maximum-likelihood length. It differs from `length` only for haplotypes."""
+    note: str | None = None
+
+
+@dataclass(frozen=True)
+class RankedTree:
+    """One of the best few trees, with uncorrected lengths."""
+
+    tree: str
+    log_likelihood: float
+    difference: float
+    """Its log-likelihood less the best tree's."""
+    standard_error: float
+    """The Monte Carlo error of `difference`."""
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One of the trees that the user asked to compare, with its lengths fitted."""
+
+    tree: str
+    log_likelihood: float
+    standard_error: float
+    difference: float
+    """Its log-likelihood less the best candidate's."""
+    p_value: float | None
+    """Small if the candidate is worse than the best by more than chance (Shimodaira-Hasegawa test)."""
+    favoured_by: tuple[str, ...]
+    """The loci that are most likely under this candidate, the strongest first."""
+    locus_log_likelihoods: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class MisfitPair:
+    populations: tuple[str, str]
+    z: float
+
+
+@dataclass(frozen=True, eq=False)
+class Misfit:
+    """The gene trees, beside others simulated from the fitted tree."""
+
+    z: Floats
+    """By pair of populations, in standard errors. Positive if the two lie closer in the gene trees
+    than the population tree predicts, as after gene flow between them. NaN where unknown."""
+    threshold: float
+    """If the tree is right, there is about a 5% chance that any pair passes this."""
+    pairs: tuple[MisfitPair, ...]
+    """Those past the threshold, the worst first."""
+    worst_populations: tuple[str, ...]
+    """The populations in those pairs, the worst explained first."""
+
+
+@dataclass(frozen=True, eq=False)
+class Inference:
+    tree: Tree
+    """Rooted, with lengths in coalescent units (NaN where unknown) and support as inner labels."""
+    method: Literal["ml", "pairwise"]
+    log_likelihood: float | None
+    """At the uncorrected lengths. None for the pairwise method."""
+    standard_error: float | None
+    """The Monte Carlo error of `log_likelihood`; 0 when it is exact."""
+    num_loci: int
+    root: RootBasis
+    """What placed the root. If "unidentified", other places are just as likely."""
+    root_support: float | None
+    branches: tuple[Branch, ...]
+    """One for each node of `tree` but the root, in the same order."""
+    populations: tuple[str, ...]
+    input_kind: str
+    locus_names: tuple[str, ...]
+    seed: int
+    bootstrap: int
+    num_blocks: int
+    """The independent units that were resampled: loci, or runs of loci that lie close together."""
+    summary: dict[str, int]
+    """Counts of what was read, filtered and simplified."""
+    warnings: tuple[str, ...]
+    length_correction: float | None = None
+    """The total of the reported lengths over that of the uncorrected ones; None if not corrected."""
+    locus_log_likelihoods: tuple[float, ...] = ()
+    best_trees: tuple[RankedTree, ...] = ()
+    """The tree itself, then the runners-up."""
+    candidates: tuple[Candidate, ...] = ()
+    misfit: Misfit | None = None
+    distances: Floats | None = field(default=None, repr=False)
+    """Of the pairwise method: between populations, in coalescent units."""
+
+    @property
+    def newick(self) -> str:
+        return format_newick(self.tree)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields of `--json`, with the tree as Newick."""
+        return {**vars(self), "tree": self.newick}
+
+    def _repr_svg_(self) -> str:
+        from coalkit.report.inference_figures import tree_svg
+
+        return tree_svg(self)
