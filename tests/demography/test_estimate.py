@@ -161,6 +161,13 @@ def test_alignments_that_cannot_tell_are_refused(rows, message):
         estimate(twins.alignment_of(rows))
 
 
+def test_a_sequence_on_the_other_strand_is_pointed_out():
+    rows = [row.tobytes().decode()[:300] for row in read_alignment(CONST12).letters[:5]]
+    rows[0] = rows[0][::-1].translate(str.maketrans("ACGT", "TGCA"))
+    warnings = estimate(twins.alignment_of(rows), time_limit=1e-9).warnings
+    assert any("look unrelated" in warning for warning in warnings)
+
+
 def test_real_unphased_diploids_are_refused_unless_allowed(shared_data):
     path = shared_data / "alignments" / "human_1q24_yu2001.fasta.gz"
     with pytest.raises(InputError, match=r"unphased diploids: 46 sites vary .* only 13"):

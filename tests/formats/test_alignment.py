@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from coalkit.errors import InputError
+from coalkit.errors import InputError, LimitError
 from coalkit.formats.alignment import read_alignment
 
 ROWS = ["ACGTACGTAC-N", "ACGTTCGTACRN", "ACGAACGTACG?"]
@@ -115,6 +115,13 @@ def test_a_damaged_file_is_read_or_refused(tmp_path, clean, data):
         return
     assert len(set(names)) == len(rows)
     assert set("".join(rows)) <= set("ACGTRYSWKMBDHVN?-")
+
+
+def test_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr("coalkit.formats.alignment.MAX_CHARACTERS", len(FASTA))
+    assert read(tmp_path, FASTA)[1] == ROWS
+    with pytest.raises(LimitError, match="limit of 48 characters"):
+        read(tmp_path, FASTA + "\n")
 
 
 def test_public_alignment(shared_data):

@@ -115,13 +115,14 @@ def run_chains(
     model: Model, run: Run, goal: Goal, workers: Workers, checkpoint: Checkpoint
 ) -> tuple[Run, Verdict]:
     seconds = max(_SECONDS_PER_ROUND / len(run.states), 0.25)
-    per_segment = max(int(seconds / _seconds_per_iteration(model)), 10)
     next_save, progress = 0.0, ""
     try:
         while True:
             if run.iterations < run.next_check:
                 status(f"Sampling: {run.iterations:,} iterations of each chain{progress}")
-                run = _extend(model, run, min(run.iterations + per_segment, run.next_check), workers)
+                slowest = max(_seconds_per_iteration(model, state) for state in run.states)
+                last = min(run.iterations + max(int(seconds / slowest), 10), run.next_check)
+                run = _extend(model, run, last, workers)
             now = time.monotonic()
             if run.iterations == run.next_check or now > goal.deadline:
                 verdict = _judge(run, goal)
@@ -139,10 +140,12 @@ def run_chains(
         raise
 
 
-def _seconds_per_iteration(model: Model) -> float:
+def _seconds_per_iteration(model: Model, state: Genealogy) -> float:
     """A rough figure from the sizes alone: a measured one would make the result depend on the machine."""
     tips, patterns = model.sites.masks.shape
-    return 20e-9 * tips * (patterns * model.rate_table.shape[1] + 10 * model.schedule.rounds + 50)
+    substitutions = (state.time.sum() + state.time[-1]) * model.sites.num_columns
+    steps = tips * (patterns * model.rate_table.shape[1] + 10 * model.schedule.rounds + 50)
+    return 15e-9 * steps + 200e-9 * substitutions
 
 
 def _judge(run: Run, goal: Goal) -> Verdict:
@@ -179,13 +182,13 @@ def _extend(model: Model, run: Run, last: int, workers: Workers) -> Run:
 def _run_segment(model: Model, segment: _Segment) -> tuple[Genealogy, Records]:
     chain, rng = new_chain(model, segment.state), np.random.default_rng(segment.seed)
     first, last, strides = segment.first, segment.last, segment.strides
-    per_call = max(int(_SECONDS_PER_CALL / _seconds_per_iteration(model)), 1)
     trace = np.empty((last - first, len(COLUMNS)))
     trees = (last // strides.trees - first // strides.trees, len(chain.tree.time))
     parents, times = np.empty(trees, np.int32), np.empty(trees)
     done = first
     while done < last:
         stop_if_cancelled()
+        per_call = min(int(_SECONDS_PER_CALL / _seconds_per_iteration(model, chain.tree)), done) + 1
         until = min(done + per_call, last, (done // strides.trees + 1) * strides.trees)
         advance(chain, done == first, trace[done - first : until - first], rng)
         done = until

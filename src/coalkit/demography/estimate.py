@@ -34,6 +34,8 @@ MAX_ESS = 250_000
 DEFAULT_CHAINS = {"exact": 4, "bootstrap": 100}
 # Fewer threads are used if their chains would together need more than this.
 _MOST_BYTES_AT_ONCE = 8 * 2**30
+# Sequences whose ancestor is older than this, in substitutions per site, are nearly as unlike as random ones.
+_SATURATED_HEIGHT = 0.7
 # Where the parameters that a model lacks are held.
 _ABSENT = {"growth": Density(0.0, 0.0), "shape": Density(1.0, 1.0)}
 _BIAS = (
@@ -238,6 +240,11 @@ def _warnings(run: Run, verdict: Verdict, priors: Iterable[Prior], exact: bool, 
     if verdict.shortfalls:
         remedy = "Run the same command with --force to go on from here" if saved else "Raise --time-limit"
         warnings.append(f"the time limit came before convergence: {'; '.join(verdict.shortfalls)}. {remedy}")
+    if verdict.parameters["root_height"].hpd[0] > _SATURATED_HEIGHT:
+        warnings.append(
+            "some sequences look unrelated to the rest, which inflates Theta. Check that all are aligned, "
+            "on the same strand, and from one population"
+        )
     for prior in priors:
         for bound in prior.pressed_bounds(run.draws(prior.parameter)):
             warnings.append(

@@ -4,7 +4,6 @@ import io
 import re
 from collections import Counter
 from dataclasses import dataclass
-from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -13,8 +12,10 @@ from Bio.Nexus import Nexus
 from Bio.SeqIO.FastaIO import SimpleFastaParser
 from numpy.typing import NDArray
 
-from coalkit.errors import InputError
-from coalkit.formats.text import read_text
+from coalkit.errors import InputError, LimitError
+from coalkit.formats.text import FilePath, open_text
+
+MAX_CHARACTERS = 10**9
 
 Records = list[tuple[str, str]]
 
@@ -35,9 +36,9 @@ class Alignment:
     """Sequences x sites, in ASCII: upper-case IUPAC codes (U is read as T, X as N), `-` and `?`."""
 
 
-def read_alignment(path: str | PathLike[str]) -> Alignment:
+def read_alignment(path: FilePath) -> Alignment:
     """Read one DNA alignment. Its format is told from its contents, not from the file's name."""
-    text = read_text(path)
+    text = _read_within_limit(path)
     start = _FIRST_LINE.search(text)
     if start is None:
         problem = "this is not an alignment" if text.strip() else "the file is empty"
@@ -63,6 +64,18 @@ def read_alignment(path: str | PathLike[str]) -> Alignment:
     return Alignment(names, letters.reshape(len(names), -1))
 
 
+def _read_within_limit(path: FilePath) -> str:
+    pieces, size = [], 0
+    with open_text(path) as stream:
+        while piece := stream.read(2**24):
+            pieces.append(piece)
+            size += len(piece)
+            if size > MAX_CHARACTERS:
+                problem = f"the alignment is past the limit of {MAX_CHARACTERS:,} characters"
+                raise LimitError(f"{problem}; use fewer sequences or a shorter region", path)
+    return "".join(pieces)
+
+
 def _standardise(sequence: str) -> str:
     return "".join(sequence.split()).upper().translate(_STANDARD_SPELLING)
 
@@ -83,7 +96,7 @@ class _RelaxedSequential(PhylipIO.SequentialPhylipIterator, PhylipIO.RelaxedPhyl
     """Long names with wrapped sequences: the one layout for which Biopython has no class."""
 
 
-def _phylip_records(text: str, count: int, length: int, path: str | PathLike[str]) -> Records:
+def _phylip_records(text: str, count: int, length: int, path: FilePath) -> Records:
     """PHYLIP does not mark its four layouts, so take the one that yields what the header promises."""
     lines = _content_lines(text)
     if not 0 < count <= len(lines):
@@ -150,6 +163,10 @@ class _NexusMatrix(Nexus.Nexus):
             raise Nexus.NexusError("a transposed matrix is not supported")
         super()._format(options)
 
+    def _check_taxlabels(self, taxon: str) -> str | None:
+        # Biopython's own version indexes every name afresh for each row of an interleaved matrix.
+        return taxon if taxon in self.matrix else super()._check_taxlabels(taxon)
+
     def _matrix(self, options: str) -> None:
         if self.matrix:
             raise Nexus.NexusError("there are several matrices, and a file may hold only one")
@@ -160,7 +177,7 @@ class _NexusMatrix(Nexus.Nexus):
         super()._matrix(re.sub(r"\{([A-Za-z]+)\}", r"(\1)", options))
 
 
-def _nexus_records(text: str, path: str | PathLike[str]) -> Records:
+def _nexus_records(text: str, path: FilePath) -> Records:
     try:
         nexus = _NexusMatrix(text)
     except (Nexus.NexusError, ValueError, LookupError, TypeError, StopIteration) as error:
@@ -194,7 +211,7 @@ def _line_of(name: str, text: str) -> int | None:
     return _line_at(text, found[-1 if found[0][1] else 0].start()) if found else None
 
 
-def _check_names(names: tuple[str, ...], text: str, path: str | PathLike[str]) -> None:
+def _check_names(names: tuple[str, ...], text: str, path: FilePath) -> None:
     if "" in names:
         raise InputError(f"sequence number {names.index('') + 1} has no name; give it one", path)
     name, count = Counter(names).most_common(1)[0]
@@ -204,9 +221,7 @@ def _check_names(names: tuple[str, ...], text: str, path: str | PathLike[str]) -
         )
 
 
-def _check_letters(
-    names: tuple[str, ...], sequences: list[str], text: str, path: str | PathLike[str]
-) -> None:
+def _check_letters(names: tuple[str, ...], sequences: list[str], text: str, path: FilePath) -> None:
     for name, sequence in zip(names, sequences, strict=True):
         stray = _NOT_DNA.search(sequence)
         if stray is None:
@@ -220,9 +235,7 @@ def _check_letters(
         raise InputError(f"sequence {name!r} {problem}", path, _line_of(name, text))
 
 
-def _check_lengths(
-    names: tuple[str, ...], sequences: list[str], text: str, path: str | PathLike[str]
-) -> None:
+def _check_lengths(names: tuple[str, ...], sequences: list[str], text: str, path: FilePath) -> None:
     usual = Counter(map(len, sequences)).most_common(1)[0][0]
     for name, sequence in zip(names, sequences, strict=True):
         if not sequence:
