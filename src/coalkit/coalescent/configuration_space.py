@@ -19,6 +19,7 @@ from coalkit.jit import kernel, lean_kernel
 from coalkit.trees.population_tree import PopulationTree
 
 STRIDE_CAP = 2.0**61
+EXTRAPOLATION_MARGIN = 10.0
 
 
 class Space(NamedTuple):
@@ -138,7 +139,7 @@ def entering_range(space: Space, tree: PopulationTree, branch: int) -> int:
 
 
 class Cost(NamedTuple):
-    """By locus; infinite where counting was given up."""
+    """By locus. Where counting was given up, `steps` is above the limit and extrapolated from some rootings."""
 
     steps: Floats
     states: Floats
@@ -171,6 +172,8 @@ def _count(graphs: GeneGraphs, tree: PopulationTree, space: Space, give_up_above
                         cost.cells[locus] = space.size[branch] * width
             if states > cost.states[locus]:
                 cost.states[locus] = states
-            if cost.steps[locus] > give_up_above:
-                cost.steps[locus] = math.inf
+            first, stop = graphs.root_start[locus], graphs.root_start[locus + 1]
+            extrapolated = cost.steps[locus] * (stop - first) / (root + 1 - first)
+            if cost.steps[locus] > give_up_above or extrapolated > EXTRAPOLATION_MARGIN * give_up_above:
+                cost.steps[locus] = extrapolated
                 break

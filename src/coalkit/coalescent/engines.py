@@ -1,12 +1,22 @@
 """Chooses an engine for each gene tree by predicted cost, and runs it."""
 
 import math
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from coalkit.arrays import Booleans, Floats, Integers
-from coalkit.coalescent.compact import MOST_TERMS, CompactCost, compact_histories, predict_compact_cost
+from coalkit.coalescent.compact import (
+    LOG_RANGE,
+    MOST_TERMS,
+    CompactCost,
+    compact_histories,
+    predict_compact_cost,
+)
 from coalkit.coalescent.configuration_space import Cost, predict_cost
 from coalkit.coalescent.configurations import MOST_PLAIN_LINEAGES, configuration_probabilities
 from coalkit.coalescent.gene_graphs import Loci
@@ -24,9 +34,13 @@ CHOICES = ("auto", "exact", *ENGINES)
 
 # Costs are predicted from counts of steps and never timed, so that the choice is the same on every machine.
 SECONDS_PER_STEP = 1.5e-9
-LOGARITHMIC_SLOWDOWN = 8
+LARGE_TABLE_SLOWDOWN = 2.5
+LOGARITHMIC_SLOWDOWN = {CONFIGURATIONS: 12, COMPACT: 3}
+SECONDS_PER_TRANSITION = 2e-7
+SECONDS_PER_DRAWN_MERGER = 1.5e-7
 CHEAP_SECONDS = 0.02
 CHEAP_TOTAL_SECONDS = 5.0
+LONG_SECONDS = 1.0
 AFFORDABLE_SECONDS = 30.0
 AFFORDABLE_BYTES = 1.5e9
 
@@ -34,6 +48,10 @@ FIRST_DRAWS = 256
 MOST_DRAWS_AT_ONCE = 2**15
 MOST_DRAWS = 2**22
 CELLS_AT_ONCE = 2e7
+MOST_GUIDE_CELLS = 4e6
+# With so large an error after so many draws, a few weights dominate, and the error is itself too small.
+TRIAL_DRAWS = 2**16
+HOPELESS_ERROR = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,12 +64,22 @@ class ExactCosts:
     """The same, with no regard to memory."""
 
 
-def predict_exact_costs(loci: Loci, tree: PopulationTree, give_up_seconds: float = math.inf) -> ExactCosts:
-    first = predict_cost(loci, tree, give_up_seconds / SECONDS_PER_STEP)
+def predict_exact_costs(loci: Loci, tree: PopulationTree) -> ExactCosts:
+    per_step, within = SECONDS_PER_STEP * LARGE_TABLE_SLOWDOWN, tree.sum_below(loci.graphs.lineages)
+    first = predict_cost(loci, tree, AFFORDABLE_SECONDS / per_step)
     second = predict_compact_cost(loci, tree)
-    work = np.array([first.steps, second.steps + 10 * second.histories]) * SECONDS_PER_STEP
-    work[CONFIGURATIONS, loci.graphs.lineages.sum(axis=1) > MOST_PLAIN_LINEAGES] *= LOGARITHMIC_SLOWDOWN
-    fits = [40 * first.states + 8 * first.cells <= AFFORDABLE_BYTES, second.terms <= MOST_TERMS]
+    work = np.array([first.steps, second.steps + 10 * second.histories]) * per_step
+    logarithmic = {
+        CONFIGURATIONS: within[:, -1] > MOST_PLAIN_LINEAGES,
+        COMPACT: second.extent[:, -1] * math.log(len(tree.parent)) > LOG_RANGE,
+    }
+    for engine, slowdown in LOGARITHMIC_SLOWDOWN.items():
+        work[engine, logarithmic[engine]] *= slowdown
+    # All the loci share one table of transitions.
+    transitions = ((within + 1.0) ** 2).sum(axis=1)
+    work[CONFIGURATIONS] += SECONDS_PER_TRANSITION * transitions / max(len(loci), 1)
+    memory = 40 * first.states + 8 * first.cells + 24 * transitions
+    fits = [memory <= AFFORDABLE_BYTES, second.terms <= MOST_TERMS]
     return ExactCosts(first, second, np.where(fits, work, math.inf), work)
 
 
@@ -70,22 +98,59 @@ def compute_probabilities(
     if choice not in CHOICES:
         raise InputError(f"there is no engine called {choice!r}; choose from {', '.join(CHOICES)}")
     result = Probabilities(np.zeros(len(loci)), np.zeros(len(loci)), np.full(len(loci), SAMPLED))
-    if choice != "sampled":
-        costs = predict_exact_costs(loci, tree, CHEAP_TOTAL_SECONDS if choice == "auto" else math.inf)
-        result.engine[:] = _choose(loci, costs, choice)
-        if len(chosen := np.flatnonzero(result.engine == CONFIGURATIONS)):
-            values = configuration_probabilities(loci, chosen, tree, costs.configurations, workers)[0]
-            result.log_probability[chosen] = values
-        chosen = np.flatnonzero(result.engine == COMPACT)
-        for part in split_by_cost(
-            (costs.compact.histories[chosen] * len(tree.parent)).tolist(), CELLS_AT_ONCE
-        ):
-            histories = compact_histories(loci, chosen[part], tree, costs.compact, workers)
-            likelihood = evaluate(histories, loci.count[chosen[part]], tree.length, workers)[0]
-            result.log_probability[chosen[part]] = likelihood.log_probability
-    if (result.engine == SAMPLED).any():
-        _sample(loci, result.engine == SAMPLED, tree, most_error, seed, workers, result)
+    if choice == "sampled":
+        _sample(loci, np.full(len(loci), math.inf), tree, most_error, seed, workers, result)
+        return result
+    costs = predict_exact_costs(loci, tree)
+    result.engine[:] = _choose(loci, costs, choice)
+    cheapest = costs.seconds.min(axis=0)
+    allowance = np.where(cheapest <= AFFORDABLE_SECONDS, cheapest, math.inf)
+    given_up = _sample(loci, allowance, tree, most_error, seed, workers, result)
+    result.engine[given_up], result.standard_error[given_up] = costs.seconds.argmin(axis=0)[given_up], 0.0
+    for engine, run in ((CONFIGURATIONS, _by_configurations), (COMPACT, _by_compact)):
+        is_long = costs.seconds[engine] > LONG_SECONDS
+        if len(chosen := np.flatnonzero((result.engine == engine) & ~is_long)):
+            result.log_probability[chosen] = run(loci, chosen, tree, costs, workers)
+        # One at a time, because each may take most of the memory allowed.
+        for locus in np.flatnonzero((result.engine == engine) & is_long):
+            status(f"Scoring gene tree {_input_number(loci, locus)} exactly")
+            alone = np.array([locus])
+            result.log_probability[alone] = _interruptibly(partial(run, loci, alone, tree, costs, Workers()))
     return result
+
+
+def _by_configurations(
+    loci: Loci, chosen: Integers, tree: PopulationTree, costs: ExactCosts, workers: Workers
+) -> Floats:
+    return configuration_probabilities(loci, chosen, tree, costs.configurations, workers)[0]
+
+
+def _by_compact(
+    loci: Loci, chosen: Integers, tree: PopulationTree, costs: ExactCosts, workers: Workers
+) -> Floats:
+    values = np.empty(len(chosen))
+    for part in split_by_cost((costs.compact.histories[chosen] * len(tree.parent)).tolist(), CELLS_AT_ONCE):
+        histories = compact_histories(loci, chosen[part], tree, costs.compact, workers)
+        values[part] = evaluate(histories, loci.count[chosen[part]], tree.length, workers)[0].log_probability
+    return values
+
+
+def _interruptibly(task: Callable[[], Floats]) -> Floats:
+    """A kernel cannot be interrupted, so run a long one on a thread that Ctrl-C can leave behind."""
+    future: Future[Floats] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(task())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future.result()
+
+
+def _input_number(loci: Loci, locus: int) -> int:
+    return int(np.argmax(loci.distinct == locus)) + 1
 
 
 def _choose(loci: Loci, costs: ExactCosts, choice: str) -> Integers:
@@ -94,11 +159,8 @@ def _choose(loci: Loci, costs: ExactCosts, choice: str) -> Integers:
     )
     seconds = costs.seconds[engine, np.arange(len(loci))]
     if choice == "auto":
-        return (
-            engine
-            if seconds.sum() <= CHEAP_TOTAL_SECONDS
-            else np.where(seconds <= CHEAP_SECONDS, engine, SAMPLED)
-        )
+        limit = LONG_SECONDS if seconds.sum() <= CHEAP_TOTAL_SECONDS else CHEAP_SECONDS
+        return np.where(seconds <= limit, engine, SAMPLED)
     costly = np.flatnonzero(seconds > AFFORDABLE_SECONDS)
     if len(costly):
         tried = [ENGINES.index(choice)] if choice in ENGINES else [CONFIGURATIONS, COMPACT]
@@ -107,8 +169,9 @@ def _choose(loci: Loci, costs: ExactCosts, choice: str) -> Integers:
         )
         raise LimitError(
             f"{np.isin(loci.distinct, costly).sum()} of the gene trees would cost too much to score exactly. "
-            f"The predicted cost of tree {np.argmax(loci.distinct == costly[0]) + 1} is {predicted}; the limits "
-            f"are {AFFORDABLE_SECONDS:g} s and {AFFORDABLE_BYTES / 1e9:g} GB a tree. Use --engine auto or sampled."
+            f"The predicted cost of tree {_input_number(loci, costly[0])} is {predicted}; the limits "
+            f"are {AFFORDABLE_SECONDS:g} s and {AFFORDABLE_BYTES / 1e9:g} GB a tree. "
+            "Use --engine auto or sampled."
         )
     return engine
 
@@ -122,14 +185,21 @@ def _describe_cost(costs: ExactCosts, engine: int, locus: int) -> str:
 
 def _sample(
     loci: Loci,
-    waiting: Booleans,
+    allowance: Floats,
     tree: PopulationTree,
     most_error: float,
     seed: int,
     workers: Workers,
     result: Probabilities,
-) -> None:
-    """Add batches of draws to each locus until its standard error is small enough."""
+) -> Booleans:
+    """Add batches of draws to each locus marked as sampled, until its standard error is small enough.
+
+    Return the loci that were given up because that would take more than their `allowance` of seconds.
+    """
+    waiting, given_up = result.engine == SAMPLED, np.zeros(len(loci), dtype=bool)
+    draw_seconds = SECONDS_PER_DRAWN_MERGER * (loci.graphs.lineages.sum(axis=1) + len(tree.parent) / 2)
+    most_at_once = np.clip(LONG_SECONDS / draw_seconds, FIRST_DRAWS, MOST_DRAWS_AT_ONCE)
+    most_headroom = max(30, int(math.sqrt(MOST_GUIDE_CELLS / len(tree.parent))))
     taken = np.zeros(len(loci), dtype=np.int64)
     wanted = np.full(len(loci), FIRST_DRAWS)
     log_sum, log_square_sum = np.full((2, len(loci)), -math.inf)
@@ -138,7 +208,10 @@ def _sample(
         numbers = np.flatnonzero(waiting)
         status(f"Sampling histories for {len(numbers)} gene trees")
         tuning = Tuning(
-            pilot_draws=32, rounds=4 + 2 * min(batch, 4), tolerance=0.02, headroom=30 << min(batch, 8)
+            pilot_draws=32,
+            rounds=4 + 2 * min(batch, 4),
+            tolerance=0.02,
+            headroom=min(30 << min(batch, 8), most_headroom),
         )
         for part in split_by_cost((wanted[numbers] * len(tree.parent)).tolist(), CELLS_AT_ONCE):
             chosen = numbers[part]
@@ -152,13 +225,23 @@ def _sample(
                 total[chosen] = np.logaddexp(total[chosen], added)
         taken[numbers] += wanted[numbers]
         draws = taken[numbers]
-        variance = np.abs(
-            np.exp(log_square_sum - 2 * log_sum, where=waiting, out=np.ones(len(loci)))[numbers] - 1 / draws
-        )
+        variance = np.abs(np.exp(log_square_sum[numbers] - 2 * log_sum[numbers]) - 1 / draws)
         result.log_probability[numbers] = log_sum[numbers] - np.log(draws) + variance / 2
         # Histories rarer than one in all the draws go unseen, even when the weights seem not to vary.
         result.standard_error[numbers] = np.sqrt(variance + 1.0 / draws**2)
         short = (result.standard_error[numbers] / most_error) ** 2
-        wanted[numbers] = np.clip(draws * (1.2 * short - 1), FIRST_DRAWS, MOST_DRAWS_AT_ONCE)
-        waiting[numbers] = (short > 1) & (draws < MOST_DRAWS)
+        wanted[numbers] = np.clip(draws * (1.2 * short - 1), FIRST_DRAWS, most_at_once[numbers])
+        given_up[numbers] = (short > 1) & (draws * short * draw_seconds[numbers] > allowance[numbers])
+        waiting[numbers] = (short > 1) & (draws < MOST_DRAWS) & ~given_up[numbers]
+        if len(
+            hopeless := np.flatnonzero(
+                waiting & (taken >= TRIAL_DRAWS) & (result.standard_error > HOPELESS_ERROR)
+            )
+        ):
+            raise LimitError(
+                f"gene tree {_input_number(loci, hopeless[0])} cannot be sampled reliably: a few of its "
+                f"{taken[hopeless[0]]:,} draws outweigh all the others. That happens with large polytomies "
+                "over hundreds of populations; use fewer populations, or --engine auto if you chose sampled"
+            )
         batch += 1
+    return given_up

@@ -70,8 +70,8 @@ class Loci:
     def depends_on(self, tree: PopulationTree) -> Booleans:
         """By branch: whether its length can change the probability of any of these trees."""
         within = tree.sum_below(self.graphs.lineages)
-        # With one lineage outside a branch, the others form the same unrooted tree on it as above it.
-        enough_outside = within[:, -1:] - within >= np.where(self.unrooted, 2, 1)[:, None]
+        # Three lineages and one from outside form each unrooted tree equally often, wherever they merge.
+        enough_outside = within[:, -1:] - within >= np.where(self.unrooted[:, None] & (within < 4), 2, 1)
         return ((within >= 2) & enough_outside).any(axis=0)
 
     @functools.cached_property

@@ -1,0 +1,33 @@
+import numpy as np
+import pytest
+
+from coalkit.trees.joining import neighbour_joining, path_lengths, root_at_middle
+from coalkit.trees.rearrange import reroot
+from tests.coalescent.cases import population_tree, random_population_tree
+
+
+def test_path_lengths():
+    paths = path_lengths(population_tree("((A:1,B:2):4,C:8);"))
+    assert paths.tolist() == [[0, 3, 13], [3, 0, 14], [13, 14, 0], [1, 2, 12], [5, 6, 8]]
+
+
+@pytest.mark.parametrize("size", [2, 3, 4, 7, 30])
+def test_additive_distances_give_their_tree_back(size):
+    tree = random_population_tree(np.random.default_rng(size), size)
+    distance = path_lengths(tree)[:size]
+    found = neighbour_joining(distance)
+    assert path_lengths(found)[:size] == pytest.approx(distance)
+    assert reroot(found, 0).topology == reroot(tree, 0).topology
+
+
+@pytest.mark.parametrize("scale", [0, 1])
+def test_any_distances_give_lengths_of_at_least_zero(scale):
+    noise = scale * np.triu(np.random.default_rng(1).exponential(size=(12, 12)) ** 3, 1)
+    found = neighbour_joining(noise + noise.T)
+    assert found.num_populations == 12
+    assert found.length.min() == 0
+
+
+def test_the_middle_of_a_clocklike_tree_is_its_root():
+    tree = population_tree("(((A:1,B:1):1,C:2):1,(D:1.5,E:1.5):1.5);")
+    assert {root_at_middle(reroot(tree, branch)).topology for branch in range(tree.root)} == {tree.topology}
