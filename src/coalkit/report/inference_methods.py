@@ -1,0 +1,154 @@
+"""The methods paragraph for a run of `infer`, and the papers that it cites."""
+
+import numpy as np
+
+from coalkit.formats.input_kind import InputKind
+from coalkit.inference.result import Inference
+from coalkit.inference.sample import DISSOLVED, SUBSAMPLE_SIZE
+from coalkit.report.inference_text import count_of
+from coalkit.version import VERSION
+
+_PAPERS = {
+    "Degnan and Salter 2005": "Degnan JH, Salter LA (2005). Gene tree distributions under the coalescent "
+    "process. Evolution 59:24-37.",
+    "Kishino et al. 1990": "Kishino H, Miyata T, Hasegawa M (1990). Maximum likelihood inference of protein "
+    "phylogeny and the origin of chloroplasts. Journal of Molecular Evolution 31:151-160.",
+    "Saitou and Nei 1987": "Saitou N, Nei M (1987). The neighbor-joining method: a new method for "
+    "reconstructing phylogenetic trees. Molecular Biology and Evolution 4:406-425.",
+    "Shimodaira and Hasegawa 1999": "Shimodaira H, Hasegawa M (1999). Multiple comparisons of "
+    "log-likelihoods with applications to phylogenetic inference. Molecular Biology and Evolution "
+    "16:1114-1116.",
+    "Wu 2012": "Wu Y (2012). Coalescent-based species tree inference from gene tree topologies under "
+    "incomplete lineage sorting by maximum likelihood. Evolution 66:763-775.",
+    "Wu 2015": "Wu Y (2015). A coalescent-based method for population tree inference with haplotypes. "
+    "Bioinformatics 31:691-698.",
+    "Wu 2016": "Wu Y (2016). An algorithm for computing the gene tree probability under the multispecies "
+    "coalescent and its application in the inference of population tree. Bioinformatics 32:i225-i233.",
+}
+
+
+def methods_paragraph(result: Inference) -> str:
+    method = _pairwise(result) if result.method == "pairwise" else _likelihood(result)
+    return " ".join([*_data(result), *method, *_root(result), *_uncertainty(result)])
+
+
+def cited_papers(paragraph: str) -> list[str]:
+    return [paper for citation, paper in _PAPERS.items() if citation in paragraph]
+
+
+def _data(result: Inference) -> list[str]:
+    summary, loci = result.summary, count_of(result.num_loci, "locus", "loci")
+    kind = InputKind(result.input_kind)
+    source = {InputKind.GENE_TREES: "gene trees", InputKind.TREE_SEQUENCE: "local trees"}.get(kind)
+    sentences = [
+        f"We estimated the tree of {len(result.populations):,} populations from the "
+        f"{source or 'phased haplotypes'} at {loci} with coalkit {VERSION} (seed {result.seed})."
+    ]
+    if source is None:
+        sentences.append(
+            "Each locus's gene tree was its perfect phylogeny, after any conflicting sites were removed "
+            "(Wu 2015)."
+        )
+    elif kind is InputKind.GENE_TREES:
+        rooted = summary.get("gene trees treated as rooted", 0)
+        mixed = f"rooted at {rooted:,} loci and as unrooted at the others"
+        treatment = {0: "unrooted", result.num_loci: "rooted"}.get(rooted, mixed)
+        sentences.append(f"The gene trees were treated as {treatment}.")
+    if collapsed := summary.get("branches collapsed for low support"):
+        sentences.append(f"We collapsed {count_of(collapsed, 'branch', 'branches')} of low support in them.")
+    if SUBSAMPLE_SIZE in summary:
+        repeats = summary.get("subsamples of each locus", 1)
+        sentences.append(
+            f"Each locus contributed {count_of(repeats, 'random subsample', 'random subsamples')} of up to "
+            f"{summary[SUBSAMPLE_SIZE]:,} haplotypes from each population."
+        )
+    if DISSOLVED in summary:
+        clades = count_of(summary[DISSOLVED], "small clade", "small clades")
+        sentences.append(f"To bound the cost of large polytomies, we dissolved {clades}.")
+    return sentences
+
+
+def _likelihood(result: Inference) -> list[str]:
+    sentences = [
+        "The likelihood was that of the gene tree topologies under the multispecies coalescent (Degnan and "
+        "Salter 2005; Wu 2012), with any polytomy summed over its resolutions."
+    ]
+    sentences.append(
+        f"It was estimated by importance sampling, with a standard error of {result.standard_error:.2g} log "
+        "units for the final tree."
+        if result.standard_error
+        else "The final tree's likelihood was computed exactly."
+    )
+    if result.candidates:
+        sentences.append(f"We maximised it over the branch lengths of {len(result.candidates)} given trees.")
+    elif result.root == "given":
+        sentences.append("We maximised it over the branch lengths of a given tree.")
+    elif result.root == "outgroup" or len(result.populations) == 2:
+        sentences.append("The tree is reported with the branch lengths that maximise it.")
+    else:
+        sentences.append(
+            "We maximised it over branch lengths and topologies, searching by nearest-neighbour "
+            "interchanges, root moves and subtree regrafts."
+        )
+    if _is_ultrametric(result):
+        sentences.append("All populations lie equally far from the root.")
+    return sentences
+
+
+def _is_ultrametric(result: Inference) -> bool:
+    tree, depth = result.tree, np.zeros(len(result.tree.parent))
+    for node in reversed(range(len(result.branches))):
+        depth[node] = depth[tree.parent[node]] + tree.length[node]
+    tips = depth[tree.is_leaf()]
+    return bool(np.ptp(tips) < 1e-5 * tips.max())
+
+
+def _pairwise(result: Inference) -> list[str]:
+    return [
+        "For each pair of populations we fitted the two branch lengths by maximum likelihood under the "
+        "multispecies coalescent (Wu 2016), and built the tree from the pairs' distances by neighbour "
+        "joining (Saitou and Nei 1987).",
+        *["The root was placed from the pairs' two lengths."] * (result.root == "estimated"),
+    ]
+
+
+def _root(result: Inference) -> list[str]:
+    if result.root == "unidentified":
+        return ["The data could not place the root, so the tree is to be read as unrooted."]
+    return ["The tree was rooted with an outgroup."] if result.root == "outgroup" else []
+
+
+def _uncertainty(result: Inference) -> list[str]:
+    sentences = ["Lengths are in coalescent units of 2N generations."]
+    if result.length_correction is not None:
+        sentences.append(
+            "They were corrected for the bias of perfect phylogenies by simulation from the fitted tree, "
+            f"which multiplied their total by {result.length_correction:.2f}."
+        )
+    units = "loci" if result.num_blocks == result.num_loci else f"{result.num_blocks:,} blocks of nearby loci"
+    by_likelihood = result.method == "ml"
+    if result.root_support is not None or any(branch.support is not None for branch in result.branches):
+        sentences.append(
+            f"Support came from {result.bootstrap:,} resamples of the {units}"
+            + (
+                ", by reweighting the per-locus log-likelihoods of the tree and its rivals (RELL; Kishino et "
+                "al. 1990)."
+                if by_likelihood
+                else "."
+            )
+        )
+    if any(branch.interval[1] is not None for branch in result.branches):
+        sentences.append(
+            "The 95% intervals of lengths rest on the larger of two variances: the inverse information, and "
+            f"a sandwich estimate over the {units}."
+            if by_likelihood
+            else f"The 95% intervals of lengths came from resampling the {units}."
+        )
+    if any(candidate.p_value is not None for candidate in result.candidates):
+        sentences.append("The given trees were compared by the SH test (Shimodaira and Hasegawa 1999).")
+    if result.misfit is not None:
+        sentences.append(
+            "We checked the fit by comparing the distance between each pair of populations in the gene trees "
+            "with that in data simulated from the fitted tree, with a Bonferroni correction at the 5% level."
+        )
+    return sentences
