@@ -95,9 +95,7 @@ def main() -> None:
     parser.add_argument("--full", action="store_true", help="500 gene trees a scenario, not 40")
     num_loci = 500 if parser.parse_args().full else 40
     level, passed = FALSE_ALARM / (3 * len(SCENARIOS)), True
-    print(
-        "| populations x lineages | gene trees | against | mean z | SD of z | largest | CPU ms a tree | verdict |"
-    )
+    print("| size | gene trees | against | mean z | SD of z | largest | ms a tree | verdict |")
     print("|---" * 8 + "|")
     for number, scenario in enumerate(SCENARIOS):
         scores, seconds = z_scores(np.random.default_rng(number), scenario, num_loci)

@@ -1,10 +1,14 @@
 import json
 import math
+import signal
+import sys
+import threading
 
 import pytest
 from click.testing import CliRunner
 
 from coalkit.cli.main import main
+from coalkit.coalescent import engines
 
 DISCORDANT = -0.5 - math.log(3)
 
@@ -72,3 +76,24 @@ def test_bad_input_names_its_file(run, tmp_path, name, text, parts):
     result = run("genes.nwk", status=2)
     assert not result.stdout
     assert all(part in result.stderr for part in parts)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_an_interrupt_does_not_wait_for_a_long_exact_run(run, monkeypatch):
+    released, finished = threading.Event(), threading.Event()
+
+    def deaf_kernel(*arguments):
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        released.wait(30)
+        finished.set()
+
+    monkeypatch.setattr(engines, "LONG_SECONDS", 0)
+    monkeypatch.setattr(engines, "_by_configurations", deaf_kernel)
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        assert "Interrupted" in run("genes.nwk", "--engine", "configurations", status=130).stderr
+        assert not finished.is_set()
+        released.set()
+        assert finished.wait(30)
+    finally:
+        signal.signal(signal.SIGINT, handler)

@@ -206,6 +206,7 @@ def test_auto_samples_only_the_costly_trees():
 
 def test_auto_turns_exact_where_sampling_would_cost_more(monkeypatch):
     monkeypatch.setattr(engines, "LONG_SECONDS", 0)
+    monkeypatch.setattr(engines, "SECONDS_PER_SUBSET", 0)
     tree, genes = population_tree("((A:1,B:1):1,C:1);"), [gene_tree("(((A,A),(B,B)),((A,B),(C,C)));")]
     assert score(genes, tree, "auto", most_error=0.5)[1][0] > 0
     values, errors = score(genes, tree, "auto", most_error=1e-4)
@@ -230,3 +231,14 @@ def test_transition_tables_count_against_memory():
     gene = random_gene_tree(np.random.default_rng(8), range(size), degrees=[2])
     with pytest.raises(LimitError, match="too much memory"):
         score([gene], tree, "configurations")
+
+
+def test_a_polytomy_too_wide_to_sample_is_named_or_scored_exactly():
+    tree, genes = (
+        population_tree("(A:0.1,B:0.1);"),
+        [gene_tree("((A,B),A);"), gene_tree(f"({'(A,B),' * 19}A);")],
+    )
+    with pytest.raises(LimitError, match="tree 2 joins 19 clades"):
+        score(genes, tree, "sampled")
+    genes[1] = gene_tree(f"({'(A,B),' * 17}A);")
+    assert not score(genes, tree, "auto")[1].any()

@@ -59,7 +59,7 @@ def binary_trees(gene):
 
 
 def histories(binary, taxon, tree):
-    """Yield each history's branches, the root merger's last, and the share of its orderings that are valid."""
+    """Yield each history's branches, the root merger's last, and the share of orderings that are valid."""
     if not isinstance(binary, frozenset):
         yield (), 1.0
         return

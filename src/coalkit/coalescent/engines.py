@@ -21,6 +21,7 @@ from coalkit.coalescent.configuration_space import Cost, predict_cost
 from coalkit.coalescent.configurations import MOST_PLAIN_LINEAGES, configuration_probabilities
 from coalkit.coalescent.gene_graphs import Loci
 from coalkit.coalescent.histories import evaluate
+from coalkit.coalescent.pools import MOST_SUBSET_INPUTS
 from coalkit.coalescent.random_numbers import derive_seed
 from coalkit.coalescent.sampled import Tuning, draw
 from coalkit.errors import InputError, LimitError
@@ -38,6 +39,7 @@ LARGE_TABLE_SLOWDOWN = 2.5
 LOGARITHMIC_SLOWDOWN = {CONFIGURATIONS: 12, COMPACT: 3}
 SECONDS_PER_TRANSITION = 2e-7
 SECONDS_PER_DRAWN_MERGER = 1.5e-7
+SECONDS_PER_SUBSET = 2e-6
 CHEAP_SECONDS = 0.02
 CHEAP_TOTAL_SECONDS = 5.0
 LONG_SECONDS = 1.0
@@ -196,12 +198,23 @@ def _sample(
 
     Return the loci that were given up because that would take more than their `allowance` of seconds.
     """
-    waiting, given_up = result.engine == SAMPLED, np.zeros(len(loci), dtype=bool)
+    waiting = result.engine == SAMPLED
+    if len(wide := np.flatnonzero(waiting & (loci.most_inputs > MOST_SUBSET_INPUTS) & np.isinf(allowance))):
+        raise LimitError(
+            f"{np.isin(loci.distinct, wide).sum()} of the gene trees have a polytomy that is too large to "
+            f"sample. That of tree {_input_number(loci, wide[0])} joins {loci.most_inputs[wide[0]]} clades; "
+            f"the cost doubles with each, and the limit is {MOST_SUBSET_INPUTS}. Use fewer leaves."
+        )
+    # A polytomy's tables double with each clade that it joins, and are filled a few times for each batch.
+    table_seconds = SECONDS_PER_SUBSET * 2.0**loci.most_inputs * loci.graphs.lineages.sum(axis=1)
+    given_up = waiting & ((loci.most_inputs > MOST_SUBSET_INPUTS) | (table_seconds > allowance))
+    waiting &= ~given_up
     draw_seconds = SECONDS_PER_DRAWN_MERGER * (loci.graphs.lineages.sum(axis=1) + len(tree.parent) / 2)
     most_at_once = np.clip(LONG_SECONDS / draw_seconds, FIRST_DRAWS, MOST_DRAWS_AT_ONCE)
     most_headroom = max(30, int(math.sqrt(MOST_GUIDE_CELLS / len(tree.parent))))
     taken = np.zeros(len(loci), dtype=np.int64)
-    wanted = np.full(len(loci), FIRST_DRAWS)
+    fewest_at_once = np.clip(table_seconds / draw_seconds, FIRST_DRAWS, most_at_once)
+    wanted = fewest_at_once.astype(np.int64)
     log_sum, log_square_sum = np.full((2, len(loci)), -math.inf)
     batch = 0
     while waiting.any():
@@ -230,7 +243,7 @@ def _sample(
         # Histories rarer than one in all the draws go unseen, even when the weights seem not to vary.
         result.standard_error[numbers] = np.sqrt(variance + 1.0 / draws**2)
         short = (result.standard_error[numbers] / most_error) ** 2
-        wanted[numbers] = np.clip(draws * (1.2 * short - 1), FIRST_DRAWS, most_at_once[numbers])
+        wanted[numbers] = np.clip(draws * (1.2 * short - 1), fewest_at_once[numbers], most_at_once[numbers])
         given_up[numbers] = (short > 1) & (draws * short * draw_seconds[numbers] > allowance[numbers])
         waiting[numbers] = (short > 1) & (draws < MOST_DRAWS) & ~given_up[numbers]
         if len(

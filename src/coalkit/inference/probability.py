@@ -23,6 +23,7 @@ from coalkit.trees.tree import Tree
 _log = logging.getLogger(__name__)
 
 LONGEST_SCORED = 1e6
+MOST_NAMED = 4
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,9 @@ def gene_tree_probabilities(
     check_size(len(names), max(np.count_nonzero(each.taxon >= 0) for each in read.trees))
     loci = pack_loci(read.trees, len(names))
     if len(lacking := np.flatnonzero(np.isnan(model.length) & loci.depends_on(model))):
-        below = ", ".join(names[population] for population in members(model.clades()[lacking[0]]))
+        clade = [names[population] for population in members(model.clades()[lacking[0]])]
+        below = ", ".join(clade[:MOST_NAMED])
+        below += f" and {len(clade) - MOST_NAMED} more" if len(clade) > MOST_NAMED else ""
         raise InputError(f"the branch above {below} needs a length, in coalescent units", path)
     model = model.with_lengths(
         np.append(np.minimum(np.nan_to_num(model.length[:-1]), LONGEST_SCORED), np.inf)
