@@ -17,6 +17,7 @@ from coalkit.coalescent.count_tables import (
     add_merger_on,
     add_product,
     add_table,
+    add_whole_product,
     clear_tables,
     close_table,
     count_on,
@@ -249,7 +250,7 @@ def _set_fields(job: _Job, number: int) -> None:
 def _pair(job: _Job, first: int, second: int, clade: int) -> int:
     both = first + second
     if first != ONE and second != ONE:
-        add_product(job.tables, first, second, np.int64(-1))
+        add_whole_product(job.tables, first, second)
         both = close_table(job.tables)
     branch = job.layout.lowest[clade]
     while branch >= 0:

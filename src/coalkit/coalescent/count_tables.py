@@ -15,6 +15,8 @@ from coalkit.coalescent.arithmetic import from_log, from_plain, plus, times
 from coalkit.jit import lean_kernel
 
 KEY_BITS = 62
+FEWEST_DENSE_PRODUCTS = 48
+MOST_CELLS_PER_PRODUCT = 4
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 STATE = np.dtype(
@@ -40,6 +42,8 @@ class CountTables(NamedTuple):
     weight: Floats
     slot: Integers
     """A hash table of the open table's positions."""
+    dense: Floats
+    """Zeros, as many as the slots, in which `add_whole_product` sums its terms."""
     state: NDArray[np.void]
     field_shift: Integers
     """By branch, and one more: where its bit field starts."""
@@ -55,6 +59,7 @@ def new_count_tables(capacity: int, branches: int) -> CountTables:
         key=np.empty(capacity, dtype=np.int64),
         weight=np.empty(capacity),
         slot=np.zeros(2 * capacity, dtype=np.int64),
+        dense=np.zeros(2 * capacity),
         state=np.zeros(1, dtype=STATE),
         field_shift=np.empty(branches + 1, dtype=np.int64),
         above=np.empty(branches, dtype=np.int64),
@@ -137,6 +142,80 @@ def add_product(tables: CountTables, one: int, other: int, completes_on: int) ->
                 continue
             weight = times(weight, from_plain(float(count), logarithmic), logarithmic)
         _add_terms(tables, other, key, weight)
+
+
+@lean_kernel
+def add_whole_product(tables: CountTables, one: int, other: int) -> None:
+    """Make the open table, which must be empty and takes nothing more, the product of two others.
+
+    With few branches the keys can index an array. The terms then come out in order, so in the next
+    product they lie in runs of consecutive keys, which suit vector instructions.
+    """
+    state, start, keys, dense = tables.state[0], tables.start, tables.key, tables.dense
+    if start[one + 1] - start[one] > start[other + 1] - start[other]:
+        one, other = other, one
+    products = (start[one + 1] - start[one]) * (start[other + 1] - start[other])
+    if state["logarithmic"] or state["multiplier"] != 1 or products < FEWEST_DENSE_PRODUCTS:
+        add_product(tables, one, other, np.int64(-1))
+        return
+    (one_low, one_high), (other_low, other_high) = _key_range(tables, one), _key_range(tables, other)
+    low, high = one_low + other_low, one_high + other_high
+    if high - low > MOST_CELLS_PER_PRODUCT * products:
+        add_product(tables, one, other, np.int64(-1))
+        return
+    tables.log_scale[state["num_tables"]] = tables.log_scale[one] + tables.log_scale[other]
+    weights, mask, first = tables.weight, state["slot_key_mask"], start[other]
+    while first < start[other + 1]:
+        stop, base = first + 1, keys[first] & mask
+        while stop < start[other + 1] and keys[stop] & mask == base + stop - first:
+            stop += 1
+        for term in range(start[one], start[one + 1]):
+            factor, source, target = weights[term], np.uint64(first), np.uint64(base + (keys[term] & mask))
+            for step in range(np.uint64(stop - first)):
+                dense[target + step] += factor * weights[source + step]
+        first = stop
+    _gather(tables, low, high, keys[start[one]] + keys[start[other]])
+
+
+@lean_kernel
+def _key_range(tables: CountTables, table: int) -> tuple[int, int]:
+    """The least and the greatest key, without the root's field."""
+    mask = tables.state[0]["slot_key_mask"]
+    low, high = mask, 0
+    for term in range(np.uint64(tables.start[table]), np.uint64(tables.start[table + 1])):
+        key = tables.key[term] & mask
+        low, high = key if key < low else low, key if key > high else high
+    return low, high
+
+
+@lean_kernel
+def _gather(tables: CountTables, low: int, high: int, some_key: int) -> None:
+    """Move the dense terms to the open table. The root brings each to as many mergers as `some_key`."""
+    state, dense, keys, weights = tables.state[0], tables.dense, tables.key, tables.weight
+    root, end, mergers = len(tables.above) - 1, state["end"], 0
+    for branch in range(root + 1):
+        mergers += count_on(tables, some_key, branch)
+    root_shift, first_field = tables.field_shift[root], (1 << tables.field_shift[1]) - 1
+    previous, whole_key = -2, 0
+    for key in range(low, high + 1):
+        weight = dense[np.uint64(key)]
+        if weight == 0.0:
+            continue
+        dense[np.uint64(key)] = 0.0
+        if key == previous + 1 and key & first_field:
+            whole_key += 1 - (1 << root_shift)
+        else:
+            on_root = mergers
+            for branch in range(root):
+                on_root -= count_on(tables, key, branch)
+            whole_key = key + (on_root << root_shift)
+        previous = key
+        if end == len(keys):
+            state["full"] = True
+        else:
+            keys[np.uint64(end)], weights[np.uint64(end)] = whole_key, weight
+            end += 1
+    state["end"] = end
 
 
 @lean_kernel
