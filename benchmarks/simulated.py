@@ -2,6 +2,9 @@
 
 import numpy as np
 
+from coalkit.formats.gene_trees import read_gene_trees
+from coalkit.formats.input_kind import InputKind
+from coalkit.haplotypes.loading import LoadedLoci
 from coalkit.trees.tree import Tree
 
 
@@ -46,3 +49,28 @@ def missed_clades(estimate, truth):
     """The share of the true rooted tree's clades that the estimate lacks."""
     clades = {clade for clade in clade_lengths(truth) if len(clade) > 1}
     return len(clades - clade_lengths(estimate).keys()) / len(clades)
+
+
+def loaded_haplotypes(loci, tree):
+    """Simulated loci as `infer` takes them, without a trip through a file."""
+    names, places = [locus.name for locus in loci], [None] * len(loci)
+    return LoadedLoci(InputKind.MS, tuple(tree.leaf_names()), names, places, {}, [], haplotypes=loci)
+
+
+def loaded_gene_trees(gene_trees, rooted=False, populations=None):
+    read = read_gene_trees(gene_trees, populations=populations, rooted=rooted, default_rooted=False)
+    names, places = [str(number) for number in range(len(gene_trees))], [None] * len(gene_trees)
+    return LoadedLoci(InputKind.GENE_TREES, read.populations, names, places, {}, [], gene_trees=read.trees)
+
+
+def mean_and_error(values):
+    return float(np.mean(values)), float(np.std(values, ddof=1) / np.sqrt(len(values)))
+
+
+def print_row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def print_header(*cells):
+    print_row(*cells)
+    print("|" + "---|" * len(cells))

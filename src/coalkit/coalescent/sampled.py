@@ -12,6 +12,7 @@ import numpy as np
 
 from coalkit.arrays import Floats, Integers
 from coalkit.coalescent.drawing import BRANCH, FIELDS, History, Walker, draw_history, new_walker, weigh_roots
+from coalkit.coalescent.expected_mergers import Adjoints, calibrate, find_expected_mergers, new_adjoints
 from coalkit.coalescent.gene_graphs import GeneGraphs, Loci, find_lowest, open_branches
 from coalkit.coalescent.histories import Histories, make_histories
 from coalkit.coalescent.pools import MOST_SUBSET_INPUTS, Index, Locus, new_index
@@ -39,6 +40,8 @@ class Tuning(NamedTuple):
     """Keep z once changing it would move the log weights by no more than this variance."""
     headroom: int
     """How far past the expected number of lineages the tables that guide z reach."""
+    calibrated: bool = False
+    """Whether to reweigh the draws to the exact mean counts, which steadies a fit of the lengths."""
 
 
 class Draws(NamedTuple):
@@ -60,6 +63,8 @@ class _Plan(NamedTuple):
     seed: int
     chosen: Integers
     draws: Draws
+    expected: Floats
+    """The exact mean mergers, by chosen locus and column."""
 
 
 class _Pilot(NamedTuple):
@@ -74,6 +79,7 @@ class _Scratch(NamedTuple):
     tables: Tables
     walker: Walker
     pilot: _Pilot
+    adjoints: Adjoints
 
 
 def draw(
@@ -99,8 +105,9 @@ def draw(
     draws = Draws(histories, np.empty(full_start[-1], dtype=np.int16), full_start)
     log_integer = np.log(np.maximum(np.arange(mergers.max() + 3), 1))
     guide = _guide(tree, lineages.max(axis=0), tuning.headroom)
+    expected = np.empty((len(chosen), len(branches)))
     survival = np.exp(-tree.length / 2)
-    plan = _Plan(loci.graphs, tree, guide, survival, np.cumsum(log_integer), tuning, seed, chosen, draws)
+    plan = _Plan(loci.graphs, tree, guide, survival, np.cumsum(log_integer), tuning, seed, chosen, draws, expected)
 
     def run(part: slice) -> None:
         walker, done, capacity = new_walker(loci, len(tree.parent)), part.start, FIRST_CAPACITY
@@ -111,7 +118,7 @@ def draw(
             if capacity > MOST_CAPACITY:
                 raise _too_large()
             scratch = _Scratch(
-                new_index(loci, chosen[part], tree), new_tables(loci, tree, capacity), walker, pilot
+                new_index(loci, chosen[part], tree), new_tables(loci, tree, capacity), walker, pilot, new_adjoints(capacity * tuning.calibrated, len(tree.parent))
             )
             done = _run(plan, done, part.stop, scratch)
             capacity *= 8
@@ -121,6 +128,8 @@ def draw(
         raise _too_large()
     cost = mergers * (num_draws + 10.0 * 2.0**inputs)
     list(workers.map_here(run, split_by_cost(cost.tolist(), MERGERS_PER_CALL)))
+    if tuning.calibrated:
+        calibrate(histories, expected, loci.count[chosen])
     return draws._replace(
         histories=make_histories(start, branches, entering, leaving, histories.log_weight, reference)
     )
@@ -128,8 +137,9 @@ def draw(
 
 def _too_large() -> LimitError:
     return LimitError(
-        "a gene tree has a polytomy that is too large to sample: the cost doubles with each clade that it "
-        f"joins, and the limit is {MOST_SUBSET_INPUTS}, or fewer in a tree of many leaves; resolve it, or drop leaves"
+        "a gene tree has a polytomy that is too large to sample: the cost doubles with each clade that "
+        f"it joins, and the limit is {MOST_SUBSET_INPUTS}, or fewer in a tree of many leaves; "
+        "resolve it, or drop leaves"
     )
 
 
@@ -172,6 +182,10 @@ def _draw_loci(plan: _Plan, first: int, stop: int, scratch: _Scratch) -> int:
         log_total = _tune(plan, locus, walker, pilot)
         if math.isnan(log_total):
             return position
+        if plan.tuning.calibrated:
+            find_expected_mergers(locus, log_total, scratch.adjoints)
+            for column in range(len(histories.branches)):
+                plan.expected[position, column] = scratch.adjoints.mergers[histories.branches[column]]
         num_draws = histories.start[position + 1] - histories.start[position]
         size = (plan.draws.full_start[position + 1] - plan.draws.full_start[position]) // num_draws
         entering, leaving = pilot.entering[0], pilot.leaving[0]

@@ -23,8 +23,8 @@ from coalkit.trees.population_tree import PopulationTree
 
 FEWEST_TREES = 200
 MOST_LEAVES = 80_000
-MOST_ROUNDS = 3
-LARGE_CHANGE = 0.25
+MOST_ROUNDS = 2
+LARGE_CHANGE = 0.18
 
 Simulator = Callable[[PopulationTree, int, int], Sample]
 """From a tree, a number of gene trees and a seed."""
@@ -66,7 +66,7 @@ def correct_lengths(
             tree.length[known], outcome.best.tree.length[known], covariance
         )
         factor[known] /= 1 + excess
-        if np.abs(np.log1p(excess)).max() < LARGE_CHANGE:
+        if np.abs(np.log1p(excess)) @ tree.length[known] < LARGE_CHANGE * tree.length[known].sum():
             break
     return Correction(factor, variance * factor**2)
 

@@ -15,13 +15,13 @@ from coalkit.coalescent.engines import SECONDS_PER_STEP
 from coalkit.coalescent.histories import Histories, Likelihood, evaluate
 from coalkit.coalescent.random_numbers import derive_seed
 from coalkit.coalescent.sampled import Draws, Tuning, draw
-from coalkit.inference.optimiser import maximise
+from coalkit.inference.optimiser import Optimum, maximise
 from coalkit.inference.problem import Problem
 from coalkit.parallel import Workers
 from coalkit.trees.population_tree import PopulationTree
 
-TUNING = Tuning(pilot_draws=8, rounds=1, tolerance=0.15, headroom=20)
-FINE_TUNING = Tuning(pilot_draws=16, rounds=2, tolerance=0.04, headroom=20)
+TUNING = Tuning(pilot_draws=8, rounds=1, tolerance=0.2, headroom=20, calibrated=True)
+FINE_TUNING = Tuning(pilot_draws=16, rounds=2, tolerance=0.04, headroom=20, calibrated=True)
 REACH = 1.0
 """How far, in log length, draws are reweighted before they are drawn again."""
 SECONDS_PER_MERGER = 1e-7
@@ -54,10 +54,9 @@ def sample(
     """The tree within the problem's limits, and draws for it. `step` tells repeated draws apart."""
     coordinates = problem.coordinates(tree)
     tree = tree.with_lengths(coordinates.lengths(coordinates.start))
-    # Unless a few draws have a merger on a very short branch, nothing shows whether it should be longer.
-    proposal = tree.with_lengths(np.maximum(tree.length, 0.05 * problem.merger_time(tree)))
+    proposal = tree.with_lengths(np.maximum(tree.length, problem.shortest_drawn(tree)))
     seed = derive_seed(problem.seed, tree.topology, num_draws, step)
-    tuning = FINE_TUNING if num_draws >= 64 else TUNING
+    tuning = FINE_TUNING if num_draws >= 128 else TUNING
     draws = num_draws * problem.copies
     return tree, draw(problem.loci, problem.everyone, proposal, draws, seed, tuning, workers, keep_full)
 
@@ -67,7 +66,7 @@ def reweigh(
 ) -> Fit:
     """The best lengths near those that the histories were drawn for."""
     count = problem.loci.count
-    first = evaluate(histories, count, tree.length, workers, with_information=True)[0]
+    first, log_term = evaluate(histories, count, tree.length, workers, with_information=True)
     optimum = maximise(
         lambda length: evaluate(histories, count, length, workers)[0],
         count,
@@ -76,11 +75,20 @@ def reweigh(
         REACH,
         tolerance=0.5 / num_draws,
     )
-    likelihood = dataclasses.replace(optimum.likelihood, information=first.information)
-    # Even at the optimum, fitting to the draws' own noise gains about this much.
-    converged = (
-        optimum.gain
-        < 0.5 + (16 + 4 * len(histories.branches)) / num_draws + likelihood.standard_error(count) / 2
+    # Even at the optimum a fit gains something, by following the draws' own noise in each length.
+    start_shares = np.exp(log_term - np.repeat(first.log_probability - first.correction, np.diff(histories.start)))
+    noise = evaluate(histories._replace(reference=start_shares), count, optimum.length, workers)[0].standard_error(count)
+    columns, gain = len(histories.branches), max(optimum.gain, 1e-9)
+    converged = gain < 0.5 + (1 + 0.6 * math.sqrt(columns)) * noise
+    from_noise = min(0.5, columns * noise**2 / (4 * gain**2))
+    if converged and optimum.likelihood.standard_error(count) > 1.5 * first.standard_error(count) + 0.1:
+        # The noise led beyond where the draws can speak.
+        halfway = (tree.length + optimum.length) / 2
+        optimum = Optimum(halfway, evaluate(histories, count, halfway, workers)[0], optimum.gain)
+    likelihood = dataclasses.replace(
+        optimum.likelihood,
+        log_probability=from_noise * first.log_probability + (1 - from_noise) * optimum.likelihood.log_probability,
+        information=first.information,
     )
     coordinates = problem.coordinates(fitted := tree.with_lengths(optimum.length))
     gradient = count @ likelihood.score @ coordinates.jacobian(coordinates.start)

@@ -19,7 +19,7 @@ from coalkit.inference.identifiability import (
     structural_reasons,
     unbounded_branches,
 )
-from coalkit.inference.misfit import measure_misfit
+from coalkit.inference.misfit import FEWEST_POPULATIONS, MOST_POPULATIONS, measure_misfit
 from coalkit.inference.problem import Problem
 from coalkit.inference.replicates import simulate_like
 from coalkit.inference.result import RankedTree, RootBasis
@@ -94,11 +94,11 @@ def estimate_by_likelihood(
         estimate.candidates = compare_candidates(
             sample, fits, newicks, locus_names, settings.bootstrap, settings.seed
         )
-    if settings.check_fit and len(populations) > 2:
+    if settings.check_fit and FEWEST_POPULATIONS <= len(populations) <= MOST_POPULATIONS:
         status("Checking the fit by simulation")
         num_trees = int(np.clip(len(sample.gene_trees), FEWEST_FIT_CHECK_TREES, MOST_FIT_CHECK_TREES))
         replicate = simulate(estimate.tree, num_trees, derive_seed(settings.seed, b"fit"))
-        estimate.misfit = measure_misfit(sample, replicate, populations)
+        estimate.misfit = measure_misfit(sample, replicate, best.tree, populations)
     return estimate
 
 

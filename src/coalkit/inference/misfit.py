@@ -1,60 +1,69 @@
-"""Checks the fit: which pairs of populations lie closer in the gene trees than the tree predicts."""
+"""Checks the fit: which pairs of populations lie closer in the gene trees than the tree predicts.
 
-import math
+Distances in the real gene trees are set beside those in trees simulated from the fitted one. What
+other lengths on the same topology could explain is taken out, so that what is left is not tree-like.
+"""
+
 from collections.abc import Sequence
-from statistics import NormalDist
 
 import numpy as np
 
-from coalkit.arrays import Floats
+from coalkit.arrays import Booleans, Floats
 from coalkit.inference.distances import edge_distances
 from coalkit.inference.result import Misfit, MisfitPair
 from coalkit.inference.sample import Sample
+from coalkit.inference.uncertainty import student_quantile
+from coalkit.trees.population_tree import PopulationTree
 
 MOST_TREES = 2000
+MOST_GROUPS = 100
+FEWEST_POPULATIONS = 4
+MOST_POPULATIONS = 200
 
 
-def measure_misfit(sample: Sample, replicate: Sample, populations: Sequence[str]) -> Misfit:
-    (observed, observed_variance), (expected, expected_variance) = (
-        _mean_distances(sample),
-        _mean_distances(replicate),
-    )
-    with np.errstate(invalid="ignore", divide="ignore"):
-        z = (expected - observed) / np.sqrt(observed_variance + expected_variance)
-    z[~np.isfinite(z)] = np.nan
-    upper = [(one, other) for one, other in np.argwhere(np.isfinite(z)).tolist() if one < other]
-    normal = NormalDist().inv_cdf(1 - 0.025 / max(len(upper), 1))
-    threshold = normal + (normal**3 + normal) / (4 * max(sample.num_blocks - 1, 1))
-    worst = sorted((pair for pair in upper if abs(z[pair]) > threshold), key=lambda pair: -abs(z[pair]))
+def measure_misfit(sample: Sample, replicate: Sample, tree: PopulationTree, populations: Sequence[str]) -> Misfit:
+    real, simulated = _group_totals(sample), _group_totals(replicate)
+    known = (np.count_nonzero(real[1], axis=0) > 2) & (np.count_nonzero(simulated[1], axis=0) > 2)
+    one, other = (index[known] for index in np.triu_indices(len(populations), 1))
+    within = tree.sum_below(np.eye(len(populations), dtype=int))
+    on_path = (within[one] != within[other]).astype(float)
+    to_lengths = np.linalg.pinv(on_path, rcond=1e-8)
+    residual, variance = np.zeros((2, len(one)))
+    for sign, (total, seen) in ((-1, real), (1, simulated)):
+        rows = _mean_and_influences(total, seen, known)
+        rows -= rows @ to_lengths.T @ on_path.T
+        residual += sign * rows[0]
+        variance += (rows[1:] ** 2).sum(axis=0) * (len(rows) - 1) / max(len(rows) - 2, 1)
+    # Two sister populations' own branches can explain any distance between them.
+    scores = np.where(variance > 1e-14, residual / np.sqrt(variance + 1e-300), 0.0)
+    z = np.full((len(populations),) * 2, np.nan)
+    z[one, other] = z[other, one] = scores
+    threshold = student_quantile(1 - 0.025 / max(np.count_nonzero(scores), 1), len(real[0]) - 1)
+    worst = [pair for pair in np.argsort(-np.abs(scores), kind="stable") if abs(scores[pair]) > threshold]
     squares = np.nansum(z**2, axis=0)
-    involved = sorted({population for pair in worst for population in pair}, key=lambda each: -squares[each])
-    pairs = tuple(
-        MisfitPair((populations[one], populations[other]), float(z[one, other])) for one, other in worst
-    )
-    return Misfit(z, threshold, pairs, tuple(populations[population] for population in involved))
+    involved = sorted({*one[worst], *other[worst]}, key=lambda population: (-squares[population], population))
+    pairs = (MisfitPair((populations[one[pair]], populations[other[pair]]), float(scores[pair])) for pair in worst)
+    return Misfit(z, threshold, tuple(pairs), tuple(populations[population] for population in involved))
 
 
-def _mean_distances(sample: Sample) -> tuple[Floats, Floats]:
-    """The mean over gene trees, and its variance over blocks.
+def _group_totals(sample: Sample) -> tuple[Floats, Floats]:
+    """By group of blocks and pair of populations: summed distances, and the trees that have the pair.
 
     Each tree's distances are divided by their own mean, so that its resolution does not count.
     """
-    size = sample.num_populations
-    block_of = np.repeat(sample.block, sample.trees_per_locus)
-    chosen = np.arange(len(block_of))[:: math.ceil(len(block_of) / MOST_TREES)]
-    chosen = chosen[np.argsort(block_of[chosen], kind="stable")]
-    total, seen, squares, crossed, seen_squares, blocks = np.zeros((6, size, size))
-    for group in np.split(chosen, np.flatnonzero(np.diff(block_of[chosen])) + 1):
-        block_total, block_seen = np.zeros((2, size, size))
-        for tree in (sample.gene_trees[number] for number in group):
-            if len(tree.parent) > 3:
-                distance, pairs = edge_distances(tree, size)
-                block_total += distance * pairs.sum() / (distance.sum() or 1)
-                block_seen += pairs
-        total, seen, blocks = total + block_total, seen + block_seen, blocks + (block_seen > 0)
-        squares, crossed = squares + block_total**2, crossed + block_total * block_seen
-        seen_squares = seen_squares + block_seen**2
-    with np.errstate(invalid="ignore", divide="ignore"):
-        mean = total / seen
-        variance = (squares - 2 * mean * crossed + mean**2 * seen_squares) / seen**2 * blocks / (blocks - 1)
-    return mean, np.where(variance > 1e-12, variance, np.nan)
+    upper = np.triu_indices(sample.num_populations, 1)
+    group = np.repeat(sample.block, sample.trees_per_locus) % MOST_GROUPS
+    total, seen = np.zeros((2, group.max() + 1, len(upper[0])))
+    for number in np.linspace(0, len(group) - 1, min(len(group), MOST_TREES)).astype(int):
+        if len(sample.gene_trees[number].parent) > 3:
+            distance, pairs = edge_distances(sample.gene_trees[number], sample.num_populations)
+            total[group[number]] += distance[upper] * pairs.sum() / (distance.sum() or 1)
+            seen[group[number]] += pairs[upper]
+    return total, seen
+
+
+def _mean_and_influences(total: Floats, seen: Floats, known: Booleans) -> Floats:
+    """The mean distance of each known pair, then a row for what each group adds to its error."""
+    total, seen = total[:, known], seen[:, known]
+    mean = total.sum(axis=0) / seen.sum(axis=0)
+    return np.vstack((mean, (total - mean * seen) / seen.sum(axis=0)))

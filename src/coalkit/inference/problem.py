@@ -68,10 +68,20 @@ class Problem:
         entering = np.maximum(expected_lineages(tree, self.most_sampled)[0], 2)
         return 2 / (entering * (entering - 1))
 
+    def shortest_drawn(self, tree: PopulationTree) -> Floats:
+        """Histories are drawn as if no branch were shorter than this.
+
+        Unless a few draws have a merger on a very short branch, nothing shows whether it should be longer.
+        Those draws count for little at the present lengths, so many short branches must share them.
+        """
+        merger_time = self.merger_time(tree)
+        return min(0.05, 0.3 / max(np.count_nonzero(tree.length < 0.03 * merger_time), 1)) * merger_time
+
     def coordinates(self, tree: PopulationTree) -> Coordinates:
         if self.clock:
             return ClockHeights(tree, self.shortest, self.longest)
         return self.free_lengths(tree, open_branches(self.loci, tree)[:-1])
 
     def free_lengths(self, tree: PopulationTree, branches: Integers) -> FreeLengths:
-        return FreeLengths(tree.length, branches, 0.1 * self.merger_time(tree), self.shortest, self.longest)
+        offset = 2 * self.shortest_drawn(tree)
+        return FreeLengths(tree.length, branches, offset, self.shortest, self.longest)

@@ -33,7 +33,7 @@ from coalkit.trees.population_tree import PopulationTree
 from coalkit.trees.rearrange import adjacent_rootings, regraft, regraft_moves
 
 CLEAR_ERRORS = 2.5
-NEGLIGIBLE = 0.1
+NEGLIGIBLE = 0.2
 """A difference in log-likelihood that is not worth more draws."""
 SMALL_GAIN = 4.0
 ROOT_MARGIN = 6.0
@@ -136,7 +136,9 @@ class _Step:
         outcome = self.settle(neighbours, list(state.close) or adjacent_rootings(fit.tree))
         beaten = {tree.topology for tree in state.beaten}
         for rival in outcome.rivals:
-            if _clearly_better(rival) and rival.tree.topology not in beaten:
+            # Among many trees that nearly tie, chasing ever smaller gains would never pay.
+            worthwhile = rival.gain > NEGLIGIBLE * max(len(beaten) - 1, 0)
+            if _clearly_better(rival) and worthwhile and rival.tree.topology not in beaten:
                 return dataclasses.replace(
                     self._moved(rival.tree, rival.gain), beaten=(*state.beaten, fit.tree)
                 )

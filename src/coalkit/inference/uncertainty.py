@@ -69,11 +69,16 @@ def length_covariance(
     return full @ inverse @ full.T, full @ inverse @ spread @ inverse @ full.T
 
 
+def student_quantile(probability: float, degrees: int) -> float:
+    """By Fisher's expansion, because importing SciPy's takes longer than a small search."""
+    normal, degrees = NormalDist().inv_cdf(probability), max(degrees, 1)
+    second = (5 * normal**5 + 16 * normal**3 + 3 * normal) / 96
+    return normal + (normal**3 + normal) / (4 * degrees) + second / degrees**2
+
+
 def intervals(length: Floats, error: Floats, num_blocks: int) -> Floats:
     """95% intervals that lean upward, as a length's likelihood does, and stop at zero."""
-    normal = NormalDist().inv_cdf(0.975)
-    # The first terms of Student's quantile, for an error that is itself estimated from few blocks.
-    quantile = normal + (normal**3 + normal) / (4 * max(num_blocks - 1, 1))
+    quantile = student_quantile(0.975, num_blocks - 1)
     offset = SKEW_ERRORS * error + math.ulp(0)
     reach = np.exp(quantile * error / (length + offset))
     return np.maximum(

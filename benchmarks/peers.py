@@ -1,0 +1,77 @@
+"""Runs the programs that coalkit is compared with. Each is given by its path."""
+
+import gzip
+import math
+import resource
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from coalkit import Tree, format_newick, parse_newick
+
+
+class Run(NamedTuple):
+    output: str
+    seconds: float
+    """CPU time; the cap if the run did not finish."""
+    finished: bool
+
+
+def run(command, folder, cap=None, text=None):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_CPU, (math.ceil(cap), math.ceil(cap) + 1))
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    done = subprocess.run(
+        list(map(str, command)), cwd=folder, input=text, capture_output=True, text=True, preexec_fn=cap and limit
+    )
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    capped = cap is not None and seconds >= cap - 0.1
+    if done.returncode and not capped:
+        raise RuntimeError(f"{command[0]} failed: {done.stderr[-500:]}")
+    return Run(done.stdout, seconds, not capped)
+
+
+def with_unique_leaves(tree):
+    """Number the leaves of each population, as P1_1, P1_2, in the order of the tree's nodes."""
+    seen, labels = {}, []
+    for label, is_leaf in zip(tree.label, tree.is_leaf(), strict=True):
+        seen[label] = seen.get(label, 0) + 1
+        labels.append(f"{label}_{seen[label]}" if is_leaf else label)
+    return Tree(tree.parent, tree.length, tuple(labels))
+
+
+def astral(program, gene_trees):
+    """ASTRAL-IV with its defaults, on trees whose leaves are named like P1_1."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "genes").write_text("".join(format_newick(tree) + "\n" for tree in gene_trees))
+        leaves = sorted({leaf for tree in gene_trees for leaf in tree.leaf_names()})
+        Path(folder, "map").write_text("".join(f"{leaf} {leaf.rpartition('_')[0]}\n" for leaf in leaves))
+        return parse_newick(run([program, "-a", "map", "-i", "genes"], folder).output)
+
+
+def treemix(program, loci, populations, seed):
+    """TreeMix with its defaults, on the allele counts at every SNP. Its tree is unrooted."""
+    alleles = np.concatenate([locus.alleles for locus in loci])
+    columns = [alleles[:, loci[0].population == number] for number in range(len(populations))]
+    derived, sizes = np.array([each.sum(axis=1) for each in columns]).T, [each.shape[1] for each in columns]
+    rows = (" ".join(f"{count},{size - count}" for count, size in zip(row, sizes, strict=True)) for row in derived)
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "counts.gz").write_bytes(gzip.compress("\n".join([" ".join(populations), *rows, ""]).encode()))
+        run([program, "-i", "counts.gz", "-seed", seed + 1, "-o", "out"], folder, cap=60)
+        return parse_newick(gzip.decompress(Path(folder, "out.treeout.gz").read_bytes()).decode().splitlines()[0])
+
+
+def fasttree(program, alignments):
+    """One tree for each alignment, given as a dictionary from name to sequence."""
+    text = "".join(
+        f"{len(each)} {len(next(iter(each.values())))}\n" + "".join(f"{name:<12}{bases}\n" for name, bases in each.items())
+        for each in alignments
+    )
+    output = run([program, "-nt", "-quiet", "-n", len(alignments)], None, text=text).output
+    return [parse_newick(line) for line in output.splitlines()]
