@@ -139,7 +139,7 @@ def entering_range(space: Space, tree: PopulationTree, branch: int) -> int:
 
 
 class Cost(NamedTuple):
-    """By locus. Where counting was given up, `steps` is above the limit and extrapolated from some rootings."""
+    """By locus. Where counting was given up, `steps` is extrapolated from some of the rootings."""
 
     steps: Floats
     states: Floats
