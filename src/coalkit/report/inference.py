@@ -61,7 +61,7 @@ def inference_files(result: Inference, *, population_size: float | None = None) 
 
         floors = [branch.interval[0] or 0.0 for branch in result.branches]
         files["demes.yaml"] = format_demes(
-            result.tree, population_size, np.maximum([*floors, 0], placeholder)
+            result.tree, float(population_size), np.maximum([*floors, 0], placeholder)
         )
     figures = {"tree": tree_figure(result)}
     if result.misfit is not None:

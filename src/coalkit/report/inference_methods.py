@@ -3,6 +3,7 @@
 import numpy as np
 
 from coalkit.formats.input_kind import InputKind
+from coalkit.inference.pairwise import DISSOLVED_IN_PAIRS, SAMPLED_PAIRS
 from coalkit.inference.result import Inference
 from coalkit.inference.sample import DISSOLVED, SUBSAMPLE_SIZE
 from coalkit.report.inference_text import count_of
@@ -62,8 +63,8 @@ def _data(result: Inference) -> list[str]:
             f"Each locus contributed {count_of(repeats, 'random subsample', 'random subsamples')} of up to "
             f"{summary[SUBSAMPLE_SIZE]:,} haplotypes from each population."
         )
-    if DISSOLVED in summary:
-        clades = count_of(summary[DISSOLVED], "small clade", "small clades")
+    if dissolved := summary.get(DISSOLVED) or summary.get(DISSOLVED_IN_PAIRS):
+        clades = count_of(dissolved, "small clade", "small clades")
         sentences.append(f"To bound the cost of large polytomies, we dissolved {clades}.")
     return sentences
 
@@ -104,12 +105,17 @@ def _is_ultrametric(result: Inference) -> bool:
 
 
 def _pairwise(result: Inference) -> list[str]:
-    return [
+    sentences = [
         "For each pair of populations we fitted the two branch lengths by maximum likelihood under the "
         "multispecies coalescent (Wu 2016), and built the tree from the pairs' distances by neighbour "
-        "joining (Saitou and Nei 1987).",
-        *["The root was placed from the pairs' two lengths."] * (result.root == "estimated"),
+        "joining (Saitou and Nei 1987)."
     ]
+    if sampled := result.summary.get(SAMPLED_PAIRS):
+        pairs = count_of(sampled, "pair", "pairs")
+        sentences.append(f"For {pairs} the likelihood was estimated by importance sampling.")
+    if result.root == "estimated":
+        sentences.append("The root was placed from the pairs' two lengths.")
+    return sentences
 
 
 def _root(result: Inference) -> list[str]:
@@ -134,7 +140,7 @@ def _uncertainty(result: Inference) -> list[str]:
                 ", by reweighting the per-locus log-likelihoods of the tree and its rivals (RELL; Kishino et "
                 "al. 1990)."
                 if by_likelihood
-                else "."
+                else ", in each of which the pairs' lengths were moved by one Newton step and joined afresh."
             )
         )
     if any(branch.interval[1] is not None for branch in result.branches):
@@ -142,7 +148,7 @@ def _uncertainty(result: Inference) -> list[str]:
             "The 95% intervals of lengths rest on the larger of two variances: the inverse information, and "
             f"a sandwich estimate over the {units}."
             if by_likelihood
-            else f"The 95% intervals of lengths came from resampling the {units}."
+            else f"The 95% intervals of lengths rest on a sandwich estimate over the {units}."
         )
     if any(candidate.p_value is not None for candidate in result.candidates):
         sentences.append("The given trees were compared by the SH test (Shimodaira and Hasegawa 1999).")
