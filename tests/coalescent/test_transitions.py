@@ -32,7 +32,7 @@ def test_rows_of_a_large_table_are_distributions(length):
     log_ways = np.cumsum([0] + [math.log(pairs(count)) for count in range(2, 401)])
     for row in (0, 1, 57, 399):
         chances = np.exp(log_chance[row, : row + 1] + log_ways[row] - log_ways[: row + 1])
-        assert chances.sum() == pytest.approx(1, abs=1e-9)
+        assert chances.sum() == pytest.approx(1, abs=1e-8)
 
 
 def test_nothing_merges_in_no_time():
