@@ -114,7 +114,7 @@ def compute_probabilities(
         if len(chosen := np.flatnonzero((result.engine == engine) & ~is_long)):
             result.log_probability[chosen] = run(loci, chosen, tree, costs, workers)
         # One at a time, because each may take most of the memory allowed.
-        for locus in np.flatnonzero((result.engine == engine) & is_long):
+        for locus in np.flatnonzero((result.engine == engine) & is_long).tolist():
             status(f"Scoring gene tree {_input_number(loci, locus)} exactly")
             alone = np.array([locus])
             result.log_probability[alone] = _interruptibly(partial(run, loci, alone, tree, costs, Workers()))

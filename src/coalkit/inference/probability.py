@@ -85,7 +85,7 @@ def gene_tree_probabilities(
         default_rooted=True,
         collapse_below=collapse_below,
     )
-    check_size(len(names), max(np.count_nonzero(each.taxon >= 0) for each in read.trees))
+    check_size(len(names), max(int(np.count_nonzero(each.taxon >= 0)) for each in read.trees))
     loci = pack_loci(read.trees, len(names))
     if len(lacking := np.flatnonzero(np.isnan(model.length) & loci.depends_on(model))):
         clade = [names[population] for population in members(model.clades()[lacking[0]])]
