@@ -61,6 +61,7 @@ if TYPE_CHECKING:
     default=True,
     help="Whether to correct lengths from haplotypes by simulation.  [default: correct]",
 )
+@click.option("--keep-outliers", is_flag=True, help="Fit every locus, even the wild ones.")
 @click.option(
     "--max-haplotypes",
     type=int,
@@ -71,11 +72,11 @@ if TYPE_CHECKING:
     "--max-polytomy",
     type=int,
     metavar="N",
-    help="Dissolve the smallest clades of a polytomy that joins more than N.  [default: 5]",
+    help="Dissolve the smallest clades of a polytomy that joins more than N.  [default: 5 to 10, by cost]",
 )
 @click.option(
     "--population-size",
-    type=click.FloatRange(min=0, min_open=True),
+    type=float,
     metavar="N",
     help="With -o, also write a demes model with this diploid size.",
 )
@@ -105,10 +106,14 @@ def command(
     units and support as node labels. With -o, a killed search resumes when it is run again.
     """
     from coalkit.inference.infer import clear_checkpoint, infer
-    from coalkit.report.files import check_output, to_json, write_result
+    from coalkit.report.files import check_output, to_json
 
-    if population_size is not None and output is None:
-        raise click.UsageError("--population-size is for the demes model, which needs -o DIR.")
+    if population_size is not None:
+        from coalkit.formats.demes_model import check_population_size
+
+        check_population_size(population_size)
+        if output is None:
+            raise click.UsageError("--population-size is for the demes model, which needs -o DIR.")
     check_output(output, force)
     result = infer(
         inputs,
@@ -121,16 +126,14 @@ def command(
     )
     print_result(to_json(result.to_dict()) if as_json else result.newick)
     if output is not None:
-        from coalkit.report.inference import inference_files
+        from coalkit.report.inference import write_inference
 
-        write_result(
+        write_inference(
+            result,
             output,
-            command="infer",
-            result=result.to_dict(),
-            options={**asdict(input_options), **settings, "population_size": population_size},
-            seed=result.seed,
+            population_size=population_size,
             inputs=[*inputs, *side_files(input_options), settings["tree"], settings["start"]],
-            files=inference_files(result, population_size=population_size),
+            options={**asdict(input_options), **settings},
             force=force,
         )
         clear_checkpoint(output)

@@ -21,16 +21,18 @@ FEWEST_GENERATIONS = 1.0
 LARGEST_SIZE = 1e15
 
 
+def check_population_size(size: float) -> None:
+    if not 0 < size <= LARGEST_SIZE:
+        raise InputError(f"the population size must be above 0 and at most {LARGEST_SIZE:g}, not {size:g}")
+
+
 def format_demes(tree: Tree, population_size: float, placeholder: Floats) -> str:
     """YAML in which each known branch has its length in coalescent units, for diploids.
 
     A branch of unknown length has `population_size`, and is at least as long as its node's `placeholder`.
     An inner branch of length zero is left out, so that its children split off with its sibling.
     """
-    if not 0 < population_size <= LARGEST_SIZE:
-        raise InputError(
-            f"the population size must be above 0 and at most {LARGEST_SIZE:g}, not {population_size:g}"
-        )
+    check_population_size(population_size)
     is_leaf, unknown, root = tree.is_leaf(), np.isnan(tree.length), len(tree.parent) - 1
     length = np.where(unknown, placeholder, tree.length).tolist()
     ancestor = tree.parent.tolist()

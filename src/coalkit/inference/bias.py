@@ -13,9 +13,9 @@ import numpy as np
 
 from coalkit.arrays import Floats, Integers
 from coalkit.coalescent.random_numbers import derive_seed
+from coalkit.inference.fitting import Effort, fit_lengths
 from coalkit.inference.problem import Problem
 from coalkit.inference.sample import Sample
-from coalkit.inference.search import Outcome, fit_roughly
 from coalkit.inference.uncertainty import length_covariance
 from coalkit.parallel import Workers
 from coalkit.progress import status
@@ -60,11 +60,10 @@ def correct_lengths(
         if not len(replicate.loci):
             break
         simulated = dataclasses.replace(problem, loci=replicate.loci)
-        outcome: Outcome = fit_roughly(simulated, truth, workers)
-        covariance = length_covariance(simulated, replicate, outcome, unknown)[0][np.ix_(known, known)]
-        excess, variance[known] = _pooled_excess(
-            tree.length[known], outcome.best.tree.length[known], covariance
-        )
+        fit = fit_lengths(simulated, truth, Effort(simulated.first_draws, 1, -1), workers)
+        fit = fit_lengths(simulated, fit.tree, Effort(simulated.first_draws, 6, -2), workers)
+        covariance = length_covariance(simulated, replicate, fit, unknown)[0][np.ix_(known, known)]
+        excess, variance[known] = _pooled_excess(tree.length[known], fit.tree.length[known], covariance)
         factor[known] /= 1 + excess
         if np.abs(np.log1p(excess)) @ tree.length[known] < LARGE_CHANGE * tree.length[known].sum():
             break

@@ -6,14 +6,20 @@ from coalkit.arrays import Booleans, Floats
 from coalkit.trees.gene_tree import GeneTree
 
 
-def edge_distances(tree: GeneTree, num_populations: int) -> tuple[Floats, Booleans]:
-    """The mean for each pair of populations in one tree, and which pairs it has."""
+def lineages_below(tree: GeneTree, num_populations: int) -> Floats:
+    """By node and population."""
     below = np.zeros((len(tree.parent), num_populations))
     leaves = np.flatnonzero(tree.taxon >= 0)
     below[leaves, tree.taxon[leaves]] = 1
     rows = list(below)
     for node, parent in enumerate(tree.parent[:-1].tolist()):
         rows[parent] += rows[node]
+    return below
+
+
+def edge_distances(tree: GeneTree, num_populations: int) -> tuple[Floats, Booleans]:
+    """The mean for each pair of populations in one tree, and which pairs it has."""
+    below = lineages_below(tree, num_populations)
     present = below[-1] > 0
     top_children = np.flatnonzero(tree.parent == len(tree.parent) - 1)
     # The two edges at a root are one edge of the unrooted tree.

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from coalkit.arrays import Floats
+from coalkit.inference.identifiability import ONLY_THE_SUM
 from coalkit.inference.problem import SHORTEST
 from coalkit.inference.result import Branch, Candidate, Misfit, RankedTree, RootBasis
 from coalkit.trees.population_tree import PopulationTree, members, to_named
@@ -20,6 +21,7 @@ class Estimate:
     tree: PopulationTree
     uncorrected: Floats
     root: RootBasis
+    root_can_be_told: bool = True
     corrected: bool = False
     unknown: dict[int, str] = field(default_factory=dict)
     """Why the data cannot tell a branch's length."""
@@ -33,11 +35,19 @@ class Estimate:
     best_trees: tuple[RankedTree, ...] = ()
     candidates: tuple[Candidate, ...] = ()
     misfit: Misfit | None = None
+    outliers: tuple[str, ...] = ()
     distances: Floats | None = None
     summary: dict[str, int] = field(default_factory=dict)
 
+    def length_through_root(self) -> float | None:
+        at_root = [int(self.tree.left[-1]), int(self.tree.right[-1])]
+        told = [self.unknown.get(branch, ONLY_THE_SUM) == ONLY_THE_SUM for branch in at_root]
+        return float(self.tree.length[at_root].sum()) if all(told) else None
+
     def root_support(self) -> float | None:
-        chosen = self.root in ("estimated", "given") and self.tree.num_populations > 2
+        chosen = (
+            self.root in ("estimated", "given") and self.root_can_be_told and self.tree.num_populations > 2
+        )
         return float(self.support[-1]) if self.support is not None and chosen else None
 
     def branches(self, populations: Sequence[str]) -> tuple[Branch, ...]:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,7 +25,8 @@ FINE_TUNING = Tuning(pilot_draws=16, rounds=2, tolerance=0.04, headroom=20, cali
 REACH = 1.0
 """How far, in log length, draws are reweighted before they are drawn again."""
 SECONDS_PER_MERGER = 1e-7
-EVALUATIONS_PER_FIT = 8
+EVALUATIONS_PER_FIT = 6
+GRADIENT_SLOWDOWN = 4
 MOST_COMPACT_POPULATIONS = 3
 
 Objective = Callable[[Floats], Likelihood]
@@ -76,8 +77,12 @@ def reweigh(
         tolerance=0.5 / num_draws,
     )
     # Even at the optimum a fit gains something, by following the draws' own noise in each length.
-    start_shares = np.exp(log_term - np.repeat(first.log_probability - first.correction, np.diff(histories.start)))
-    noise = evaluate(histories._replace(reference=start_shares), count, optimum.length, workers)[0].standard_error(count)
+    start_shares = np.exp(
+        log_term - np.repeat(first.log_probability - first.correction, np.diff(histories.start))
+    )
+    noise = evaluate(histories._replace(reference=start_shares), count, optimum.length, workers)[
+        0
+    ].standard_error(count)
     columns, gain = len(histories.branches), max(optimum.gain, 1e-9)
     converged = gain < 0.5 + (1 + 0.6 * math.sqrt(columns)) * noise
     from_noise = min(0.5, columns * noise**2 / (4 * gain**2))
@@ -87,7 +92,8 @@ def reweigh(
         optimum = Optimum(halfway, evaluate(histories, count, halfway, workers)[0], optimum.gain)
     likelihood = dataclasses.replace(
         optimum.likelihood,
-        log_probability=from_noise * first.log_probability + (1 - from_noise) * optimum.likelihood.log_probability,
+        log_probability=from_noise * first.log_probability
+        + (1 - from_noise) * optimum.likelihood.log_probability,
         information=first.information,
     )
     coordinates = problem.coordinates(fitted := tree.with_lengths(optimum.length))
@@ -116,7 +122,7 @@ class Effort:
 
 
 def fit_lengths(problem: Problem, tree: PopulationTree, effort: Effort, workers: Workers) -> Fit:
-    exact = exact_objective(problem, tree, effort.exact_seconds / EVALUATIONS_PER_FIT, workers)
+    exact = exact_objective(problem, tree, effort.exact_seconds, workers)
     num_draws = effort.num_draws if exact is None else min(effort.num_draws, 2 * problem.first_draws)
     for attempt in range(effort.rounds):
         tree, draws = sample(problem, tree, num_draws, derive_seed(effort.step, attempt), workers)
@@ -127,6 +133,17 @@ def fit_lengths(problem: Problem, tree: PopulationTree, effort: Effort, workers:
             return fit
         tree = fit.tree
     return fit if exact is None else polish(problem, fit, exact)
+
+
+def fit_all(problem: Problem, trees: Sequence[PopulationTree], effort: Effort, workers: Workers) -> list[Fit]:
+    """Each tree is one coarse task. These are what a cluster is sent."""
+    if len(trees) == 1:
+        return [fit_lengths(problem, trees[0], effort, workers)]
+    return list(workers.map(_fit_task, problem, [(tree, effort) for tree in trees]))
+
+
+def _fit_task(problem: Problem, task: tuple[PopulationTree, Effort]) -> Fit:
+    return fit_lengths(problem, *task, Workers())
 
 
 def polish(problem: Problem, fit: Fit, exact: Objective) -> Fit:
@@ -143,10 +160,9 @@ def polish(problem: Problem, fit: Fit, exact: Objective) -> Fit:
 def exact_objective(
     problem: Problem, tree: PopulationTree, most_seconds: float, workers: Workers
 ) -> Objective | None:
-    """The exact likelihood of this topology, if one evaluation is predicted to take no longer than this."""
+    """The exact likelihood of this topology, if a fit of it is predicted to take no longer than this."""
     loci, everyone = problem.loci, problem.everyone
-    # The reverse pass for the gradient doubles the steps.
-    most_steps = most_seconds / SECONDS_PER_STEP / 2
+    most_steps = most_seconds / EVALUATIONS_PER_FIT / SECONDS_PER_STEP / GRADIENT_SLOWDOWN
     if most_steps < problem.mergers_per_draw / problem.copies.mean():
         return None
     cost = predict_cost(loci, tree, give_up_above=most_steps)
@@ -162,7 +178,10 @@ def exact_objective(
     if tree.num_populations > MOST_COMPACT_POPULATIONS:
         return None
     compact = predict_compact_cost(loci, tree)
-    if compact.steps.sum() / EVALUATIONS_PER_FIT + 20 * compact.histories.sum() > 2 * most_steps:
+    if (
+        compact.steps.sum() / EVALUATIONS_PER_FIT + 20 * compact.histories.sum()
+        > GRADIENT_SLOWDOWN * most_steps
+    ):
         return None
     histories = compact_histories(loci, everyone, tree, compact, workers)
     return lambda length: evaluate(histories, loci.count, length, workers)[0]

@@ -5,7 +5,7 @@ import numpy as np
 from coalkit.coalescent.histories import evaluate
 from coalkit.inference.optimiser import ClockHeights
 from coalkit.inference.problem import LONGEST, Problem
-from coalkit.inference.search import Outcome
+from coalkit.inference.settling import Outcome
 from coalkit.parallel import Workers
 from coalkit.trees.population_tree import PopulationTree
 

@@ -47,6 +47,7 @@ def infer(
     bootstrap: int = 1000,
     check_fit: bool | None = None,
     correct_bias: bool = True,
+    keep_outliers: bool = False,
     max_haplotypes: int | None = None,
     max_polytomy: int | None = None,
     seed: int | None = None,
@@ -65,6 +66,7 @@ def infer(
     `bootstrap` is the number of resamples behind support values, and 0 skips those and the intervals.
     `check_fit` simulates from the result to find populations that it explains badly; by default it is
     done unless `bootstrap` is 0. `correct_bias` applies to lengths from haplotypes.
+    `keep_outliers` fits every locus, even one that breaks far more firm splits than the coalescent allows.
     `max_haplotypes` is the most of one population in one gene tree, and `max_polytomy` the most clades
     that one polytomy may join.
 
@@ -86,6 +88,7 @@ def infer(
         bootstrap=bootstrap,
         check_fit=bootstrap > 0 if check_fit is None else check_fit,
         correct_bias=correct_bias,
+        keep_outliers=keep_outliers,
         max_haplotypes=max_haplotypes,
         max_polytomy=max_polytomy,
         major_allele=options.ancestral == "major",
@@ -132,6 +135,11 @@ def infer(
         num_blocks=sample.num_blocks,
         summary=loaded.summary | sample.summary | estimate.summary,
         warnings=(*loaded.warnings, *warnings),
+        length_through_root=estimate.length_through_root(),
+        fixed_topology=tree is not None,
+        clock=clock,
+        length_bounds=(min_length, max_length),
+        outliers=estimate.outliers,
         length_correction=estimate.length_correction(),
         locus_log_likelihoods=estimate.locus_log_likelihoods,
         best_trees=estimate.best_trees,
@@ -176,11 +184,17 @@ def _warnings(estimate: Estimate) -> list[str]:
         warnings.append(
             f"The root is uncertain (support {root_support:.2f}). If you know an outgroup, give --outgroup."
         )
+    if estimate.outliers:
+        warnings.append(
+            f"Loci left out of the fit, because they break far more firm splits than the coalescent allows: "
+            f"{len(estimate.outliers)}, such as {estimate.outliers[0]}. Check them for paralogues or mislabelled "
+            "samples; --keep-outliers fits them too."
+        )
     if estimate.misfit is not None and estimate.misfit.pairs:
         worst = estimate.misfit.pairs[0]
+        how = "closer" if worst.z > 0 else "further apart"
         warnings.append(
-            f"The tree explains {len(estimate.misfit.pairs)} pairs of populations badly. {' and '.join(worst.populations)} "
-            f"are {'closer' if worst.z > 0 else 'further apart'} than it predicts (z = {worst.z:.1f}). "
-            "Gene flow or errors in the gene trees can do that."
+            f"The tree does not explain all of the data: {' and '.join(worst.populations)} are {how} than it "
+            f"predicts (z = {worst.z:.1f}). Gene flow or errors in the gene trees can do that."
         )
     return warnings

@@ -1,11 +1,13 @@
 """The maximum-likelihood method, from a sample of gene trees to what is reported about its tree."""
 
 import functools
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
+from coalkit.coalescent.engines import compute_probabilities
 from coalkit.coalescent.random_numbers import derive_seed
 from coalkit.errors import InputError
 from coalkit.formats.newick import format_newick
@@ -20,13 +22,16 @@ from coalkit.inference.identifiability import (
     unbounded_branches,
 )
 from coalkit.inference.misfit import FEWEST_POPULATIONS, MOST_POPULATIONS, measure_misfit
+from coalkit.inference.outliers import find_wild_loci
 from coalkit.inference.problem import Problem
 from coalkit.inference.replicates import simulate_like
 from coalkit.inference.result import RankedTree, RootBasis
 from coalkit.inference.resuming import search_from_starts
-from coalkit.inference.sample import MOST_POLYTOMY_CLADES, Sample
-from coalkit.inference.search import Outcome, fit_fixed
+from coalkit.inference.rivals import Rival
+from coalkit.inference.sample import Sample
+from coalkit.inference.search import fit_fixed
 from coalkit.inference.settings import Settings
+from coalkit.inference.settling import Outcome
 from coalkit.inference.start import distance_tree
 from coalkit.inference.uncertainty import intervals, length_covariance, support
 from coalkit.inference.user_trees import read_topologies
@@ -34,6 +39,8 @@ from coalkit.parallel import Workers
 from coalkit.progress import status
 from coalkit.trees.population_tree import PopulationTree, to_named
 
+WILD_LOCI = "wild loci left out of the fit"
+WILD_LOCUS_ERROR = 0.05
 FEWEST_FIT_CHECK_TREES = 400
 MOST_FIT_CHECK_TREES = 2000
 
@@ -52,6 +59,10 @@ def estimate_by_likelihood(
             "no locus has a resolved gene tree, so the data say nothing about the population tree. A gene "
             "tree needs an inner edge: at least three leaves if it is rooted (see --rooted), or else four"
         )
+    start = distance_tree(sample.gene_trees, len(populations), outgroup)
+    whole, wild = sample, np.zeros(sample.num_loci, dtype=bool)
+    if not settings.keep_outliers and (wild := find_wild_loci(sample, start)).any():
+        sample = whole.only(~wild)
     problem = Problem(
         sample.loci, settings.seed, settings.shortest, settings.longest, settings.clock, outgroup
     )
@@ -64,7 +75,6 @@ def estimate_by_likelihood(
         starts = read_topologies(settings.start, populations, outgroup, must_be_binary=False)
         outcome = search_from_starts(problem, starts, workers, checkpoint)
     else:
-        start = distance_tree(sample.gene_trees, len(populations), outgroup)
         outcome = search_from_starts(problem, [start], workers, checkpoint)
 
     def newick(tree: PopulationTree) -> str:
@@ -74,18 +84,32 @@ def estimate_by_likelihood(
     simulate = functools.partial(
         simulate_like,
         sample,
-        most_clades=settings.max_polytomy or MOST_POLYTOMY_CLADES,
+        most_clades=sample.most_clades,
         major_allele=settings.major_allele,
     )
     best = outcome.best
     estimate = _lengths_and_support(problem, sample, outcome, settings, simulate, workers)
-    estimate.log_likelihood, estimate.standard_error = best.total, best.error
-    estimate.locus_log_likelihoods = tuple(sample.per_locus(best.likelihood.log_probability).tolist())
+    by_locus, error = sample.per_locus(best.likelihood.log_probability), best.error
+    if wild.any():
+        aside = whole.only(wild)
+        scored = compute_probabilities(
+            aside.loci, best.tree, "auto", WILD_LOCUS_ERROR, settings.seed, workers
+        )
+        by_locus += aside.per_locus(scored.log_probability)
+        error = math.hypot(error, *aside.loci.count * scored.standard_error)
+        estimate.outliers = tuple(locus_names[locus] for locus in np.flatnonzero(wild))
+        estimate.summary[WILD_LOCI] = len(estimate.outliers)
+    total = float(by_locus.sum())
+    estimate.log_likelihood, estimate.standard_error = total, error
+    estimate.locus_log_likelihoods = tuple(by_locus.tolist())
+    rivals = outcome.rivals
+    if not root_can_be_told(problem):
+        rivals = _one_rooting_each(best.tree, rivals)
     estimate.best_trees = (
-        RankedTree(newick(best.tree), best.total, 0.0, 0.0),
+        RankedTree(newick(best.tree), total, 0.0, 0.0),
         *(
-            RankedTree(newick(rival.tree), best.total + rival.gain, rival.gain, rival.error)
-            for rival in outcome.rivals[: settings.best_trees - 1]
+            RankedTree(newick(rival.tree), total + rival.gain, rival.gain, rival.error)
+            for rival in rivals[: settings.best_trees - 1]
         ),
     )
     if len(candidates) > 1:
@@ -102,6 +126,17 @@ def estimate_by_likelihood(
     return estimate
 
 
+def _one_rooting_each(best: PopulationTree, rivals: list[Rival]) -> list[Rival]:
+    def splits(tree: PopulationTree) -> frozenset[int]:
+        clades = tree.clades()
+        return frozenset(min(clade, clades[-1] ^ clade) for clade in clades)
+
+    first = {splits(rival.tree): rival for rival in reversed(rivals)}
+    return [
+        rival for rival in rivals if first[splits(rival.tree)] is rival and splits(rival.tree) != splits(best)
+    ]
+
+
 def _lengths_and_support(
     problem: Problem,
     sample: Sample,
@@ -111,7 +146,7 @@ def _lengths_and_support(
     workers: Workers,
 ) -> Estimate:
     tree = outcome.best.tree
-    estimate = Estimate(tree, tree.length, _root_basis(problem, outcome, settings))
+    estimate = Estimate(tree, tree.length, _root_basis(problem, outcome, settings), root_can_be_told(problem))
     floors = unbounded_branches(problem, outcome, workers)
     reasons = structural_reasons(problem, tree)
     floors = {branch: floor for branch, floor in floors.items() if branch not in reasons}
@@ -123,11 +158,13 @@ def _lengths_and_support(
         corrected = problem.coordinates(tree.with_lengths(tree.length * factor))
         estimate.tree, estimate.corrected = tree.with_lengths(corrected.lengths(corrected.start)), True
     if settings.bootstrap:
-        estimate.support = support(sample, outcome, settings.bootstrap, settings.seed)
+        estimate.support = support(
+            sample, outcome, root_can_be_told(problem), settings.bootstrap, settings.seed
+        )
         ignored = np.array(
             [branch for branch, why in estimate.unknown.items() if why != ONLY_THE_SUM], dtype=np.int64
         )
-        by_model, by_blocks = length_covariance(problem, sample, outcome, ignored)
+        by_model, by_blocks = length_covariance(problem, sample, outcome.best, ignored)
         error = np.sqrt(np.maximum(by_model.diagonal(), by_blocks.diagonal()) * factor**2 + added_variance)
         estimate.intervals = intervals(estimate.tree.length[:-1], error[:-1], sample.num_blocks)
         estimate.intervals = np.clip(estimate.intervals, settings.min_length, settings.longest)

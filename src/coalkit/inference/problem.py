@@ -13,7 +13,7 @@ from coalkit.trees.population_tree import PopulationTree
 
 SHORTEST = 1e-6
 LONGEST = 50.0
-FINAL_MERGERS = 8e6
+FINAL_MERGERS = 4e6
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,8 +54,13 @@ class Problem:
     def final_draws(self) -> int:
         """The most draws a locus: what a fixed amount of work allows, within bounds."""
         return int(
-            np.clip(FINAL_MERGERS / self.mergers_per_draw, 2 * self.first_draws, 16 * self.first_draws)
+            np.clip(FINAL_MERGERS / self.mergers_per_draw, 2 * self.first_draws, 12 * self.first_draws)
         )
+
+    @property
+    def steady_draws(self) -> int:
+        """Enough for the comparisons that support values rest on."""
+        return min(4 * self.first_draws, self.final_draws)
 
     def allows(self, tree: PopulationTree) -> bool:
         if not self.outgroup:

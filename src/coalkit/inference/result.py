@@ -76,6 +76,8 @@ class Misfit:
 
 @dataclass(frozen=True, eq=False)
 class Inference:
+    """A population tree, how sure it is, and what it was made from. In a notebook it draws itself."""
+
     tree: Tree
     """Rooted, with lengths in coalescent units (NaN where unknown) and support as inner labels."""
     method: Literal["ml", "pairwise"]
@@ -99,6 +101,13 @@ class Inference:
     summary: dict[str, int]
     """Counts of what was read, filtered and simplified."""
     warnings: tuple[str, ...]
+    length_through_root: float | None = None
+    """The sum of the two branches at the root, which the data may tell even when they cannot tell each."""
+    fixed_topology: bool = False
+    clock: bool = False
+    length_bounds: tuple[float | None, float | None] = (None, None)
+    outliers: tuple[str, ...] = ()
+    """Wild loci. They count in `log_likelihood`, but in no fit or comparison."""
     length_correction: float | None = None
     """The total of the reported lengths over that of the uncorrected ones; None if not corrected."""
     locus_log_likelihoods: tuple[float, ...] = ()

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from coalkit.inference.problem import Problem
-from coalkit.inference.search import Outcome, State, search
+from coalkit.inference.search import State, search
+from coalkit.inference.settling import Outcome
 from coalkit.parallel import Workers
 from coalkit.storage import Checkpoint
 from coalkit.trees.population_tree import PopulationTree

@@ -16,6 +16,9 @@ from coalkit.parallel import Workers
 from coalkit.trees.population_tree import PopulationTree
 from coalkit.trees.rearrange import interchange
 
+CLEAR_ERRORS = 2.5
+NEGLIGIBLE = 0.2
+"""A difference in log-likelihood that is not worth more draws."""
 HOPELESS_LOG_UNITS = 15.0
 HOPELESS_DEVIATIONS = 5.0
 
@@ -45,6 +48,10 @@ class Neighbour:
     def as_rival(self, tree: PopulationTree) -> Rival:
         moved = interchange(tree.with_lengths(self.length), [(self.branch, self.child)])
         return Rival(moved, self.gain, self.error, self.vote)
+
+
+def clearly_better(rival: Rival | Neighbour) -> bool:
+    return rival.gain > CLEAR_ERRORS * rival.error + (NEGLIGIBLE if rival.error else 1e-3)
 
 
 def compare_fits(rival: Fit, best: Fit) -> Rival:

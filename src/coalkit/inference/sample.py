@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coalkit.arrays import Floats, Integers
+from coalkit.arrays import Booleans, Floats, Integers
 from coalkit.coalescent.gene_graphs import Loci, pack_loci
 from coalkit.haplotypes.loading import LoadedLoci
 from coalkit.haplotypes.locus import Locus
@@ -23,6 +23,9 @@ FEWEST_PER_POPULATION = 4
 MOST_SUBSAMPLED_LEAVES = 60_000
 """Further subsamples of each locus are taken while all the trees together have no more leaves than this."""
 MOST_POLYTOMY_CLADES = 5
+POLYTOMY_CLADES = range(MOST_POLYTOMY_CLADES, 11)
+"""The limit on the clades that one polytomy may join is raised this far, while that adds little work."""
+CHEAP_POLYTOMY_WORK = 2e6
 BLOCK_BASES = 1_000_000
 FEWEST_BLOCKS = 20
 SUBSAMPLE_SIZE = "haplotypes of a population in each random subsample"
@@ -46,6 +49,8 @@ class Sample:
     """By gene tree, for haplotypes: the share of its locus's sites whose ancestral allele is known."""
     resolved_edges: int = 0
     """Inner edges in all the trees, before any polytomy was simplified."""
+    most_clades: int = 0
+    """The limit that polytomies were simplified to."""
 
     @property
     def num_loci(self) -> int:
@@ -60,6 +65,15 @@ class Sample:
         """A locus's subsamples share one locus's weight, so its log-likelihood is their mean."""
         packed = pack_loci(self.gene_trees, self.num_populations)
         return dataclasses.replace(packed, count=packed.count / self.trees_per_locus)
+
+    def only(self, loci: Booleans) -> "Sample":
+        """The same sample, with an empty tree for each of the other loci."""
+        empty = GeneTree(*(array[:0] for array in self.gene_trees[0]))
+        kept = np.repeat(loci, self.trees_per_locus)
+        trees = [tree if keep else empty for tree, keep in zip(self.gene_trees, kept, strict=True)]
+        return dataclasses.replace(
+            self, gene_trees=trees, resolved_edges=round(self.resolved_edges * kept.mean())
+        )
 
     def per_locus(self, values: Floats) -> Floats:
         """From the distinct trees of `loci`, along the first axis."""
@@ -86,7 +100,7 @@ def take_sample(
         sample = _from_haplotypes(
             loaded.haplotypes or [], len(loaded.populations), block, most_haplotypes, generator
         )
-    return simplify(sample, most_clades or MOST_POLYTOMY_CLADES, generator)
+    return simplify(sample, most_clades or _affordable_clades(sample.gene_trees), generator)
 
 
 def _from_haplotypes(
@@ -138,6 +152,15 @@ def _subsamples(
     ]
 
 
+def _affordable_clades(trees: Sequence[GeneTree]) -> int:
+    work = np.zeros(len(POLYTOMY_CLADES))
+    for tree in trees[:: len(trees) // 2000 + 1]:
+        clades = np.bincount(tree.parent[:-1], tree.taxon[:-1] < 0)
+        children = np.bincount(tree.parent[:-1])
+        work += len(tree.parent) * 2.0 ** np.minimum.outer(POLYTOMY_CLADES, clades) @ children
+    return POLYTOMY_CLADES[np.count_nonzero(work <= max(1.3 * work[0], CHEAP_POLYTOMY_WORK)) - 1]
+
+
 def simplify(sample: Sample, most_clades: int, generator: np.random.Generator) -> Sample:
     """Dissolve the smallest clades of any polytomy that joins too many, since each doubles its cost."""
     trees = [_dissolve(tree, most_clades, generator) for tree in sample.gene_trees]
@@ -148,7 +171,9 @@ def simplify(sample: Sample, most_clades: int, generator: np.random.Generator) -
     summary = sample.summary
     if kept < edges:
         summary = {**summary, "gene tree clades": int(edges), DISSOLVED: int(edges - kept)}
-    return dataclasses.replace(sample, gene_trees=trees, summary=summary, resolved_edges=int(edges))
+    return dataclasses.replace(
+        sample, gene_trees=trees, summary=summary, resolved_edges=int(edges), most_clades=most_clades
+    )
 
 
 def _dissolve(tree: GeneTree, most_clades: int, generator: np.random.Generator) -> GeneTree:

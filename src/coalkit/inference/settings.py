@@ -26,6 +26,7 @@ class Settings:
     bootstrap: int
     check_fit: bool
     correct_bias: bool
+    keep_outliers: bool
     max_haplotypes: int | None
     max_polytomy: int | None
     major_allele: bool

@@ -10,10 +10,11 @@ from statistics import NormalDist
 import numpy as np
 
 from coalkit.arrays import Floats, Integers
+from coalkit.inference.fitting import Fit
 from coalkit.inference.optimiser import positive_definite
 from coalkit.inference.problem import Problem
 from coalkit.inference.sample import Sample
-from coalkit.inference.search import Outcome
+from coalkit.inference.settling import Outcome
 
 TIE = 1e-4
 WEIGHTS_AT_ONCE = 5_000_000
@@ -30,7 +31,7 @@ def resampled_totals(by_block: Floats, replicates: int, seed: int) -> Floats:
     return np.concatenate(totals)
 
 
-def support(sample: Sample, outcome: Outcome, replicates: int, seed: int) -> Floats:
+def support(sample: Sample, outcome: Outcome, rooted: bool, replicates: int, seed: int) -> Floats:
     """By branch, with the root's last: the share of resamples in which no rival that lacks it does better."""
     tree, rivals = outcome.best.tree, outcome.rivals
     clades = tree.clades()
@@ -40,17 +41,16 @@ def support(sample: Sample, outcome: Outcome, replicates: int, seed: int) -> Flo
         sample.per_block(np.array([rival.vote for rival in rivals]).T), replicates, seed
     )
     kept = [set(rival.tree.clades()) for rival in rivals]
+    if not rooted:
+        kept = [each | {clades[-1] ^ clade for clade in each} for each in kept]
     lacks = np.array([[clade not in each for each in kept] for clade in clades])
     lacks[-1] = lacks[tree.left[-1]] | lacks[tree.right[-1]]
     beats, ties = (totals > TIE) @ lacks.T, (np.abs(totals) <= TIE).astype(int) @ lacks.T
     return (~beats / (1 + ties)).mean(axis=0)
 
 
-def length_covariance(
-    problem: Problem, sample: Sample, outcome: Outcome, ignored: Integers
-) -> tuple[Floats, Floats]:
+def length_covariance(problem: Problem, sample: Sample, fit: Fit, ignored: Integers) -> tuple[Floats, Floats]:
     """Of the fitted lengths: by the model, and by how much the blocks' scores really vary (the sandwich)."""
-    fit = outcome.best
     coordinates = problem.coordinates(fit.tree)
     jacobian = coordinates.jacobian(coordinates.start)
     jacobian[ignored] = 0

@@ -1,7 +1,5 @@
 """The methods paragraph for a run of `infer`, and the papers that it cites."""
 
-import numpy as np
-
 from coalkit.formats.input_kind import InputKind
 from coalkit.inference.pairwise import DISSOLVED_IN_PAIRS, SAMPLED_PAIRS
 from coalkit.inference.result import Inference
@@ -82,26 +80,25 @@ def _likelihood(result: Inference) -> list[str]:
     )
     if result.candidates:
         sentences.append(f"We maximised it over the branch lengths of {len(result.candidates)} given trees.")
-    elif result.root == "given":
+    elif result.fixed_topology:
         sentences.append("We maximised it over the branch lengths of a given tree.")
-    elif result.root == "outgroup" or len(result.populations) == 2:
-        sentences.append("The tree is reported with the branch lengths that maximise it.")
     else:
+        moves = " and" if result.root == "outgroup" else ", root moves and"
         sentences.append(
             "We maximised it over branch lengths and topologies, searching by nearest-neighbour "
-            "interchanges, root moves and subtree regrafts."
+            f"interchanges{moves} subtree regrafts."
         )
-    if _is_ultrametric(result):
-        sentences.append("All populations lie equally far from the root.")
+    if result.clock:
+        sentences.append("All populations were kept equally far from the root.")
+    for bound, word in zip(result.length_bounds, ("shorter", "longer"), strict=True):
+        if bound is not None:
+            sentences.append(f"No branch was allowed to be {word} than {bound:g}.")
+    if result.outliers:
+        sentences.append(
+            f"We left out of the fit {count_of(len(result.outliers), 'locus', 'loci')} that contradicted far "
+            "more of the firmest splits than their frequencies allow."
+        )
     return sentences
-
-
-def _is_ultrametric(result: Inference) -> bool:
-    tree, depth = result.tree, np.zeros(len(result.tree.parent))
-    for node in reversed(range(len(result.branches))):
-        depth[node] = depth[tree.parent[node]] + tree.length[node]
-    tips = depth[tree.is_leaf()]
-    return bool(np.ptp(tips) < 1e-5 * tips.max())
 
 
 def _pairwise(result: Inference) -> list[str]:

@@ -1,0 +1,122 @@
+"""The end of a search: a fine fit of the tree, and of its contenders until each gap is clear."""
+
+import dataclasses
+import math
+from dataclasses import dataclass
+
+from coalkit.coalescent.random_numbers import derive_seed
+from coalkit.coalescent.sampled import Draws
+from coalkit.inference.exploring import MARGIN
+from coalkit.inference.fitting import (
+    Effort,
+    Fit,
+    exact_objective,
+    fit_all,
+    polish,
+    reweigh,
+    sample,
+    sampling_seconds,
+)
+from coalkit.inference.problem import Problem
+from coalkit.inference.rivals import (
+    CLEAR_ERRORS,
+    NEGLIGIBLE,
+    Neighbour,
+    Rival,
+    compare_fits,
+    score_neighbours,
+)
+from coalkit.parallel import Workers
+from coalkit.progress import status
+from coalkit.trees.population_tree import PopulationTree
+
+MOST_CONTENDERS = 3
+EXACT_FINISH_SECONDS = 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    best: Fit
+    rivals: list[Rival]
+    """Best first."""
+    draws: Draws
+    """For the best topology, near its lengths."""
+
+
+def settle(
+    problem: Problem,
+    rough: Outcome,
+    neighbours: list[Neighbour],
+    close: list[PopulationTree],
+    step: int,
+    workers: Workers,
+) -> Outcome:
+    """`rough` is a fit at the problem's steady number of draws, and `neighbours` were scored from it."""
+    status("Fitting the best tree")
+    best, draws = rough.best, rough.draws
+    scored = [each.as_rival(best.tree) for each in neighbours]
+    exact = exact_objective(problem, best.tree, EXACT_FINISH_SECONDS, workers)
+    if exact is not None:
+        best = polish(problem, best, exact)
+    elif problem.final_draws > problem.steady_draws:
+        branches = sorted({each.branch for each in neighbours if _may_win(each, NEGLIGIBLE)})
+        for attempt in range(3):
+            seed = derive_seed(step, attempt)
+            tree, draws = sample(problem, best.tree, problem.final_draws, seed, workers, bool(branches))
+            best = reweigh(problem, tree, draws.histories, problem.final_draws, workers)
+            if best.converged:
+                break
+        scored += [
+            each.as_rival(best.tree)
+            for each in score_neighbours(problem, best.tree, draws, branches, workers)
+        ]
+    rivals = {rival.tree.topology: rival for rival in scored if problem.allows(rival.tree)}
+    # A neighbour's lengths were fitted with no regard to a clock, so under one it needs a full fit.
+    if problem.clock or exact is not None:
+        doubtful = [rival for rival in rivals.values() if _may_win(rival, -MARGIN if problem.clock else -0.1)]
+        doubtful.sort(key=lambda rival: -rival.gain)
+        close = [rival.tree for rival in doubtful[: None if problem.clock else 2 * MOST_CONTENDERS]] + close
+    waiting = {tree.topology: tree for tree in close if problem.allows(tree)}
+    rivals |= _race(problem, best, list(waiting.values()), {} if problem.clock else rivals, step, workers)
+    return Outcome(best, sorted(rivals.values(), key=lambda rival: -rival.gain), draws)
+
+
+def _race(
+    problem: Problem,
+    best: Fit,
+    waiting: list[PopulationTree],
+    local: dict[bytes, Rival],
+    step: int,
+    workers: Workers,
+) -> dict[bytes, Rival]:
+    """Fit each waiting tree in full, and those that may still win again with more draws, or exactly."""
+    rivals: dict[bytes, Rival] = {}
+    num_draws, can_be_exact = 2 * problem.first_draws, best.error == 0
+    while waiting:
+        status(f"Searching: {len(waiting)} close trees, {num_draws} draws a locus")
+        last = num_draws >= problem.final_draws
+        exact_seconds = max(
+            sampling_seconds(problem, 4 * num_draws), last * EXACT_FINISH_SECONDS / len(waiting)
+        )
+        effort = Effort(num_draws, 2, step, exact_seconds * can_be_exact)
+        contenders = []
+        for fit in fit_all(problem, waiting, effort, workers):
+            near = local.get(fit.tree.topology)
+            rivals[fit.tree.topology] = rival = _reconcile(compare_fits(fit, best), near)
+            can_improve = fit.error > 0 and not last and (rival is not near or can_be_exact)
+            if can_improve and _may_win(rival, 0.0 if can_be_exact else NEGLIGIBLE):
+                contenders.append((rival.gain, fit.tree))
+        waiting = [tree for _, tree in sorted(contenders, key=lambda each: -each[0])[:MOST_CONTENDERS]]
+        num_draws = min(4 * num_draws, problem.final_draws)
+    return rivals
+
+
+def _reconcile(refitted: Rival, local: Rival | None) -> Rival:
+    """Unless refitting all lengths gained something, the less noisy of a neighbour's two scores stands."""
+    if local is None or refitted.gain > local.gain + CLEAR_ERRORS * math.hypot(refitted.error, local.error):
+        return refitted
+    return local if local.error < refitted.error else dataclasses.replace(refitted, vote=local.vote)
+
+
+def _may_win(rival: Rival | Neighbour, by: float) -> bool:
+    return rival.gain + CLEAR_ERRORS * rival.error > by
