@@ -25,6 +25,7 @@ from benchmarks.simulated import (
     print_header,
     print_row,
     random_tree,
+    shuffled,
     wrong_splits,
 )
 from coalkit.trees.joining import neighbour_joining
@@ -70,12 +71,6 @@ def evolve(gene_tree, generator):
     return {gene_tree.label[leaf]: "".join(np.array(list("ACGT"))[bases[leaf]]) for leaf in leaves}
 
 
-def shuffled(gene_tree, generator):
-    leaves = gene_tree.leaf_names()
-    labels = (*generator.permutation(leaves).tolist(), *gene_tree.label[len(leaves) :])
-    return coalkit.Tree(gene_tree.parent, gene_tree.length, labels)
-
-
 def upgma(locus, populations, generator):
     order = generator.permutation(len(locus.population))
     merges = linkage(pdist(locus.alleles.T[order], "cityblock"), "average")[:, :2].astype(int)
@@ -88,7 +83,9 @@ def upgma(locus, populations, generator):
 def joined_on_fst(loci, populations):
     """Hudson's Fst, as a ratio of sums over SNPs."""
     alleles, population = np.concatenate([locus.alleles for locus in loci]), loci[0].population
-    frequency = np.array([alleles[:, population == number].mean(axis=1) for number in range(len(populations))])
+    frequency = np.array(
+        [alleles[:, population == number].mean(axis=1) for number in range(len(populations))]
+    )
     size = np.bincount(population)
     within = (2 * frequency * (1 - frequency)).sum(axis=1) * size / (size - 1)
     between = frequency @ (1 - frequency).T + (1 - frequency) @ frequency.T
@@ -104,7 +101,9 @@ def replicate(cell, seed, programs):
     # Support values and the correction of lengths come after the search, and cannot change its tree.
     settings = {"bootstrap": 0, "correct_bias": False, "seed": seed, "threads": 1}
     if cell.data == "haplotypes":
-        loci = coalkit.simulate_haplotypes(truth, theta=THETA_PER_LOCUS, locus_length=None, polarised=False, **sizes)
+        loci = coalkit.simulate_haplotypes(
+            truth, theta=THETA_PER_LOCUS, locus_length=None, polarised=False, **sizes
+        )
         data = loaded_haplotypes(loci, truth)
         clustered = loaded_gene_trees([upgma(locus, names, generator) for locus in loci], rooted=True)
         trees = {
@@ -128,7 +127,9 @@ def replicate(cell, seed, programs):
     started = time.process_time()
     found = coalkit.infer(data, **settings)
     record = {"cell": str(cell), "seed": seed, "seconds": time.process_time() - started}
-    record["wrong"] = {name: wrong_splits(tree, truth) for name, tree in {"coalkit": found.tree, **trees}.items()}
+    record["wrong"] = {
+        name: wrong_splits(tree, truth) for name, tree in {"coalkit": found.tree, **trees}.items()
+    }
     record["gap"] = record["gap_error"] = 0.0
     if clade_lengths(found.tree).keys() != clade_lengths(truth).keys():
         true_fit = coalkit.infer(data, tree=truth, **settings)
@@ -138,7 +139,15 @@ def replicate(cell, seed, programs):
 
 
 def summarise(records):
-    print_header("data", "replicates", "coalkit", "peer", "its wrong splits", "coalkit less peer", "below the true tree")
+    print_header(
+        "data",
+        "replicates",
+        "coalkit",
+        "peer",
+        "its wrong splits",
+        "coalkit less peer",
+        "below the true tree",
+    )
     for cell in CELLS:
         rows = [record for record in records if record["cell"] == str(cell)]
         if len(rows) < 2:
@@ -148,7 +157,10 @@ def summarise(records):
         lead = [str(cell), len(rows), "{:.3f} ± {:.3f}".format(*mean_and_error(ours))]
         for number, peer in enumerate(name for name in rows[0]["wrong"] if name != "coalkit"):
             theirs = np.array([row["wrong"][peer] for row in rows])
-            figures = "{:.3f} ± {:.3f}".format(*mean_and_error(theirs)), "{:+.3f} ± {:.3f}".format(*mean_and_error(ours - theirs))
+            figures = (
+                "{:.3f} ± {:.3f}".format(*mean_and_error(theirs)),
+                "{:+.3f} ± {:.3f}".format(*mean_and_error(ours - theirs)),
+            )
             print_row(*([""] * 3 if number else lead), peer, *figures, "" if number else below)
 
 
@@ -156,7 +168,9 @@ def summarise(records):
 @click.option("--astral", type=click.Path(exists=True, resolve_path=True))
 @click.option("--treemix", type=click.Path(exists=True, resolve_path=True))
 @click.option("--fasttree", type=click.Path(exists=True, resolve_path=True))
-@click.option("--results", required=True, type=click.Path(path_type=Path), help="Replicates are added to this file.")
+@click.option(
+    "--results", required=True, type=click.Path(path_type=Path), help="Replicates are added to this file."
+)
 @click.option("--replicates", default=50, show_default=True)
 @click.option("--first-seed", default=1000, show_default=True)
 @click.option("--cells", default="", help="Run only the cells whose names match this regular expression.")
@@ -168,7 +182,9 @@ def main(results, replicates, first_seed, cells, **programs):
 
     for seed in range(first_seed, first_seed + replicates):
         for cell in CELLS:
-            if re.search(cells, str(cell)) and (str(cell), seed) not in {(row["cell"], row["seed"]) for row in read()}:
+            if re.search(cells, str(cell)) and (str(cell), seed) not in {
+                (row["cell"], row["seed"]) for row in read()
+            }:
                 record = replicate(cell, seed, programs)
                 with results.open("a") as file:
                     file.write(json.dumps(record) + "\n")

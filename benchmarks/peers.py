@@ -27,7 +27,12 @@ def run(command, folder, cap=None, text=None):
 
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     done = subprocess.run(
-        list(map(str, command)), cwd=folder, input=text, capture_output=True, text=True, preexec_fn=cap and limit
+        list(map(str, command)),
+        cwd=folder,
+        input=text,
+        capture_output=True,
+        text=True,
+        preexec_fn=cap and limit,
     )
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
@@ -60,17 +65,24 @@ def treemix(program, loci, populations, seed):
     alleles = np.concatenate([locus.alleles for locus in loci])
     columns = [alleles[:, loci[0].population == number] for number in range(len(populations))]
     derived, sizes = np.array([each.sum(axis=1) for each in columns]).T, [each.shape[1] for each in columns]
-    rows = (" ".join(f"{count},{size - count}" for count, size in zip(row, sizes, strict=True)) for row in derived)
+    rows = (
+        " ".join(f"{count},{size - count}" for count, size in zip(row, sizes, strict=True)) for row in derived
+    )
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "counts.gz").write_bytes(gzip.compress("\n".join([" ".join(populations), *rows, ""]).encode()))
+        Path(folder, "counts.gz").write_bytes(
+            gzip.compress("\n".join([" ".join(populations), *rows, ""]).encode())
+        )
         run([program, "-i", "counts.gz", "-seed", seed + 1, "-o", "out"], folder, cap=60)
-        return parse_newick(gzip.decompress(Path(folder, "out.treeout.gz").read_bytes()).decode().splitlines()[0])
+        return parse_newick(
+            gzip.decompress(Path(folder, "out.treeout.gz").read_bytes()).decode().splitlines()[0]
+        )
 
 
 def fasttree(program, alignments):
     """One tree for each alignment, given as a dictionary from name to sequence."""
     text = "".join(
-        f"{len(each)} {len(next(iter(each.values())))}\n" + "".join(f"{name:<12}{bases}\n" for name, bases in each.items())
+        f"{len(each)} {len(next(iter(each.values())))}\n"
+        + "".join(f"{name:<12}{bases}\n" for name, bases in each.items())
         for each in alignments
     )
     output = run([program, "-nt", "-quiet", "-n", len(alignments)], None, text=text).output

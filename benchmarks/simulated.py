@@ -24,6 +24,13 @@ def random_tree(num_populations, height, seed):
     return Tree(parent, length, names + ("",) * (num_populations - 1))
 
 
+def shuffled(gene_tree, generator):
+    """A wild locus: the same shape, with the leaves' names dealt out at random. Leaves must come first."""
+    leaves = gene_tree.leaf_names()
+    labels = (*generator.permutation(leaves).tolist(), *gene_tree.label[len(leaves) :])
+    return Tree(gene_tree.parent, gene_tree.length, labels)
+
+
 def clade_lengths(tree):
     """The length of each branch, by the set of leaves below it."""
     below = []

@@ -1,0 +1,95 @@
+"""Does the check of fit find gene flow and only that, and do wild loci leave the lengths alone?"""
+
+import logging
+
+import click
+import msprime
+import numpy as np
+
+import coalkit
+from benchmarks.simulated import (
+    clade_lengths,
+    loaded_gene_trees,
+    mean_and_error,
+    print_header,
+    print_row,
+    random_tree,
+    shuffled,
+)
+from verification.common import full_option, simulate, verdict
+
+TREE = "(((A:0.3,B:0.3):0.3,(C:0.4,D:0.4):0.2):0.4,E:1.0);"
+LOCI = 300
+
+
+def with_gene_flow(rate, seed):
+    """Each lineage of B and of C moves to the other at this rate."""
+    demography = msprime.Demography.from_species_tree(TREE, initial_size=1)
+    demography.set_symmetric_migration_rate(["B", "C"], rate)
+    replicates = msprime.sim_ancestry(
+        dict.fromkeys("ABCDE", 2), demography=demography, ploidy=1, num_replicates=LOCI, random_seed=seed + 1
+    )
+    labels = dict(enumerate("AABBCCDDEE"))
+    return loaded_gene_trees(
+        [coalkit.parse_newick(each.first().as_newick(node_labels=labels)) for each in replicates]
+    )
+
+
+def gene_flow(replicates):
+    print_header("data", "misfit reported", "B and C are the closest pair")
+    truth, shares = coalkit.parse_newick(TREE), []
+    for name, make in {
+        "gene trees, no gene flow": lambda seed: with_gene_flow(0, seed),
+        "haplotypes, no gene flow": lambda seed: simulate(truth, seed, 2, LOCI, theta=10),
+        "gene trees, B and C exchange 0.3 of their lineages per unit": lambda seed: with_gene_flow(0.3, seed),
+        "gene trees, B and C exchange 1 per unit": lambda seed: with_gene_flow(1, seed),
+    }.items():
+        misfits = [
+            coalkit.infer(make(seed), tree=truth, bootstrap=0, check_fit=True, seed=seed, threads=1).misfit
+            for seed in range(replicates)
+        ]
+        shares.append(np.mean([bool(each.pairs) for each in misfits]))
+        pointed = np.mean([bool(each.pairs) and each.z[1, 2] == np.nanmax(each.z) for each in misfits])
+        print_row(name, f"{shares[-1]:.0%}", f"{pointed:.0%}")
+    return ["false alarms of gene flow"] * (max(shares[:2]) > 0.25) + ["gene flow was missed"] * (
+        shares[-1] < 0.8
+    )
+
+
+def wild_loci(replicates):
+    print_header("20x1, height 8, 200 loci", "loci left out", "total length against the truth")
+    ratios = {}
+    for wild, keep in ((0, False), (6, True), (6, False)):
+        left_out, ratios[wild, keep] = [], []
+        for seed in range(replicates):
+            truth, generator = random_tree(20, 8, seed), np.random.default_rng(seed)
+            genes = coalkit.simulate_gene_trees(truth, haplotypes=1, num_loci=200, seed=seed)
+            genes[:wild] = [shuffled(tree, generator) for tree in genes[:wild]]
+            data = loaded_gene_trees(genes, rooted=True)
+            result = coalkit.infer(data, tree=truth, bootstrap=0, keep_outliers=keep, seed=seed, threads=1)
+            true_length = clade_lengths(truth)
+            pairs = [
+                (each.length, true_length[frozenset(each.populations)])
+                for each in result.branches
+                if each.length is not None
+            ]
+            left_out.append(len(result.outliers))
+            ratios[wild, keep].append(np.divide(*np.sum(pairs, axis=0)) - 1)
+        name = f"{wild} loci with shuffled leaves" + ", --keep-outliers" * keep
+        print_row(
+            name, f"{np.mean(left_out):.1f}", "{:+.1%} ± {:.1%}".format(*mean_and_error(ratios[wild, keep]))
+        )
+    return ["wild loci changed the lengths"] * (abs(np.mean(ratios[6, False])) > 0.1)
+
+
+@click.command(help=__doc__)
+@full_option
+def main(full):
+    logging.disable(logging.WARNING)
+    failures = gene_flow(30 if full else 8)
+    print()
+    verdict(failures + wild_loci(12 if full else 4))
+
+
+if __name__ == "__main__":
+    main()
