@@ -40,7 +40,10 @@ def simulate(
     ancestry = msprime.sim_ancestry(
         sequences, demography=history, ploidy=1, sequence_length=sites, random_seed=tree_seed
     )
-    model = msprime.HKY(kappa, equilibrium_frequencies=FREQUENCIES)
+    # msprime.HKY rejects its own matrix for some values of kappa, when a zero rounds to below zero.
+    jumps = np.array([[0, 1, kappa, 1], [1, 0, 1, kappa], [kappa, 1, 0, 1], [1, kappa, 1, 0]]) * FREQUENCIES
+    jumps /= 1.01 * jumps.sum(axis=1).max()
+    model = msprime.MatrixMutationModel(list("ACGT"), FREQUENCIES, jumps + np.diag(1 - jumps.sum(axis=1)))
     # msprime's rate counts events that leave the base as it was.
     rates = np.full(sites, 1 / (FREQUENCIES @ (1 - np.diag(model.transition_matrix))))
     if shape is not None:
