@@ -22,7 +22,7 @@ from coalkit.parallel import Workers
 from coalkit.trees.population_tree import from_named
 
 TWO_POPULATIONS = "(P1:0.1,P2:0.1);"
-STELLS_SECONDS = 60
+STELLS_SECONDS = 30
 
 
 def run(command, timeout=None):

@@ -76,8 +76,8 @@ def main():
         all_sure += sure
     passed = 0.9 <= np.mean(all_covered) <= 0.98 and np.mean(all_sure) >= 0.95
     print(
-        f"\n{'PASS' if passed else 'FAIL'}: intervals cover {np.mean(all_covered):.3f} (wanted 0.90 to 0.98); "
-        f"{np.mean(all_sure):.3f} of well supported clades are true (wanted 0.95)"
+        f"\n{'PASS' if passed else 'FAIL'}: intervals cover {np.mean(all_covered):.3f} "
+        f"(wanted 0.90 to 0.98); {np.mean(all_sure):.3f} of well supported clades are true (wanted 0.95)"
     )
     sys.exit(not passed)
 

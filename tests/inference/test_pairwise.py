@@ -120,7 +120,7 @@ def test_true_pair_lengths_give_back_the_tree():
     length = np.column_stack((total + difference, total - difference)) / 2
     information = np.tile([[2.0, 1], [1, 3]], (10, 1, 1))
     pairs = Pairs(5, populations, length, information, np.zeros((10, 2, 1)), length < 0, total < 0)
-    joined = join(pairs, length, 0)
+    joined = join(pairs, length, 0, prefer_middle=False)
     assert joined.topology == tree.topology
     assert fit_branches(pairs, joined)[0] == pytest.approx(tree.length)
 
@@ -159,6 +159,11 @@ def test_the_result_does_not_depend_on_threads(monkeypatch):
     assert alone.summary[pairwise.SAMPLED_PAIRS] == 10 and alone.summary[pairwise.SAMPLING_ERROR] > 0
     with ThreadPoolExecutor(3) as executor:
         assert run(trees, threads=2).branches == run(trees, executor=executor).branches == alone.branches
+
+
+def test_a_cluster_gives_the_same_result(dask_cluster):
+    trees = gene_trees(TRUTH, [4] * 5, 30)
+    assert run(trees, scheduler=dask_cluster.address).branches == run(trees).branches
 
 
 @pytest.mark.parametrize("most_histories", [0, 1e7])

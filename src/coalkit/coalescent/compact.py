@@ -222,8 +222,8 @@ def _tabulate(job: _Job, number: int, position: int) -> bool:
             job.clade_table[clade] = _pool(job, locus, first, second)
         if tables.state[0]["full"]:
             return False
-    added = _sum_roots(job, number, np.int64(1))
-    removed = _sum_roots(job, number, np.int64(-1))
+    added = _sum_roots(job, number, 1)
+    removed = _sum_roots(job, number, -1)
     if tables.state[0]["full"]:
         return False
     _write(job, number, position, added, removed)
@@ -261,7 +261,7 @@ def _pair(job: _Job, first: int, second: int, clade: int) -> int:
 
 @lean_kernel
 def _pool(job: _Job, locus: Locus, pool: int, wanted: int) -> int:
-    mask = np.int64(0)
+    mask = 0
     while True:
         branch = first_branch(locus, pool, mask)
         while branch >= 0:
@@ -270,7 +270,7 @@ def _pool(job: _Job, locus: Locus, pool: int, wanted: int) -> int:
                 return ONE
             branch = next_branch(locus, mask, branch)
         if mask == wanted:
-            return waiting_row(locus, pool, mask, len(job.tree.parent) - 1, np.int64(1))
+            return waiting_row(locus, pool, mask, len(job.tree.parent) - 1, 1)
         mask = (mask - wanted) & wanted
 
 
@@ -285,11 +285,11 @@ def _fill_subset(job: _Job, locus: Locus, pool: int, mask: int, branch: int) -> 
     join = find_join(locus, pool, mask, branch)
     for waiting in range(most, 0, -1):
         if job.tree.left[branch] < 0 and mask == 0 and waiting == most:
-            add_table(tables, np.int64(ONE), np.int64(0), 0.0)
+            add_table(tables, ONE, 0, 0.0)
         least, stop = shares_from_left(join, waiting)
         for from_left in range(least, stop):
             left, right = joined_rows(locus, pool, branch, join, from_left, waiting - from_left)
-            add_product(tables, left, right, np.int64(-1))
+            add_product(tables, left, right, -1)
         if waiting < most:
             before = waiting_row(locus, pool, mask, branch, waiting + 1)
             add_table(tables, before, 1 << tables.field_shift[branch], math.log(pairs(waiting + 1)))
@@ -313,11 +313,11 @@ def _sum_roots(job: _Job, number: int, sign: int) -> int:
     if sign < 0:
         positive = tables.state[0]["num_tables"] - 1
         tables.log_scale[positive + 1] = tables.log_scale[positive]
-        add_table(tables, positive, np.int64(0), -math.inf)
+        add_table(tables, positive, 0, -math.inf)
     for root in range(first, stop):
         if graphs.root_count[root] * sign > 0:
             log_count = math.log(graphs.root_count[root] * sign)
-            add_table(tables, job.clade_table[graphs.root[root]], np.int64(0), log_count)
+            add_table(tables, job.clade_table[graphs.root[root]], 0, log_count)
     return close_table(tables)
 
 

@@ -156,12 +156,12 @@ def add_whole_product(tables: CountTables, one: int, other: int) -> None:
         one, other = other, one
     products = (start[one + 1] - start[one]) * (start[other + 1] - start[other])
     if state["logarithmic"] or state["multiplier"] != 1 or products < FEWEST_DENSE_PRODUCTS:
-        add_product(tables, one, other, np.int64(-1))
+        add_product(tables, one, other, -1)
         return
     (one_low, one_high), (other_low, other_high) = _key_range(tables, one), _key_range(tables, other)
     low, high = one_low + other_low, one_high + other_high
     if high - low > MOST_CELLS_PER_PRODUCT * products:
-        add_product(tables, one, other, np.int64(-1))
+        add_product(tables, one, other, -1)
         return
     tables.log_scale[state["num_tables"]] = tables.log_scale[one] + tables.log_scale[other]
     weights, mask, first = tables.weight, state["slot_key_mask"], start[other]

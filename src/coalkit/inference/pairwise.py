@@ -25,7 +25,7 @@ from coalkit.inference.pairwise_loci import (
 )
 from coalkit.inference.replicates import simulate_like
 from coalkit.inference.result import RootBasis
-from coalkit.inference.sample import MOST_HAPLOTYPES, MOST_POLYTOMY_CLADES, Sample, take_sample
+from coalkit.inference.sample import MOST_HAPLOTYPES, POLYTOMY_CLADES, Sample, take_sample
 from coalkit.inference.settings import Settings
 from coalkit.inference.uncertainty import intervals, resampled_totals
 from coalkit.parallel import Workers, stop_if_cancelled
@@ -81,9 +81,10 @@ def estimate_pairwise(
     pairs, summary = _fit_pairs(sample, settings, workers, "Fitted")
     _check_connected(pairs, names)
     _note_pairs(summary, len(names))
-    tree = join(pairs, pairs.length, outgroup)
+    tree = join(pairs, pairs.length, outgroup, prefer_middle=True)
     length, influence = fit_branches(pairs, tree)
     estimate = Estimate(tree.with_lengths(length), length, _root_basis(pairs, outgroup), summary=summary)
+    estimate.root_can_be_told = not pairs.only_the_sum.all()
     estimate.unknown = unknown_branches(pairs, tree)
     distances = pairs.distances(np.where(pairs.unbounded, np.inf, pairs.length))
     estimate.distances = np.where(np.isinf(distances), np.nan, distances)
@@ -94,7 +95,7 @@ def estimate_pairwise(
         estimate.distances *= factor
         error = np.hypot(error * factor, length[:-1] * its_error)
     if settings.bootstrap and sample.num_blocks > 1:
-        estimate.support = _support(pairs, tree, estimate.root, outgroup, settings)
+        estimate.support = _support(pairs, tree, outgroup, settings)
         estimate.intervals = intervals(estimate.tree.length[:-1], error, len(influence.T))
         estimate.intervals[list(estimate.unknown)] = np.nan
     return sample, estimate
@@ -138,7 +139,7 @@ def _fit_pairs(
         binary_forest(sample) or sample,
         sample.trees_per_locus,
         np.repeat(block, sample.trees_per_locus),
-        settings.max_polytomy or MOST_POLYTOMY_CLADES,
+        settings.max_polytomy or POLYTOMY_CLADES[0],
         EXACT_STEPS / len(every),
         settings.seed,
     )
@@ -184,7 +185,8 @@ def _fit_some(job: _Job, pairs: list[tuple[int, int]]) -> list[tuple[PairFit | N
             # At a bound the scores do not sum to zero. Only the loci that hold the pair share the excess.
             used = loci.distinct >= 0
             centred = (fit.influence - np.outer(used, fit.influence[used].mean(axis=0))) / job.trees_per_locus
-            by_block = np.column_stack([np.bincount(job.block, side) for side in centred.T])
+            by_block = np.zeros((job.block.max() + 1, 2))
+            np.add.at(by_block, job.block, centred)
             fit = dataclasses.replace(fit, influence=by_block)
         results.append((fit, dissolved))
     return results
@@ -195,7 +197,8 @@ def _note_pairs(summary: dict[str, int], num_populations: int) -> None:
     if SAMPLED_PAIRS in summary:
         _log.info(
             f"{summary[SAMPLED_PAIRS]:,} of {total:,} pairs were fitted from sampled histories. The "
-            f"Monte Carlo error of a distance is at most {summary.get(SAMPLING_ERROR, 0)}% of its standard error."
+            f"Monte Carlo error of a distance is at most {summary.get(SAMPLING_ERROR, 0)}% of its "
+            "standard error."
         )
     if DISSOLVED_IN_PAIRS in summary:
         _log.info(
@@ -225,12 +228,11 @@ def _standard_error(influence: Floats) -> Floats:
     return np.sqrt((influence**2).sum(axis=-1) * blocks / max(blocks - 1, 1))
 
 
-def _support(
-    pairs: Pairs, tree: PopulationTree, root: RootBasis, outgroup: int, settings: Settings
-) -> Floats:
+def _support(pairs: Pairs, tree: PopulationTree, outgroup: int, settings: Settings) -> Floats:
     """By branch, with the root's last: the share of resamples whose tree has the clade.
 
-    A resample moves each pair's lengths by one Newton step, and the tree is then joined afresh.
+    A resample moves each pair's lengths by one Newton step, and the tree is then joined afresh. Its root
+    gets no help from the prior, so that support comes from the data alone.
     """
     clades = tree.clades()
     found, generator = np.zeros(len(clades)), np.random.default_rng([settings.seed, 3])
@@ -240,8 +242,8 @@ def _support(
         count = min(RESAMPLES_AT_ONCE, settings.bootstrap - done)
         for shift in resampled_totals(by_block, count, derive_seed(settings.seed, done)):
             length = pairs.length + shift.reshape(-1, 2) + _doubt(pairs, generator)
-            kept = set(join(pairs, length, outgroup).clades())
-            if root == "unidentified":
+            kept = set(join(pairs, length, outgroup, prefer_middle=False).clades())
+            if pairs.only_the_sum.all():
                 kept |= {clades[-1] ^ clade for clade in kept}
             has = [clade in kept for clade in clades]
             has[-1] = has[tree.left[-1]] and has[tree.right[-1]]

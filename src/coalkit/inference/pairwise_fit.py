@@ -61,15 +61,18 @@ def fit_pair(loci: Loci, exact_steps: float, seed: int) -> PairFit | None:
         length, histories = _fit_by_sampling(loci, seed)
     else:
         length, histories = _maximise(loci, exact, loci.count, PAIR_TREE.length, 0.0, math.inf), exact
-    unbounded = np.array([_is_unbounded(histories, loci.count, length, branch) for branch in BOTH])
+    unbounded = np.array([_is_unbounded(histories, loci.count, length, branch) for branch in range(2)])
     likelihood = evaluate(histories, loci.count, length, Workers(), with_information=True)[0]
     score, information = likelihood.score[:, :2], _information(loci, likelihood, length)
     only_the_sum = bool((loci.unrooted & (loci.graphs.lineages.sum(axis=1) <= 4)).all())
     if unbounded.any():
         information = np.diag(np.where(unbounded, STAND_IN_INFORMATION, information.diagonal()))
     # At this length about half a locus would show lineages that have not merged.
-    stand_in = math.log(4 * max(loci.count.sum(), 1))
-    reported = np.where(unbounded, stand_in / (1 + only_the_sum), length[:2])
+    stand_in = math.log(3 * max(loci.count.sum(), 1))
+    if unbounded.all() and loci.unrooted.all():
+        # An unrooted tree shows that only if it happens in both populations, so they share the length.
+        stand_in /= 2
+    reported = np.where(unbounded, stand_in, length[:2])
     if only_the_sum:
         reported, information = np.full(2, reported.mean()), np.full((2, 2), information.mean())
     inverse = np.linalg.pinv(information, rcond=1e-12) * ~unbounded

@@ -15,6 +15,8 @@ from coalkit.trees.population_tree import PopulationTree
 from coalkit.trees.rearrange import reroot
 
 NO_PAIR = "no locus holds the pairs of populations that would tell it"
+SHORTEST_VAGUE = 1.0
+"""The prior on the root is never stronger than for a pair this far apart."""
 RIDGE = 1e-10
 
 
@@ -48,22 +50,30 @@ class Pairs:
         return np.where(self.only_the_sum, 0, (one * other - both**2) / (one + other + 2 * both))
 
 
-def join(pairs: Pairs, length: Floats, outgroup: int) -> PopulationTree:
-    """Neighbour joining on the sums of `length`, rooted by the outgroup or else by their differences."""
+def join(pairs: Pairs, length: Floats, outgroup: int, prefer_middle: bool) -> PopulationTree:
+    """Neighbour joining on the sums of `length`, rooted by the outgroup or else by their differences.
+
+    `prefer_middle` adds a weak prior, which decides where the differences are too vague to.
+    """
     distance = fill_gaps(pairs.distances(length))
     if outgroup or pairs.only_the_sum.all():
         return join_with_outgroup(distance, outgroup)
-    return _root_by_differences(neighbour_joining(distance), pairs, length[:, 0] - length[:, 1])
+    precision = pairs.precision_of_difference
+    # Knowing nothing, a pair's ancestor is anywhere between them: the difference has variance distance^2 / 3.
+    weight = precision + prefer_middle * 3 / np.maximum(length.sum(axis=1), SHORTEST_VAGUE) ** 2
+    return _root_by_differences(neighbour_joining(distance), pairs, weight, precision * (length @ [1, -1]))
 
 
-def _root_by_differences(tree: PopulationTree, pairs: Pairs, difference: Floats) -> PopulationTree:
+def _root_by_differences(
+    tree: PopulationTree, pairs: Pairs, weight: Floats, weighted: Floats
+) -> PopulationTree:
     """A pair's two lengths differ by as much as its populations' distances from the root do.
 
     So find the point of the tree whose distances fit those differences best, by weighted least squares.
     """
-    weight = pairs.matrix(pairs.precision_of_difference, 0.0)
+    weight = pairs.matrix(weight, 0.0)
     laplacian = np.diag(weight.sum(axis=1)) - weight
-    target = (weight * pairs.matrix(difference, 0.0, sign=-1)).sum(axis=1)
+    target = pairs.matrix(weighted, 0.0, sign=-1).sum(axis=1)
     depth, away = path_lengths(tree)[:-1], 2.0 * _below(tree).T - 1
     slope, curvature = (
         ((target - depth @ laplacian) * away).sum(axis=1),
@@ -102,7 +112,7 @@ def fit_branches(pairs: Pairs, tree: PopulationTree) -> tuple[Floats, Floats]:
             break
         free[(length * np.sqrt(normal.diagonal())).argmin()] = False
     influence = np.linalg.solve(normal, weighted @ pairs.influence.reshape(weighted.shape[1], -1))
-    return np.append(np.maximum(length, SHORTEST), np.inf), influence
+    return np.append(np.maximum(length, SHORTEST), np.inf), np.asarray(influence, dtype=float)
 
 
 def unknown_branches(pairs: Pairs, tree: PopulationTree) -> dict[int, str]:
@@ -111,7 +121,7 @@ def unknown_branches(pairs: Pairs, tree: PopulationTree) -> dict[int, str]:
     summed = np.where(pairs.only_the_sum[:, None, None], paths + paths[:, ::-1], paths)
     at_root = (tree.left[-1], tree.right[-1])
     unknown = dict.fromkeys(_undetermined(summed[~pairs.unbounded]), UNBOUNDED)
-    crossed = (summed[~pairs.unbounded] > 0).any(axis=0)
+    crossed = summed[~pairs.unbounded].sum(axis=0) > 0
     for branch in _undetermined(summed.reshape(-1, tree.root)):
         if branch in at_root and crossed[branch] and pairs.only_the_sum.any():
             unknown[branch] = ONLY_THE_SUM

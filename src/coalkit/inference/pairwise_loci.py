@@ -106,7 +106,7 @@ def _pack(
         start = graphs.clade_start[locus]
         for population in range(2):
             graphs.kind[start + population], graphs.first[start + population] = LEAF, population
-        below, count = scratch, np.int64(2)
+        below, count = scratch, len(pair)
         for node in range(stop - first_node):
             taxon = forest.taxon[first_node + node]
             below[node] = 0 if taxon == pair[0] else 1 if taxon == pair[1] else _ABSENT

@@ -1,6 +1,7 @@
 """The jobs that STELLS's flags ask for, with the results in the form that its clients parse."""
 
 import dataclasses
+import functools
 import logging
 import math
 import re
@@ -9,14 +10,19 @@ from typing import Any
 
 import numpy as np
 
+from coalkit.coalescent.engines import compute_probabilities
+from coalkit.coalescent.gene_graphs import pack_loci
 from coalkit.errors import InputError
 from coalkit.formats.newick import format_newick, parse_newick
 from coalkit.formats.text import FilePath
+from coalkit.haplotypes.loading import LoadedLoci, load_loci
 from coalkit.haplotypes.options import InputOptions
 from coalkit.inference.identifiability import UNBOUNDED
 from coalkit.inference.infer import infer
 from coalkit.inference.probability import GeneTreeProbabilities, gene_tree_probabilities
 from coalkit.inference.result import Inference
+from coalkit.parallel import start_workers
+from coalkit.trees.population_tree import from_named
 from coalkit.trees.tree import Tree
 
 _log = logging.getLogger(__name__)
@@ -56,9 +62,10 @@ def run_stells(
     if not (0 <= low <= high and high > 0):
         raise InputError("the bounds on lengths must have 0 <= -hm <= -hM, and -hM above 0")
 
+    load = functools.cache(lambda: load_loci(gene_trees, InputOptions(rooted=True)))
+
     def run_infer(**settings: Any) -> Inference:
-        options = InputOptions(rooted=True)
-        result = infer(gene_trees, options=options, bootstrap=0, seed=seed, threads=threads, **settings)
+        result = infer(load(), bootstrap=0, keep_outliers=True, seed=seed, threads=threads, **settings)
         if unknown := sum(branch.length is None for branch in result.branches):
             _log.warning(
                 f"The data cannot tell {unknown} of the lengths. STELLS's format needs one on every "
@@ -89,16 +96,34 @@ def run_stells(
         length = np.where(unbounded, PLACEHOLDER_IF_UNBOUNDED, result.tree.length)
         tree = newick(dataclasses.replace(result.tree, length=length))
         return StellsOutput((f"The inferred species tree using pairwise distances between taxa: {tree}",))
-    ranked = run_infer(
-        start=start, best_trees=best_trees, min_length=min_length, max_length=max_length
-    ).best_trees
+    result = run_infer(start=start, best_trees=best_trees, min_length=min_length, max_length=max_length)
+    ranked = [(each.log_likelihood, newick(each.tree)) for each in result.best_trees]
+    if result.standard_error == 0:
+        ranked[1:] = _rescored(load(), [tree for _, tree in ranked[1:]], seed, threads)
+        ranked.sort(key=lambda each: -each[0])
     return StellsOutput(
         (
-            f"Highest log likelihood of tree (found at tree space exploring) = {ranked[0].log_likelihood:.10g}",
-            f"The newick format of the inferred MLE species tree: {newick(ranked[0].tree)}",
+            f"Highest log likelihood of tree (found at tree space exploring) = {ranked[0][0]:.10g}",
+            f"The newick format of the inferred MLE species tree: {ranked[0][1]}",
         ),
-        tuple(f"[{each.log_likelihood:.10g}]{newick(each.tree)};" for each in ranked),
+        tuple(f"[{value:.10g}]{tree};" for value, tree in ranked),
     )
+
+
+def _rescored(
+    loaded: LoadedLoci, trees: list[str], seed: int, threads: int | None
+) -> list[tuple[float, str]]:
+    """The search compares most runners-up by sampling, even where their exact likelihoods are cheap."""
+    loci = pack_loci(loaded.gene_trees or [], len(loaded.populations))
+    numbers = {name: number for number, name in enumerate(loaded.populations)}
+    scored = []
+    with start_workers(threads) as workers:
+        for tree in trees:
+            found = compute_probabilities(
+                loci, from_named(parse_newick(tree), numbers), "auto", 0.02, seed, workers
+            )
+            scored.append((float(loci.count @ found.log_probability), tree))
+    return scored
 
 
 def _scores(scored: GeneTreeProbabilities) -> tuple[str, ...]:
