@@ -36,8 +36,9 @@ def main():
         arguments = [*simulate(folder, *ABOUT_A_MINUTE)[1], "--bootstrap", 0]
         one, two = (measure([*arguments, "--threads", threads]) for threads in (1, 2))
         print(
-            f"\nOne thread {one.seconds:.1f} s, two {two.seconds:.1f} s: {one.seconds / two.seconds:.2f} times faster "
-            f"(target 1.8). Same result: {one.result == two.result}."
+            f"\nOne thread {one.seconds:.1f} s, two {two.seconds:.1f} s: "
+            f"{one.seconds / two.seconds:.2f} times faster (target 1.8). "
+            f"Same result: {one.result == two.result}."
         )
 
 

@@ -148,11 +148,13 @@ def searches(files, stells, cap, only):
         if peer.finished:
             theirs = coalkit.parse_newick(after(FOUND_TREE, peer.output) + ";")
             score = coalkit.gene_tree_probabilities(genes, tree=theirs).log_likelihood
-            answer = f"{ours.log_likelihood - score:+.3f}, with {wrong_splits(ours.tree, theirs):.0%} of splits different"
+            different = wrong_splits(ours.tree, theirs)
+            answer = f"{ours.log_likelihood - score:+.3f}, with {different:.0%} of splits different"
         else:
             model = write_model(genes.with_suffix(".found"), ours.tree)
             scored = peers.run([stells, "-O", "-B", "-g", genes, "-s", model], genes.parent).output
-            answer = f"unfinished; its score of our tree differs by {ours.log_likelihood - float(after(SCORE, scored)):.0e}"
+            difference = ours.log_likelihood - float(after(SCORE, scored))
+            answer = f"unfinished; its score of our tree differs by {difference:.0e}"
         over = "" if peer.finished else "over "
         print_row(
             name,
@@ -182,8 +184,9 @@ def mammals(data, astral):
     ours, theirs = peers.run(command, None), peers.run([astral, "-i", genes], None)
     different = wrong_splits(coalkit.parse_newick(ours.output), coalkit.parse_newick(theirs.output))
     print(
-        f"\nMammals, whole processes: coalkit {ours.seconds:.1f} s, ASTRAL-IV {theirs.seconds:.1f} s, a ratio of "
-        f"{ours.seconds / theirs.seconds:.2f} (target: at most 2, aim 1). {different:.0%} of the splits differ."
+        f"\nMammals, whole processes: coalkit {ours.seconds:.1f} s, ASTRAL-IV {theirs.seconds:.1f} s, "
+        f"a ratio of {ours.seconds / theirs.seconds:.2f} (target: at most 2, aim 1). "
+        f"{different:.0%} of the splits differ."
     )
 
 

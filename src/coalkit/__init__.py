@@ -27,6 +27,7 @@ _PUBLIC = {
     "InputOptions": "coalkit.haplotypes.options",
     "build_gene_trees": "coalkit.haplotypes.gene_trees",
     "choose_loci": "coalkit.haplotypes.locus_survey",
+    "load_loci": "coalkit.haplotypes.loading",
     "read_haplotypes": "coalkit.haplotypes.reading",
     "simulate_gene_trees": "coalkit.simulation.gene_trees",
     "simulate_haplotypes": "coalkit.simulation.haplotypes",

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+from numba.core import event, types
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -41,14 +41,18 @@ def lean_kernel(function: Function) -> Function:
     It does no reference counting, which otherwise costs more than a small function's own work
     when the arguments are structures of many arrays.
     """
-    return _compile(function, None, no_cpython_wrapper=True, _nrt=False)
+    compiled: Any = _compile(function, None, no_cpython_wrapper=True, _nrt=False)
+    find_template = compiled.get_call_template
+    # Numba would otherwise compile the function afresh for each constant that it is called with.
+    compiled.get_call_template = lambda given, named: find_template(tuple(map(types.unliteral, given)), named)
+    return cast(Function, compiled)
 
 
 def _compile(function: Function, cache_folder: Path | None, **options: bool) -> Function:
     users_setting = numba.config.CACHE_DIR  # type: ignore[attr-defined]
     numba.config.CACHE_DIR = str(cache_folder or "")  # type: ignore[attr-defined]
     try:
-        decorate = numba.njit(
+        decorate = cast(Any, numba.njit)(
             nogil=True,
             cache=cache_folder is not None,
             error_model="numpy",

@@ -107,7 +107,7 @@ def draw_history(locus: Locus, walker: Walker, history: History) -> None:
         walker.heights[0] = walker.heights[1] = 0
         mergers = _choose_mergers(tables, tables.clade_row[root, 0], walker.stream)
         # The root has no parent, so it is written to a slot that its own branch then overwrites.
-        _place(locus, walker, history, root, len(tree.parent) - 1, mergers, np.int64(BRANCH))
+        _place(locus, walker, history, root, len(tree.parent) - 1, mergers, BRANCH)
         accepted = True
         while accepted and walker.heights[0] > 0:
             walker.heights[0] -= 1
@@ -178,7 +178,7 @@ def _draw_pair(
     share = 0
     if mergers > 1:
         left, right = tables.clade_row[first, depth], tables.clade_row[second, depth]
-        least, count = _split_odds(tables, left, right, mergers - 1, np.bool_(False), walker.odds)
+        least, count = _split_odds(tables, left, right, mergers - 1, False, walker.odds)
         share = least + _choose(walker.odds, count, walker.stream)
     children = _add_merger(walker, history, branch, slot)
     _place(locus, walker, history, first, branch, share, children)
@@ -246,7 +246,7 @@ def _choose_step(
             continue
         weight = 0.0
         if position >= 0:
-            count = _split_odds(tables, step.arrival, step.before, mergers, np.bool_(True), walker.odds)[1]
+            count = _split_odds(tables, step.arrival, step.before, mergers, True, walker.odds)[1]
             weight = walker.odds[count - 1] if count > 0 else 0.0
         elif mergers <= row_size(tables, step.before):
             weight = pairs(waiting + 1) * tables.coefficient[tables.start[step.before] + mergers - 1]
@@ -258,7 +258,7 @@ def _choose_step(
     if chosen < 0:
         return -1, 1
     step = find_step(locus, pool, mask, branch, waiting, most, chosen)
-    least, count = _split_odds(tables, step.arrival, step.before, mergers, np.bool_(True), walker.odds)
+    least, count = _split_odds(tables, step.arrival, step.before, mergers, True, walker.odds)
     return chosen, least + _choose(walker.odds, count, walker.stream)
 
 

@@ -97,11 +97,18 @@ def _find_sources(locus: Locus, source: Integers) -> None:
                     position += 1
                 for waiting in range(1, most_waiting(locus, pool, mask, branch) + 1 if holds else 0):
                     row = waiting_row(locus, pool, mask, branch, waiting)
-                    source[row, 0], source[row, 1], source[row, 2], source[row, 3] = pool, mask, branch, waiting
+                    source[row, 0], source[row, 1], source[row, 2], source[row, 3] = (
+                        pool,
+                        mask,
+                        branch,
+                        waiting,
+                    )
 
 
 @lean_kernel
-def _reverse_shifted(tables: Tables, adjoints: Adjoints, row: int, term: int, factor: float, shift: int) -> float:
+def _reverse_shifted(
+    tables: Tables, adjoints: Adjoints, row: int, term: int, factor: float, shift: int
+) -> float:
     """Undo the adding of `factor` times row `term`, shifted, to `row`. Return the adjoint of `factor`."""
     size, room = row_size(tables, term), row_size(tables, row) - shift
     later = adjoints.coefficient[tables.start[row] + shift : tables.start[row + 1]]
@@ -147,7 +154,7 @@ def _reverse_pool(locus: Locus, adjoints: Adjoints, row: int) -> None:
         factor = math.exp(step.log_weight - tables.log_total[row])
         if position < 0:
             factor *= pairs(waiting + 1)
-            adjoint = _reverse_shifted(tables, adjoints, row, step.before, factor, np.int64(1))
+            adjoint = _reverse_shifted(tables, adjoints, row, step.before, factor, 1)
             adjoints.mergers[branch] += adjoint * factor
             continue
         for mergers in range(1, row_size(tables, step.arrival)):
@@ -200,7 +207,9 @@ def _tilt(histories: Histories, log_tilt: Floats) -> None:
             change = 0.0
             for column in range(len(log_tilt)):
                 mergers = histories.entering[row, column] - histories.leaving[row, column]
-                change += log_tilt[column] * (mergers - histories.entering[first, column] + histories.leaving[first, column])
+                change += log_tilt[column] * (
+                    mergers - histories.entering[first, column] + histories.leaving[first, column]
+                )
             histories.log_weight[row] += change
             total += math.exp(change)
         for row in range(first, stop):

@@ -72,7 +72,7 @@ class Loci:
         within = tree.sum_below(self.graphs.lineages)
         # Three lineages and one from outside form each unrooted tree equally often, wherever they merge.
         enough_outside = within[:, -1:] - within >= np.where(self.unrooted[:, None] & (within < 4), 2, 1)
-        return ((within >= 2) & enough_outside).any(axis=0)
+        return ((within >= 2) & enough_outside).sum(axis=0) > 0
 
     @functools.cached_property
     def most_clades(self) -> int:
@@ -194,8 +194,8 @@ class _Graph:
         inputs = [clade for clade in members if self.clades[clade][_KIND] != LEAF]
         if len(inputs) > MOST_INPUTS:
             raise LimitError(
-                f"a gene tree has a polytomy that joins {len(inputs)} clades, and the limit is {MOST_INPUTS}; "
-                "resolve it, or drop some of its leaves"
+                f"a gene tree has a polytomy that joins {len(inputs)} clades, and the limit is "
+                f"{MOST_INPUTS}; resolve it, or drop some of its leaves"
             )
         self.pools.append((inputs, [clade for clade in members if self.clades[clade][_KIND] == LEAF]))
         self.counted_twice.append(0)
@@ -213,7 +213,9 @@ class _Graph:
 def pack_loci(trees: Iterable[GeneTree], num_populations: int) -> Loci:
     """Pack trees whose `taxon` is a population, keeping one of each set of identical trees."""
     numbers: dict[tuple[tuple[int, int], ...], int] = {(): -1}
-    distinct, unrooted, lineages, clades, members, roots = [], [], [], [], [], []
+    distinct, unrooted, clades, members = [], [], [], []
+    lineages: list[Integers] = []
+    roots: list[tuple[int, int]] = []
     clade_start, pool_start, member_start, root_start = [0], [0], [0], [0]
     num_inputs: list[int] = []
     counted_twice: list[int] = []

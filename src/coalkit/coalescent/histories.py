@@ -47,7 +47,7 @@ class Likelihood:
     variance: Floats
     """The Monte Carlo variance of `log_probability`."""
     correction: Floats
-    """What was added to `log_probability` because the log of an unbiased estimate is low by half its variance."""
+    """Part of `log_probability`: the log of an unbiased estimate is low by half its variance."""
     score: Floats
     """The derivative of the uncorrected value in the length of each branch."""
     information: Floats | None = None
@@ -146,7 +146,7 @@ def _evaluate(
             log_term = histories.log_weight[history]
             for column in range(columns):
                 entering, leaving = histories.entering[history, column], histories.leaving[history, column]
-                log_term += table.log_chance[cell(table, column, np.int64(entering), np.int64(leaving))]
+                log_term += table.log_chance[cell(table, column, entering, leaving)]
             sums.log_term[history] = log_term
             largest = log_term if log_term > largest else largest
         total = run = squares = crossed = reference_squares = 0.0
@@ -160,9 +160,7 @@ def _evaluate(
                         histories.entering[history, column],
                         histories.leaving[history, column],
                     )
-                    score[column] += (
-                        term * table.slope[cell(table, column, np.int64(entering), np.int64(leaving))]
-                    )
+                    score[column] += term * table.slope[cell(table, column, entering, leaving)]
             reference = histories.reference[history]
             if reference != CONTINUES:
                 squares, crossed = squares + run * run, crossed + run * reference
@@ -199,7 +197,7 @@ def _add_information(
         spread = count * share * (1.0 + share if independent else 1.0)
         for column in range(columns):
             entering, leaving = histories.entering[history, column], histories.leaving[history, column]
-            here = cell(table, column, np.int64(entering), np.int64(leaving))
+            here = cell(table, column, entering, leaving)
             slopes[column] = table.slope[here] - sums.score[locus, column]
             if entering > leaving:
                 gain = table.slope[here] + 0.5 * leaving * (leaving - 1.0)

@@ -169,7 +169,7 @@ def _gather(job: _Job, first: int, num_mergers: int, draw: int) -> int:
         for which in range(2):
             child = np.int64(history[first + FIELDS * merger + 1 + which])
             below = -1 - child if child < 0 else np.int64(history[first + FIELDS * child + BRANCH])
-            place = forest.position[child] if child >= 0 and (below == lower or below == upper) else -1
+            place = forest.position[child] if child >= 0 and job.side[below] == 0 else -1
             forest.children[2 * count + which] = place
             forest.sides[count] |= job.side[below] if place < 0 else forest.sides[place]
             if place >= 0:
@@ -181,7 +181,7 @@ def _gather(job: _Job, first: int, num_mergers: int, draw: int) -> int:
 
 @lean_kernel
 def _count_orderings(forest: _Forest, mergers: int, outside: int) -> tuple[int, float]:
-    """Leave in `total`, for each k, the weight of putting k mergers on x when subtree `outside` does not feed it.
+    """Leave in `total` the weight of putting each k mergers on x, which subtree `outside` does not feed.
 
     The weight is the share of orderings that are valid. Return how many k there are, and a log scale.
     """
@@ -215,7 +215,7 @@ def _count_orderings(forest: _Forest, mergers: int, outside: int) -> tuple[int, 
                 for second in range(count):
                     total[first + second] += spare[first] * ways[here + second]
             num_totals += count - 1
-            log_scale += _rescale(total, np.int64(0), num_totals)
+            log_scale += _rescale(total, 0, num_totals)
     return num_totals, log_scale
 
 
@@ -232,14 +232,14 @@ def _rescale(values: Floats, start: int, stop: int) -> float:
 @lean_kernel
 def _log_local_sum(job: _Job, draw: int, mergers: int) -> float:
     """The log of what the five branches contribute under the tree itself."""
-    count, log_scale = _count_orderings(job.forest, mergers, np.int64(SIBLING))
+    count, log_scale = _count_orderings(job.forest, mergers, SIBLING)
     table, terms, entering = job.table, job.forest.spare, job.entering[draw, LOWER]
     largest, total = -math.inf, 0.0
     for lower in range(count):
         above = entering - lower + job.leaving[draw, SIBLING]
         terms[lower] = job.log_factorial[lower] + job.log_factorial[mergers - lower]
-        terms[lower] += table.log_chance[cell(table, np.int64(LOWER), entering, entering - lower)]
-        terms[lower] += table.log_chance[cell(table, np.int64(UPPER), above, job.leaving[draw, UPPER])]
+        terms[lower] += table.log_chance[cell(table, LOWER, entering, entering - lower)]
+        terms[lower] += table.log_chance[cell(table, UPPER, above, job.leaving[draw, UPPER])]
         largest = terms[lower] if terms[lower] > largest else largest
     for lower in range(count):
         total += job.forest.total[lower] * math.exp(terms[lower] - largest)

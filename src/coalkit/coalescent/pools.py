@@ -100,7 +100,7 @@ def first_branch(locus: Locus, pool: int, mask: int) -> int:
     """The first branch on which a subset still needs its rows; -1 if it has them all."""
     if locus.layout.row[locus.layout.subset_start[pool] + mask, len(locus.tree.parent) - 1] != UNFILLED:
         return -1
-    branch, position = np.int64(-1), 0
+    branch, position = -1, 0
     while mask >> position:
         if (mask >> position) & 1:
             branch = common_ancestor(
@@ -119,7 +119,7 @@ def next_branch(locus: Locus, mask: int, branch: int) -> int:
 @lean_kernel
 def waiting_row(locus: Locus, pool: int, mask: int, branch: int, waiting: int) -> int:
     if waiting == 0:
-        return np.int64(ONE)
+        return ONE
     return locus.layout.row[locus.layout.subset_start[pool] + mask, branch] + 1 - waiting
 
 
@@ -138,7 +138,7 @@ def find_join(locus: Locus, pool: int, mask: int, branch: int) -> Join:
     left, right = locus.tree.left[branch], locus.tree.right[branch]
     if left < 0:
         return Join(0, 0, 0, 0, False)
-    left_mask = right_mask = np.int64(0)
+    left_mask = right_mask = 0
     position = 0
     while mask >> position:
         if (mask >> position) & 1:

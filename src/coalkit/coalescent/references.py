@@ -19,7 +19,7 @@ class _Reference(types.Type):
         super().__init__(f"reference({structure})")
 
     @property
-    def mangling_args(self) -> tuple[str, list[Any]]:
+    def mangling_args(self) -> Any:
         return "reference", [self.structure]
 
     def field(self, name: str) -> tuple[int, Any]:
@@ -38,7 +38,7 @@ class _ReferenceModel(models.PrimitiveModel):
 class _Fields(AttributeTemplate):
     key = _Reference
 
-    def generic_resolve(self, kind: _Reference, name: str) -> Any:
+    def generic_resolve(self, kind: _Reference, name: str) -> Any:  # type: ignore[override]
         return kind.field(name)[1] if name in kind.structure.fields else None
 
 
@@ -51,11 +51,12 @@ def _load_field(context: Any, builder: Any, kind: _Reference, pointer: Any, name
     return impl_ret_borrowed(context, builder, field, builder.load(address))
 
 
-@intrinsic
-def by_reference(_typing_context: Any, structure: Any) -> Any:
-    """Call this on an argument of an outermost kernel. The result is valid until that kernel returns."""
-
+def _refer(_typing_context: Any, structure: Any) -> Any:
     def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         return cgutils.alloca_once_value(builder, arguments[0])
 
     return _Reference(structure)(structure), generate
+
+
+by_reference: Any = intrinsic(_refer)
+"""Call this on an argument of an outermost kernel. The result is valid until that kernel returns."""

@@ -107,7 +107,9 @@ def draw(
     guide = _guide(tree, lineages.max(axis=0), tuning.headroom)
     expected = np.empty((len(chosen), len(branches)))
     survival = np.exp(-tree.length / 2)
-    plan = _Plan(loci.graphs, tree, guide, survival, np.cumsum(log_integer), tuning, seed, chosen, draws, expected)
+    plan = _Plan(
+        loci.graphs, tree, guide, survival, np.cumsum(log_integer), tuning, seed, chosen, draws, expected
+    )
 
     def run(part: slice) -> None:
         walker, done, capacity = new_walker(loci, len(tree.parent)), part.start, FIRST_CAPACITY
@@ -118,7 +120,11 @@ def draw(
             if capacity > MOST_CAPACITY:
                 raise _too_large()
             scratch = _Scratch(
-                new_index(loci, chosen[part], tree), new_tables(loci, tree, capacity), walker, pilot, new_adjoints(capacity * tuning.calibrated, len(tree.parent))
+                new_index(loci, chosen[part], tree),
+                new_tables(loci, tree, capacity),
+                walker,
+                pilot,
+                new_adjoints(capacity * tuning.calibrated, len(tree.parent)),
             )
             done = _run(plan, done, part.stop, scratch)
             capacity *= 8
@@ -233,7 +239,7 @@ def _tune(plan: _Plan, locus: Locus, walker: Walker, pilot: _Pilot) -> float:
         count = locus.graphs.lineages[locus.number, branch] if left < 0 else leaving[left] + leaving[right]
         entering[branch] = count
         leaving[branch] = int(0.5 + count / (count - (count - 1) * plan.survival[branch])) if count else 0
-    _find_tilts(plan, pilot, np.int64(1), log_tilt)
+    _find_tilts(plan, pilot, 1, log_tilt)
     for attempt in range(tuning.rounds + 1):
         if not fill_tables(locus):
             return math.nan
@@ -272,12 +278,10 @@ def _find_tilts(plan: _Plan, pilot: _Pilot, num_draws: int, log_tilt: Floats) ->
             drawn_entering, drawn_leaving = pilot.entering[index, branch], pilot.leaving[index, branch]
             # A draw with no merger here speaks through its nearest neighbour that has one.
             weight = 1.0 if drawn_leaving < drawn_entering else 0.1
-            entering = _clip(drawn_entering, np.int64(2), most[branch])
-            leaving = _clip(drawn_leaving, np.int64(1), entering - 1)
-            above = _clip(
-                pilot.entering[index, parent] - drawn_leaving + leaving, np.int64(1), most[parent] - 1
-            )
-            beyond = 1 if parent == root else _clip(pilot.leaving[index, parent], np.int64(1), above)
+            entering = _clip(drawn_entering, 2, most[branch])
+            leaving = _clip(drawn_leaving, 1, entering - 1)
+            above = _clip(pilot.entering[index, parent] - drawn_leaving + leaving, 1, most[parent] - 1)
+            beyond = 1 if parent == root else _clip(pilot.leaving[index, parent], 1, above)
             gain = _log_branch_weight(plan, branch, entering, leaving)
             gain -= _log_branch_weight(plan, branch, entering, leaving + 1)
             gain += _log_branch_weight(plan, parent, above, beyond)

@@ -77,7 +77,7 @@ def fill_tables(locus: Locus) -> bool:
         while branch >= 0:
             depth = tree.depth[branch]
             if kind == LEAF:
-                row = np.int64(ONE)
+                row = ONE
             elif kind == PAIR:
                 log_below = -math.inf if below < 0 else tables.log_total[below]
                 left, right = tables.clade_row[first, depth], tables.clade_row[second, depth]
@@ -85,7 +85,7 @@ def fill_tables(locus: Locus) -> bool:
                 if row < 0:
                     return False
             else:
-                row = waiting_row(locus, first, second, branch, np.int64(1))
+                row = waiting_row(locus, first, second, branch, 1)
             tables.clade_row[clade, depth] = below = row
             branch = tree.parent[branch]
     return True
@@ -174,7 +174,7 @@ def log_joined(locus: Locus, pool: int, branch: int, join: Join, from_left: int,
 @lean_kernel
 def _fill_pool(locus: Locus, pool: int, wanted: int) -> bool:
     """Fill the rows of every subset of `wanted`, smaller subsets first."""
-    mask = np.int64(0)
+    mask = 0
     while True:
         branch = first_branch(locus, pool, mask)
         while branch >= 0:
@@ -199,7 +199,7 @@ def _fill_subset(locus: Locus, pool: int, mask: int, branch: int) -> bool:
         least, stop = shares_from_left(join, waiting)
         for from_left in range(least, stop):
             joined = log_joined(locus, pool, branch, join, from_left, waiting - from_left)
-            log_before = plus(log_before, joined, np.bool_(True))
+            log_before = plus(log_before, joined, True)
         if not _pool_row(locus, pool, mask, branch, waiting, most, log_before):
             return False
     return True
@@ -256,7 +256,7 @@ def _pool_row(
             continue
         factor = math.exp(step.log_weight - log_scale) if step.log_weight < log_scale else 1.0
         if position < 0:
-            _add_shifted(tables, step.before, factor * pairs(waiting + 1), np.int64(1))
+            _add_shifted(tables, step.before, factor * pairs(waiting + 1), 1)
             continue
         for mergers in range(1, row_size(tables, step.arrival)):
             rate = mergers * tables.coefficient[tables.start[step.arrival] + mergers]

@@ -41,8 +41,8 @@ def parse_coordinate(text: str) -> int | None:
 
 def read_bed(path: FilePath) -> list[Interval]:
     """The intervals in the file's order. Track lines, a title and a header are skipped."""
-    intervals = []
-    titles = []
+    intervals: list[Interval] = []
+    titles: list[int] = []
     for line, fields in read_rows(path):
         if fields[0].split(" ")[0].lower() in ("track", "browser"):
             continue

@@ -66,7 +66,8 @@ class TreeSequenceFile:
         for position in positions:
             tree.seek(position)
             roots = [root for root in tree.roots if tree.num_children(root)]
-            yield LocalTree(*tree.interval, _gene_tree(tree, roots[0], taxa) if len(roots) == 1 else None)
+            left, right = tree.interval
+            yield LocalTree(left, right, _gene_tree(tree, roots[0], taxa) if len(roots) == 1 else None)
 
 
 def _gene_tree(tree: Any, root: int, taxa: Integers) -> GeneTree:

@@ -20,7 +20,7 @@ def compare_candidates(
     replicates: int,
     seed: int,
 ) -> tuple[Candidate, ...]:
-    """The test is Shimodaira and Hasegawa's (1999), which allows for the best having been picked by the data."""
+    """The test is Shimodaira and Hasegawa's (1999), which allows for the data having picked the best."""
     values = np.array([fit.likelihood.log_probability for fit in fits]).T
     by_locus, errors = (
         sample.per_locus(values),

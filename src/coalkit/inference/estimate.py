@@ -22,6 +22,8 @@ class Estimate:
     uncorrected: Floats
     root: RootBasis
     root_can_be_told: bool = True
+    root_is_frail: bool = False
+    """Whether it rests only on slight asymmetries among unrooted gene trees."""
     corrected: bool = False
     unknown: dict[int, str] = field(default_factory=dict)
     """Why the data cannot tell a branch's length."""

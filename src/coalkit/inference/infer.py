@@ -8,8 +8,6 @@ from concurrent.futures import Executor
 from pathlib import Path
 from typing import Literal
 
-import numpy as np
-
 from coalkit.errors import InputError
 from coalkit.formats.text import FilePath
 from coalkit.haplotypes.loading import LoadedLoci, load_loci
@@ -98,9 +96,7 @@ def infer(
     names = loaded.populations
     if len(names) < 2:
         raise InputError(f"a population tree needs two populations or more, and the data have {len(names)}")
-    check_size(
-        len(names), max((np.count_nonzero(each.taxon >= 0) for each in loaded.gene_trees or []), default=0)
-    )
+    check_size(len(names), max((int((each.taxon >= 0).sum()) for each in loaded.gene_trees or []), default=0))
     outgroup_bits = find_outgroup(outgroup, names)
     with start_workers(threads, scheduler, executor) as workers:
         if method == "pairwise":
@@ -157,8 +153,8 @@ def _note_simplifications(sample: Sample) -> None:
     summary = sample.summary
     if SUBSAMPLE_SIZE in summary:
         _log.info(
-            f"Each locus gives {sample.trees_per_locus} gene trees, each from up to {summary[SUBSAMPLE_SIZE]} "
-            "haplotypes of a population, drawn at random (--max-haplotypes)."
+            f"Each locus gives {sample.trees_per_locus} gene trees, each from up to "
+            f"{summary[SUBSAMPLE_SIZE]} haplotypes of a population, drawn at random (--max-haplotypes)."
         )
     if DISSOLVED in summary:
         _log.info(
@@ -184,11 +180,16 @@ def _warnings(estimate: Estimate) -> list[str]:
         warnings.append(
             f"The root is uncertain (support {root_support:.2f}). If you know an outgroup, give --outgroup."
         )
+    elif estimate.root == "estimated" and estimate.root_is_frail:
+        warnings.append(
+            "With unrooted gene trees and one lineage a population, errors in the gene trees can move the "
+            "root, whatever its support. If you know an outgroup, give --outgroup."
+        )
     if estimate.outliers:
         warnings.append(
-            f"Loci left out of the fit, because they break far more firm splits than the coalescent allows: "
-            f"{len(estimate.outliers)}, such as {estimate.outliers[0]}. Check them for paralogues or mislabelled "
-            "samples; --keep-outliers fits them too."
+            "Loci left out of the fit, because they break far more firm splits than the coalescent allows: "
+            f"{len(estimate.outliers)}, such as {estimate.outliers[0]}. Check them for paralogues or "
+            "mislabelled samples; --keep-outliers fits them too."
         )
     if estimate.misfit is not None and estimate.misfit.pairs:
         worst = estimate.misfit.pairs[0]

@@ -97,7 +97,7 @@ def estimate_by_likelihood(
         )
         by_locus += aside.per_locus(scored.log_probability)
         error = math.hypot(error, *aside.loci.count * scored.standard_error)
-        estimate.outliers = tuple(locus_names[locus] for locus in np.flatnonzero(wild))
+        estimate.outliers = tuple(locus_names[locus] for locus in np.flatnonzero(wild).tolist())
         estimate.summary[WILD_LOCI] = len(estimate.outliers)
     total = float(by_locus.sum())
     estimate.log_likelihood, estimate.standard_error = total, error
@@ -147,6 +147,7 @@ def _lengths_and_support(
 ) -> Estimate:
     tree = outcome.best.tree
     estimate = Estimate(tree, tree.length, _root_basis(problem, outcome, settings), root_can_be_told(problem))
+    estimate.root_is_frail = bool(problem.loci.unrooted.all() and problem.most_sampled.max() == 1)
     floors = unbounded_branches(problem, outcome, workers)
     reasons = structural_reasons(problem, tree)
     floors = {branch: floor for branch, floor in floors.items() if branch not in reasons}

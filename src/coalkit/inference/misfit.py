@@ -21,7 +21,9 @@ FEWEST_POPULATIONS = 4
 MOST_POPULATIONS = 200
 
 
-def measure_misfit(sample: Sample, replicate: Sample, tree: PopulationTree, populations: Sequence[str]) -> Misfit:
+def measure_misfit(
+    sample: Sample, replicate: Sample, tree: PopulationTree, populations: Sequence[str]
+) -> Misfit:
     real, simulated = _group_totals(sample), _group_totals(replicate)
     known = (np.count_nonzero(real[1], axis=0) > 2) & (np.count_nonzero(simulated[1], axis=0) > 2)
     one, other = (index[known] for index in np.triu_indices(len(populations), 1))
@@ -38,11 +40,13 @@ def measure_misfit(sample: Sample, replicate: Sample, tree: PopulationTree, popu
     scores = np.where(variance > 1e-14, residual / np.sqrt(variance + 1e-300), 0.0)
     z = np.full((len(populations),) * 2, np.nan)
     z[one, other] = z[other, one] = scores
-    threshold = student_quantile(1 - 0.025 / max(np.count_nonzero(scores), 1), len(real[0]) - 1)
+    threshold = student_quantile(1 - 0.025 / max(int((scores != 0).sum()), 1), len(real[0]) - 1)
     worst = [pair for pair in np.argsort(-np.abs(scores), kind="stable") if abs(scores[pair]) > threshold]
     squares = np.nansum(z**2, axis=0)
     involved = sorted({*one[worst], *other[worst]}, key=lambda population: (-squares[population], population))
-    pairs = (MisfitPair((populations[one[pair]], populations[other[pair]]), float(scores[pair])) for pair in worst)
+    pairs = (
+        MisfitPair((populations[one[pair]], populations[other[pair]]), float(scores[pair])) for pair in worst
+    )
     return Misfit(z, threshold, tuple(pairs), tuple(populations[population] for population in involved))
 
 

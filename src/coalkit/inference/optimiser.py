@@ -106,6 +106,7 @@ def maximise(
     def value(likelihood: Likelihood) -> float:
         return float(count @ (likelihood.log_probability - likelihood.correction))
 
+    assert first.information is not None
     point, current = coordinates.start, first
     low, high = np.maximum(coordinates.low, point - reach), np.minimum(coordinates.high, point + reach)
     jacobian = coordinates.jacobian(point)

@@ -80,7 +80,7 @@ class Problem:
         Those draws count for little at the present lengths, so many short branches must share them.
         """
         merger_time = self.merger_time(tree)
-        return min(0.05, 0.3 / max(np.count_nonzero(tree.length < 0.03 * merger_time), 1)) * merger_time
+        return min(0.05, 0.3 / max(int((tree.length < 0.03 * merger_time).sum()), 1)) * merger_time
 
     def coordinates(self, tree: PopulationTree) -> Coordinates:
         if self.clock:

@@ -122,7 +122,7 @@ def _from_mutations(
 
 
 def _resolvable(genealogy: GeneTree, length: Floats, polarised_share: float) -> Floats:
-    """For each inner edge that a perfect phylogeny could show, the length on which a mutation would show it."""
+    """For each edge that a perfect phylogeny could show, the length on which a mutation would show it."""
     one, other = np.flatnonzero(genealogy.parent == len(length) - 1)
     exposure = np.where(genealogy.taxon < 0, length, 0)
     # The two edges at the root are one split, and count as two only through polarised sites.
@@ -137,7 +137,7 @@ def _resolvable(genealogy: GeneTree, length: Floats, polarised_share: float) -> 
 
 
 def _relative_rates(sites: Floats, inner_length: Floats) -> Floats:
-    """Each locus's share of sites, shrunk to leave only the spread that genealogies and chance do not explain."""
+    """Each locus's share of sites, shrunk to the spread that genealogies and chance do not explain."""
     relative = sites / sites.mean()
     explained = 1 / sites.mean() + inner_length.var() / inner_length.mean() ** 2
     return 1 + (relative - 1) * math.sqrt(max(1 - explained / max(relative.var(), 1e-12), 0))

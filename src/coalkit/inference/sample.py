@@ -68,7 +68,7 @@ class Sample:
 
     def only(self, loci: Booleans) -> "Sample":
         """The same sample, with an empty tree for each of the other loci."""
-        empty = GeneTree(*(array[:0] for array in self.gene_trees[0]))
+        empty = GeneTree(np.empty(0, dtype=int), np.empty(0, dtype=int), np.empty(0, dtype=bool))
         kept = np.repeat(loci, self.trees_per_locus)
         trees = [tree if keep else empty for tree, keep in zip(self.gene_trees, kept, strict=True)]
         return dataclasses.replace(
@@ -165,8 +165,7 @@ def simplify(sample: Sample, most_clades: int, generator: np.random.Generator) -
     """Dissolve the smallest clades of any polytomy that joins too many, since each doubles its cost."""
     trees = [_dissolve(tree, most_clades, generator) for tree in sample.gene_trees]
     edges, kept = (
-        sum(max(np.count_nonzero(tree.taxon < 0) - 1, 0) for tree in each)
-        for each in (sample.gene_trees, trees)
+        sum(max(int((tree.taxon < 0).sum()) - 1, 0) for tree in each) for each in (sample.gene_trees, trees)
     )
     summary = sample.summary
     if kept < edges:

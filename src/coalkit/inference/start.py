@@ -19,8 +19,8 @@ def distance_tree(gene_trees: Sequence[GeneTree], num_populations: int, outgroup
     """Neighbour joining on mean distances in the gene trees."""
     total, seen = np.zeros((2, num_populations, num_populations))
     informative = [tree for tree in gene_trees if len(tree.parent) > 1]
-    for tree in informative[:: len(informative) // MOST_TREES + 1]:
-        distance, pairs = edge_distances(tree, num_populations)
+    for gene_tree in informative[:: len(informative) // MOST_TREES + 1]:
+        distance, pairs = edge_distances(gene_tree, num_populations)
         total, seen = total + distance, seen + pairs
     distance = np.where(seen > 0, total / np.maximum(seen, 1), np.inf)
     np.fill_diagonal(distance, 0)
@@ -29,7 +29,7 @@ def distance_tree(gene_trees: Sequence[GeneTree], num_populations: int, outgroup
 
 
 def fill_gaps(distance: Floats) -> Floats:
-    """Give a pair that no locus has the least distance that a clock would allow through a third population."""
+    """Give a pair that no locus has the bound that a clock sets through a third population."""
     distance = distance.copy()
     for one, other in np.argwhere(np.isinf(distance)):
         distance[one, other] = np.maximum(distance[one], distance[other]).min()

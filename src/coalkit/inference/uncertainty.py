@@ -58,6 +58,7 @@ def length_covariance(problem: Problem, sample: Sample, fit: Fit, ignored: Integ
     jacobian = jacobian[:, used]
     scores = sample.per_block(fit.likelihood.score) @ jacobian
     scores -= scores.mean(axis=0)
+    assert fit.likelihood.information is not None
     observed = jacobian.T @ fit.likelihood.information @ jacobian
     # The curvature at a bound is noisy and need not be positive, but the scores' spread always is.
     at_bound = (coordinates.start - coordinates.low)[used] < 0.05

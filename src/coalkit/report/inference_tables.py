@@ -42,7 +42,7 @@ def _loci(result: Inference) -> str:
     columns: dict[str, tuple[str | float | None, ...]] = {"locus": result.locus_names}
     if result.locus_log_likelihoods:
         columns["log_likelihood"] = result.locus_log_likelihoods
-    favoured = {}
+    favoured: dict[str, int] = {}
     for number, candidate in enumerate(result.candidates, 1):
         columns[f"candidate_{number}"] = candidate.locus_log_likelihoods
         favoured |= dict.fromkeys(candidate.favoured_by, number)

@@ -68,7 +68,7 @@ def regraft_moves(tree: PopulationTree, most_broken: int) -> Iterator[tuple[int,
     for subtree in range(tree.root):
         sibling = tree.sibling(subtree)
         waiting = [(child, [sibling]) for child in children.get(sibling, ())]
-        node, passed = int(tree.parent[subtree]), []
+        node, passed = int(tree.parent[subtree]), list[int]()
         while node != tree.root and len(passed) < most_broken:
             passed = [*passed, node]
             waiting.append((tree.sibling(node), passed))
