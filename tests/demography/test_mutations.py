@@ -55,7 +55,7 @@ def test_rescaled_vectors_give_the_right_number_of_substitutions():
     chain, totals = twins.chain_for(tree, rows), []
     for _ in range(400):
         twins.iterate(chain, rng)
-        totals.append(chain.mutations.count.sum())
+        totals.append(chain.mutations.counts.sum())
     assert chain.partials.log_scale[598] < 0
     expected = expectation(tree, rows, 1, range(598), ~DIAGONAL)
     assert np.mean(totals) == pytest.approx(expected, abs=4 * np.std(totals) / 20)

@@ -63,7 +63,8 @@ class Run:
     @classmethod
     def from_saved(cls, saved: dict[str, Any]) -> "Run":
         states = [Genealogy(*state) for state in saved["states"]]
-        return cls(**saved | {"states": states, "records": [Records(*kept) for kept in saved["records"]]})
+        records = [Records(*kept) for kept in saved["records"]]
+        return cls(saved["seed"], states, records, saved["iterations"], saved["next_check"])
 
     def strides(self, iterations: int) -> Strides:
         """The powers of two at which a run of this length keeps its records."""
@@ -173,7 +174,7 @@ def _extend(model: Model, run: Run, last: int, workers: Workers) -> Run:
     for old, (state, new) in zip(run.records, workers.map(_run_segment, model, segments), strict=True):
         parts = zip(old, new, (draw_step, tree_step, tree_step), strict=True)
         records.append(
-            Records(*(np.concatenate([kept[step - 1 :: step], more]) for kept, more, step in parts))
+            Records._make(np.concatenate([kept[step - 1 :: step], more]) for kept, more, step in parts)
         )
         states.append(state)
     return replace(run, states=states, records=records, iterations=last)

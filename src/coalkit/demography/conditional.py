@@ -60,7 +60,7 @@ def new_timing(tips: int) -> Timing:
 def _stretch(mutations: Mutations, node: int, old: float, new: float) -> float:
     """The change in log-likelihood when the branch above `node` changes length."""
     change = mutations.exposure[node] * (old - new)
-    return change + mutations.count[node] * math.log(new / old) if mutations.count[node] else change
+    return change + mutations.counts[node] * math.log(new / old) if mutations.counts[node] else change
 
 
 @lean_kernel
@@ -101,7 +101,7 @@ def _move_inner_time(
     tree: Genealogy, mutations: Mutations, clocks: Floats, node: int, rng: Generator
 ) -> None:
     """Move a node between its older child and its parent, by a step in the log odds of its place."""
-    count, root = mutations.count, len(tree.parent) - 1
+    count, root = mutations.counts, len(tree.parent) - 1
     side = int(tree.time[tree.children[node, 1]] > tree.time[tree.children[node, 0]])
     near, far = tree.children[node, side], tree.children[node, 1 - side]
     time, floor, ceiling = tree.time[node], tree.time[near], tree.time[tree.parent[node]]
@@ -127,7 +127,7 @@ def _move_inner_time(
 @lean_kernel
 def _move_root_time(tree: Genealogy, mutations: Mutations, clocks: Floats, rng: Generator) -> None:
     root, length = len(tree.parent) - 1, root_edge_length(tree)
-    step = symmetric_step(rng) / math.sqrt(mutations.count[root] + 1)
+    step = symmetric_step(rng) / math.sqrt(mutations.counts[root] + 1)
     new_length = length * math.exp(step)
     new = tree.time[root] + (new_length - length) / 2
     if new > max(tree.time[tree.children[root, 0]], tree.time[tree.children[root, 1]]):
@@ -147,7 +147,7 @@ def shuffle_branches(tree: Genealogy, mutations: Mutations, rng: Generator) -> N
     root = len(tree.parent) - 1
     for node in range(count_tips(tree), root):
         uncle = sibling_of(tree, node)
-        if mutations.count[node] or tree.time[uncle] >= tree.time[node]:
+        if mutations.counts[node] or tree.time[uncle] >= tree.time[node]:
             continue
         child, gap = tree.children[node, int(2 * rng.random())], branch_length(tree, node)
         rerooting = tree.parent[node] == root

@@ -23,7 +23,7 @@ class Genealogy(NamedTuple):
     """In the order of `PARAMETERS`."""
 
     def copy(self) -> "Genealogy":
-        return Genealogy(*(np.array(array) for array in self))
+        return Genealogy._make(np.array(array) for array in self)
 
 
 def from_children(children: Integers, time: Floats, parameters: Floats) -> Genealogy:

@@ -29,7 +29,7 @@ _BATCH = 1024
 
 
 class Mutations(NamedTuple):
-    count: Floats
+    counts: Floats
     """The substitutions on the branch above each node."""
     exposure: Floats
     """The rate of substitution of the whole sequence, averaged along each branch."""
@@ -92,7 +92,7 @@ def draw_mutations(
     for kind in range(2):
         mutations.totals[kind] = 0.0
         for node in range(root + 1):
-            mutations.count[node] = mutations.targets[node, kind] = tracing.shift[node, kind] = 0.0
+            mutations.counts[node] = mutations.targets[node, kind] = tracing.shift[node, kind] = 0.0
     _draw_sites(partials, tree, tracing, mutations, rng)
     for node in partials.order:
         for side in range(2):
@@ -103,8 +103,8 @@ def draw_mutations(
     for side in range(2):
         child = tree.children[root, side]
         share = branch_length(tree, child) / root_edge_length(tree)
-        mutations.count[root] += mutations.count[child]
-        mutations.count[child] = 0.0
+        mutations.counts[root] += mutations.counts[child]
+        mutations.counts[child] = 0.0
         for kind in range(2):
             mutations.targets[root, kind] += share * mutations.targets[child, kind]
             mutations.targets[child, kind] = 0.0
@@ -114,7 +114,7 @@ def draw_mutations(
 @lean_kernel
 def set_exposure(mutations: Mutations, pi: Quartet, kappa: float) -> None:
     rate = transversion_rate(pi, kappa)
-    for node in range(len(mutations.count)):
+    for node in range(len(mutations.counts)):
         targets = kappa * mutations.targets[node, TRANSITION] + mutations.targets[node, TRANSVERSION]
         mutations.exposure[node] = rate * targets
 
@@ -128,7 +128,7 @@ def edge_length(tree: Genealogy, node: int) -> float:
 @lean_kernel
 def pass_entries(mutations: Mutations, source: int, target: int) -> None:
     """Move an edge's history to a node that has none."""
-    mutations.count[target], mutations.count[source] = mutations.count[source], 0.0
+    mutations.counts[target], mutations.counts[source] = mutations.counts[source], 0.0
     mutations.exposure[target], mutations.exposure[source] = mutations.exposure[source], 0.0
     for kind in range(2):
         mutations.targets[target, kind], mutations.targets[source, kind] = (
@@ -194,7 +194,7 @@ def _draw_sites(
 ) -> None:
     """Share each pattern's sites among rates and bases at the root, and trace those that ever change."""
     pi, root, weights = partials.frequencies, len(tree.parent) - 1, tracing.root_weights
-    top = row_of(partials, root, np.int64(0))
+    top = row_of(partials, root, 0)
     size = 0
     for pattern in range(len(partials.weights)):
         total = 0.0
@@ -254,7 +254,7 @@ def _trace_batch(
             path = _draw_path(pi, tree.parameters[KAPPA], rate * length, base, column(below, pattern), rng)
             for kind in range(2):
                 before = _targets(pi, base)[kind]
-                mutations.count[node] += path.substitutions[kind]
+                mutations.counts[node] += path.substitutions[kind]
                 mutations.totals[kind] += path.substitutions[kind]
                 mutations.targets[node, kind] += rate * (path.targets[kind] - before)
                 tracing.shift[node, kind] += rate * (_targets(pi, path.end)[kind] - before)

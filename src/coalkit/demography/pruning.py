@@ -131,7 +131,7 @@ def combine(
 
 @lean_kernel
 def _rescale(partials: Partials, slot: int) -> None:
-    start = row_of(partials, slot, np.int64(0))
+    start = row_of(partials, slot, 0)
     rows = range(start, start + len(partials.rates))
     for pattern in range(len(partials.weights)):
         total = 0.0
