@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from coalkit.formats.gene_trees import read_gene_trees
+from coalkit import InputOptions, load_loci
 from coalkit.formats.input_kind import InputKind
 from coalkit.haplotypes.loading import LoadedLoci
 from coalkit.trees.tree import Tree
@@ -65,9 +65,7 @@ def loaded_haplotypes(loci, tree):
 
 
 def loaded_gene_trees(gene_trees, rooted=False, populations=None):
-    read = read_gene_trees(gene_trees, populations=populations, rooted=rooted, default_rooted=False)
-    names, places = [str(number) for number in range(len(gene_trees))], [None] * len(gene_trees)
-    return LoadedLoci(InputKind.GENE_TREES, read.populations, names, places, {}, [], gene_trees=read.trees)
+    return load_loci(gene_trees, InputOptions(populations=populations, rooted=rooted))
 
 
 def mean_and_error(values):

@@ -28,6 +28,8 @@ from coalkit.coalescent.tilted_tables import Tables, find_step, row_size
 from coalkit.jit import kernel, lean_kernel
 
 MOST_DRAWS_FOR_COVARIANCE = 8000
+UNUSED = 1e-7
+"""A row that so few draws would pass through adds nothing that matters to the means."""
 
 
 class Adjoints(NamedTuple):
@@ -70,9 +72,9 @@ def find_expected_mergers(locus: Locus, log_total: float, adjoints: Adjoints) ->
             used += abs(adjoint[mergers]) * tables.coefficient[tables.start[row] + mergers]
             # From here on it is the adjoint of the row's derivative.
             adjoint[mergers] /= mergers if mergers else 1
-        if used > 1e-9 and adjoints.source[row, 1] < 0:
+        if used > UNUSED and adjoints.source[row, 1] < 0:
             _reverse_pair(locus, adjoints, row)
-        elif used > 1e-9:
+        elif used > UNUSED:
             _reverse_pool(locus, adjoints, row)
 
 
@@ -162,6 +164,8 @@ def _reverse_pool(locus: Locus, adjoints: Adjoints, row: int) -> None:
             if rate > 0.0:
                 adjoint = _reverse_shifted(tables, adjoints, row, step.before, rate, mergers)
                 adjoints.coefficient[tables.start[step.arrival] + mergers] += adjoint * factor * mergers
+    if abs(adjoints.coefficient[tables.start[row]]) * tables.coefficient[tables.start[row]] < UNUSED:
+        return
     join = find_join(locus, pool, mask, branch)
     least, stop = shares_from_left(join, waiting)
     for from_left in range(least, stop):

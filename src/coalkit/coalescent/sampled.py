@@ -27,7 +27,7 @@ from coalkit.trees.population_tree import PopulationTree
 
 FIRST_CAPACITY = 2**18
 MOST_CAPACITY = 2**27
-MERGERS_PER_CALL = 60_000
+MERGERS_PER_CALL = 150_000
 SHORTEST_GUIDE = 1e-30
 
 
@@ -132,7 +132,7 @@ def draw(
     inputs = loci.most_inputs[chosen]
     if inputs.max() > MOST_SUBSET_INPUTS:
         raise _too_large()
-    cost = mergers * (num_draws + 10.0 * 2.0**inputs)
+    cost = mergers * (num_draws + (20.0 + 2.0 * 2.0**inputs))
     list(workers.map_here(run, split_by_cost(cost.tolist(), MERGERS_PER_CALL)))
     if tuning.calibrated:
         calibrate(histories, expected, loci.count[chosen])

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from coalkit.arrays import Floats, Integers
-from coalkit.coalescent.arithmetic import pairs, plus
+from coalkit.coalescent.arithmetic import pairs
 from coalkit.coalescent.gene_graphs import LEAF, PAIR, Loci
 from coalkit.coalescent.pools import (
     ONE,
@@ -32,7 +32,8 @@ from coalkit.jit import lean_kernel
 from coalkit.trees.population_tree import PopulationTree
 
 # What lies above a row only ever favours fewer mergers in it, so a tail this thin would never be drawn.
-NEGLIGIBLE_TAIL = 1e-14
+NEGLIGIBLE_TAIL = 1e-12
+LOG_NEGLIGIBLE = math.log(NEGLIGIBLE_TAIL)
 
 
 class Tables(NamedTuple):
@@ -195,14 +196,34 @@ def _fill_subset(locus: Locus, pool: int, mask: int, branch: int) -> bool:
     locus.layout.row[subset, branch] = locus.tables.used[0] + most - 1
     join = find_join(locus, pool, mask, branch)
     for waiting in range(most, 0, -1):
-        log_before = 0.0 if locus.tree.left[branch] < 0 and mask == 0 and waiting == most else -math.inf
-        least, stop = shares_from_left(join, waiting)
-        for from_left in range(least, stop):
-            joined = log_joined(locus, pool, branch, join, from_left, waiting - from_left)
-            log_before = plus(log_before, joined, True)
+        is_sampled = locus.tree.left[branch] < 0 and mask == 0 and waiting == most
+        log_before = 0.0 if is_sampled else _log_entering(locus, pool, branch, join, waiting)
         if not _pool_row(locus, pool, mask, branch, waiting, most, log_before):
             return False
     return True
+
+
+@lean_kernel
+def _log_entering(locus: Locus, pool: int, branch: int, join: Join, waiting: int) -> float:
+    """The sum of `log_joined` over all ways to share the waiting lineages between the two sides."""
+    least, stop = shares_from_left(join, waiting)
+    if stop <= least:
+        return -math.inf
+    # One more lineage from the left is one row earlier on the left, and one later on the right.
+    left, right = joined_rows(locus, pool, branch, join, least, waiting - least)
+    log_total = locus.tables.log_total
+    largest = log_total[left] + log_total[right]
+    if stop == least + 1:
+        return largest
+    for more in range(1, stop - least):
+        log_term = log_total[left - more] + log_total[right + more]
+        largest = log_term if log_term > largest else largest
+    total = 0.0
+    for more in range(stop - least):
+        log_term = log_total[left - more] + log_total[right + more] - largest
+        if log_term > LOG_NEGLIGIBLE:
+            total += math.exp(log_term)
+    return largest + math.log(total)
 
 
 class Step(NamedTuple):

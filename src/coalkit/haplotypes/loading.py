@@ -1,6 +1,8 @@
 """The one way in for every kind of input that holds loci."""
 
 import logging
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from coalkit.formats.gene_trees import read_gene_trees
@@ -12,6 +14,7 @@ from coalkit.haplotypes.options import InputOptions
 from coalkit.haplotypes.quality import warn_of_few_loci
 from coalkit.haplotypes.reading import Paths, inspect_inputs, read_haplotypes
 from coalkit.trees.gene_tree import GeneTree
+from coalkit.trees.tree import Tree
 
 _log = logging.getLogger(__name__)
 
@@ -32,14 +35,20 @@ class LoadedLoci:
     """A leaf's taxon is its position in `populations`."""
 
 
-def load_loci(paths: Paths, options: InputOptions | None = None) -> LoadedLoci:
-    """Read gene trees, tree sequences, VCF or BCF, alignments or ms output; `-` is standard input."""
+def load_loci(inputs: Paths | Sequence[Tree], options: InputOptions | None = None) -> LoadedLoci:
+    """Read gene trees, tree sequences, VCF or BCF, alignments or ms output; `-` is standard input.
+
+    Gene trees may also be given as `Tree` objects.
+    """
     options, account = options or InputOptions(), Account()
-    files, kind = inspect_inputs(paths, options)
+    given = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
+    files = [each for each in given if not isinstance(each, Tree)]
+    kind = InputKind.GENE_TREES if given and not files else inspect_inputs(files, options)[1]
+    options.check_applies_to(kind)
     positions: list[tuple[str, int, int] | None]
     if kind is InputKind.GENE_TREES:
         read = read_gene_trees(
-            files,
+            given,
             populations=options.populations,
             rooted=options.rooted,
             default_rooted=False,
@@ -48,7 +57,11 @@ def load_loci(paths: Paths, options: InputOptions | None = None) -> LoadedLoci:
             individuals=options.individuals,
         )
         populations, trees = read.populations, read.trees
-        names, positions = [f"{path}:{line}" for path, line in read.origins], [None] * len(trees)
+        names = [
+            f"{path}:{line}" if path else f"tree {number}"
+            for number, (path, line) in enumerate(read.origins, 1)
+        ]
+        positions = [None] * len(trees)
         account.count("gene trees treated as rooted", read.num_rooted)
         account.count("branches collapsed for low support", read.num_collapsed)
     elif kind is InputKind.TREE_SEQUENCE:

@@ -20,8 +20,8 @@ from coalkit.inference.problem import Problem
 from coalkit.parallel import Workers
 from coalkit.trees.population_tree import PopulationTree
 
-TUNING = Tuning(pilot_draws=8, rounds=1, tolerance=0.2, headroom=20, calibrated=True)
-FINE_TUNING = Tuning(pilot_draws=16, rounds=2, tolerance=0.04, headroom=20, calibrated=True)
+TUNING = Tuning(pilot_draws=8, rounds=1, tolerance=0.4, headroom=20, calibrated=True)
+FINE_TUNING = Tuning(pilot_draws=16, rounds=1, tolerance=0.1, headroom=20, calibrated=True)
 REACH = 1.0
 """How far, in log length, draws are reweighted before they are drawn again."""
 SECONDS_PER_MERGER = 1e-7

@@ -22,15 +22,15 @@ from coalkit.inference.settings import Settings
 from coalkit.inference.user_trees import TreeSource, check_size, find_outgroup
 from coalkit.parallel import start_workers
 from coalkit.storage import Checkpoint, choose_seed
+from coalkit.trees.tree import Tree
 
 _log = logging.getLogger(__name__)
 
 WEAK_SUPPORT = 0.9
-FEWEST_BLOCKS_TO_RESAMPLE = 2
 
 
 def infer(
-    inputs: Paths | LoadedLoci,
+    inputs: Paths | Sequence[Tree] | LoadedLoci,
     *,
     populations: FilePath | None = None,
     options: InputOptions | None = None,
@@ -56,7 +56,7 @@ def infer(
 ) -> Inference:
     """Find the rooted population tree, with lengths in coalescent units, from gene trees or haplotypes.
 
-    `inputs` are files of one kind, or the result of `load_loci`. `populations` maps samples to
+    `inputs` are files of one kind, gene trees, or the result of `load_loci`. `populations` maps samples to
     populations, and `options` holds everything else about reading them.
 
     `tree` fixes the topology; if it holds several, they are compared. `start` gives trees to search
@@ -98,13 +98,15 @@ def infer(
         raise InputError(f"a population tree needs two populations or more, and the data have {len(names)}")
     check_size(len(names), max((int((each.taxon >= 0).sum()) for each in loaded.gene_trees or []), default=0))
     outgroup_bits = find_outgroup(outgroup, names)
+    if len(loaded.names) == 1:
+        # One locus cannot be resampled.
+        settings = dataclasses.replace(settings, bootstrap=0, check_fit=False)
     with start_workers(threads, scheduler, executor) as workers:
         if method == "pairwise":
             sample, estimate = estimate_pairwise(loaded, outgroup_bits, settings, workers)
+            _note_simplifications(sample)
         else:
             sample = take_sample(loaded, settings.seed, max_haplotypes, max_polytomy)
-            if sample.num_blocks < FEWEST_BLOCKS_TO_RESAMPLE:
-                settings = dataclasses.replace(settings, bootstrap=0, check_fit=False)
             _note_simplifications(sample)
             folder = None if checkpoint is None else Path(checkpoint)
             estimate = estimate_by_likelihood(

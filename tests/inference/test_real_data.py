@@ -1,0 +1,51 @@
+"""The public data sets give the trees that the literature reports."""
+
+import coalkit
+from benchmarks.simulated import clade_lengths, wrong_splits
+from coalkit import InputOptions, parse_newick
+
+AFRICA, EUROPE, EAST_ASIA = {"YRI", "LWK"}, {"CEU", "TSI", "FIN", "GBR", "IBS"}, {"CHB", "CHS", "JPT"}
+
+
+def clades(tree):
+    return [set(clade) for clade in clade_lengths(tree)]
+
+
+def test_primates(shared_data):
+    result = coalkit.infer(
+        shared_data / "gene_trees" / "song_primates.424.gene.tre", outgroup="Sloth", seed=1
+    )
+    expected = parse_newick(
+        "(Sloth,(Horse,((Tree_Shrew,(Rat,Rabbit)),((Galago,Mouse_Lemur),"
+        "(Tarsier,(Marmoset,(Macaque,(Orangutan,(Gorilla,(Human,Chimpanzee))))))))));"
+    )
+    weak = [set(branch.populations) for branch in result.branches if (branch.support or 1) < 0.95]
+    assert all(clade in clades(expected) or "Tree_Shrew" in clade for clade in clades(result.tree))
+    assert all("Tree_Shrew" in clade for clade in weak)
+    assert 0.55 < clade_lengths(result.tree)[frozenset(("Human", "Chimpanzee"))] < 0.7
+
+
+def test_blue_tongued_skinks(shared_data):
+    folder = shared_data / "gene_trees"
+    result = coalkit.infer(
+        folder / "tiliqua.gene.tre", populations=folder / "tiliqua.map", seed=1, bootstrap=0
+    )
+    species = "(Corucia_zebrata,(@adelaidensis,((@rugosa,(@multifasciata,@occipitalis)),(@nigrolutea,(@scincoides,@gigas)))));"
+    assert wrong_splits(result.tree, parse_newick(species.replace("@", "Tiliqua_"))) == 0
+
+
+def test_four_human_populations_from_a_vcf(shared_data):
+    folder = shared_data / "1000g"
+    options = InputOptions(
+        populations=folder / "samples.panel", only=["YRI", "CEU", "CHB", "JPT"], individuals=3
+    )
+    result = coalkit.infer(folder / "regions.26pop.b37.vcf.gz", options=options, seed=1)
+    assert clades(result.tree)[-2:] == [{"CHB", "JPT"}, {"CEU", "CHB", "JPT"}]
+    assert result.root_support > 0.9
+
+
+def test_ten_human_populations_from_gene_trees(shared_data):
+    folder = shared_data / "1000g"
+    options = InputOptions(populations=folder / "loci38.10pop.map", rooted=True)
+    found = clades(coalkit.infer(folder / "loci38.10pop.tre", options=options, seed=1, bootstrap=0).tree)
+    assert EUROPE in found and EAST_ASIA in found and EUROPE | EAST_ASIA in found
