@@ -157,3 +157,20 @@ def test_public_trees(shared_data):
     )
     sizes = [(tree.taxon >= 0).sum() for tree in found.trees]
     assert (len(found.populations), len(sizes), min(sizes), max(sizes)) == (74, 388, 9, 122)
+
+
+@pytest.mark.parametrize(
+    ("newick", "others", "collapsed"),
+    [
+        ("((A:1,B:1):1e-6,(C:1,D:1):1,E:1);", 0, 1),
+        ("((A:1,B:1):1e-6,(C:1,D:1):1,E:1);", 30, 0),
+        ("((A:1,B:1):0,(C:1,D:1):1);", 0, 0),
+        ("(((A:1,B:1):0):1,(C:1,D:1):1,E:1);", 0, 0),
+        ("((A:0,B:0):0,(C:0,D:0):0,E:0);", 0, 0),
+        ("((A:1e-6,B:1e-6):1e-6,(C:1e-6,D:1e-6):2e-6,E:1e-6);", 0, 0),
+    ],
+)
+def test_branches_of_no_length_collapse_only_if_common_and_whole(newick, others, collapsed):
+    trees = [parse_newick(newick)] + [parse_newick("((A:1,B:1):1,(C:1,D:1):1,E:1);")] * others
+    read = read_gene_trees(trees, populations=None, rooted=None, default_rooted=False, collapse_zero=True)
+    assert read.num_collapsed == collapsed

@@ -81,6 +81,11 @@ _OPTIONS = {
     ),
     "rooted": shared.rooted,
     "collapse_below": collapse_below,
+    "keep_zero_branches": click.option(
+        "--keep-zero-branches",
+        is_flag=True,
+        help="Keep gene tree branches of no length, even if they are common.",
+    ),
 }
 
 
@@ -102,7 +107,9 @@ def _gathering(names: list[str]) -> Callable[[Command], Command]:
 
 input_options = _gathering(list(_OPTIONS))
 """Adds every input option to a command, which receives them as one argument, `input_options`."""
-vcf_options = _gathering([name for name in _OPTIONS if name not in ("rooted", "collapse_below")])
+vcf_options = _gathering(
+    [name for name in _OPTIONS if name not in ("rooted", "collapse_below", "keep_zero_branches")]
+)
 
 
 def side_files(options: "InputOptions") -> list[Any]:

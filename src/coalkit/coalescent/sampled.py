@@ -29,6 +29,8 @@ FIRST_CAPACITY = 2**18
 MOST_CAPACITY = 2**27
 MERGERS_PER_CALL = 150_000
 SHORTEST_GUIDE = 1e-30
+DAMPING = 0.6
+"""More mergers lower the best z, so whole steps overshoot where polytomies leave the counts wide open."""
 
 
 class Tuning(NamedTuple):
@@ -251,9 +253,8 @@ def _tune(plan: _Plan, locus: Locus, walker: Walker, pilot: _Pilot) -> float:
         _find_tilts(plan, pilot, tuning.pilot_draws, pilot.log_tilt)
         if _variance_of_change(pilot, log_tilt) < tuning.tolerance:
             break
-        damping = 1.0 if attempt == 0 else 0.6
         for branch in range(len(log_tilt)):
-            log_tilt[branch] += damping * (pilot.log_tilt[branch] - log_tilt[branch])
+            log_tilt[branch] += DAMPING * (pilot.log_tilt[branch] - log_tilt[branch])
     return log_total
 
 

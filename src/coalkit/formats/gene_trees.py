@@ -11,7 +11,7 @@ import numpy as np
 from coalkit.arrays import Booleans, Integers
 from coalkit.errors import InputError
 from coalkit.formats.leaves import Leaves, Origin, assign_leaves
-from coalkit.formats.supports import collapse_weak_branches, read_supports, weak_branches
+from coalkit.formats.supports import collapse_weak_branches, read_supports, weak_branches, zero_branches
 from coalkit.formats.text import FilePath
 from coalkit.formats.tree_files import read_located_trees
 from coalkit.trees.gene_tree import GeneTree
@@ -30,7 +30,7 @@ class GeneTreeSet:
     num_rooted: int
     """How many trees' roots are trusted."""
     num_collapsed: int
-    """How many branches were collapsed for low support, in all trees together."""
+    """How many branches were collapsed for low support or no length, in all trees together."""
 
 
 class _Roots(NamedTuple):
@@ -52,6 +52,7 @@ def read_gene_trees(
     rooted: bool | None,
     default_rooted: bool,
     collapse_below: float | None = None,
+    collapse_zero: bool = False,
     only: Sequence[str] | None = None,
     individuals: int | None = None,
 ) -> GeneTreeSet:
@@ -59,16 +60,18 @@ def read_gene_trees(
 
     `rooted` decides whether roots are trusted; if it is None, each tree's mark does, and then
     `default_rooted`. `only` and `individuals` drop leaves, and may leave a tree with one or none.
+    `collapse_zero` collapses inner branches of no length, if they are common.
     The populations are `known_populations` if given, or else those that occur, sorted.
     """
     if individuals is not None and individuals < 1:
         raise InputError(f"the number of individuals must be at least 1, not {individuals}")
     roots = _Roots(rooted, [], default_rooted)
     leaves = Leaves()
-    parents, supports = [], []
+    parents, lengths, supports = [], [], []
     for origin, tree in _located(paths):
         leaves.add(tree, origin)
         parents.append(tree.parent)
+        lengths.append(tree.length)
         roots.marks.append(tree.rooted)
         if collapse_below is not None:
             supports.append(read_supports(tree))
@@ -76,6 +79,9 @@ def read_gene_trees(
         raise InputError("no gene trees were given")
     names, population_of = assign_leaves(leaves, populations, known_populations, only, individuals)
     weak = None if collapse_below is None else weak_branches(supports, leaves.origins, collapse_below)
+    zero = zero_branches(parents, lengths) if collapse_zero else None
+    if zero is not None:
+        weak = zero if weak is None else [one | other for one, other in zip(weak, zero, strict=True)]
     # A fixed seed: which of several identical labels stay is part of reading the file, not of a run.
     generator = np.random.default_rng(0) if individuals is not None and populations is None else None
     # The extra last entry keeps an inner node's -1 as it is.
@@ -95,10 +101,12 @@ def read_gene_trees(
             gene_tree = restrict(gene_tree, taxon >= 0)
         trees.append(gene_tree)
     _note_roots(roots, trees)
-    if collapse_below is not None:
-        logging.getLogger(__name__).info(
-            f"Collapsed {num_collapsed:,} branches with support below {collapse_below:g}."
+    if weak is not None:
+        reasons = [] if collapse_below is None else [f"support below {collapse_below:g}"]
+        reasons += (
+            [] if zero is None else ["no length, whose order is arbitrary (--keep-zero-branches keeps them)"]
         )
+        logging.getLogger(__name__).info(f"Collapsed {num_collapsed:,} branches with {' or '.join(reasons)}.")
     return GeneTreeSet(names, trees, leaves.origins, sum(map(roots.of, roots.marks)), num_collapsed)
 
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from coalkit.arrays import Booleans, Floats
+from coalkit.arrays import Booleans, Floats, Integers
 from coalkit.errors import InputError
 from coalkit.formats.leaves import Origin
 from coalkit.formats.newick import support_value
@@ -15,6 +15,9 @@ from coalkit.trees.tree import Tree
 
 # 0.07 * 100 is a little over 7, and a support of exactly 7 must not fall below it.
 _ROUNDING = 1e-9
+# IQ-TREE and RAxML stop at about 1e-6, and FastTree at 5e-9.
+ZERO_LENGTH = 5e-6
+COMMON_SHARE = 0.05
 
 
 def read_supports(tree: Tree) -> Floats:
@@ -53,6 +56,31 @@ def weak_branches(supports: list[Floats], origins: list[Origin], threshold: floa
         values < share * (100 if origin.path in percent else 1)
         for values, origin in zip(supports, origins, strict=True)
     ]
+
+
+def zero_branches(parents: list[Integers], lengths: list[Floats]) -> list[Booleans] | None:
+    """Mark the inner branches of no length, if they are common; else None.
+
+    A tree builder writes those where no site resolves the tree, and the order that it gives them is
+    arbitrary. Common means more than real genealogies could have, so that true trees are left whole.
+    """
+    if not any((length <= ZERO_LENGTH).any() for length in lengths):
+        return None
+    marks, inner = [], 0
+    for parent, length in zip(parents, lengths, strict=True):
+        children = np.bincount(parent[:-1], minlength=len(parent))
+        whole = length.copy()
+        if children[-1] == 2:
+            whole[parent == len(parent) - 1] = length[parent == len(parent) - 1].sum()
+        # A branch in pieces, through one-child nodes, is left alone.
+        plain = (children > 1) & (children[parent] > 1) & (parent >= 0)
+        marks.append(
+            plain
+            & (np.abs(whole) <= min(ZERO_LENGTH, 0.01 * np.nanmax(length, initial=0)))
+            & (length > 0).any()
+        )
+        inner += plain.sum()
+    return marks if sum(each.sum() for each in marks) > COMMON_SHARE * inner else None
 
 
 def collapse_weak_branches(gene_tree: GeneTree, weak: Booleans, rooted: bool) -> tuple[GeneTree, int]:

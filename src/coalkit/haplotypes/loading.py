@@ -16,6 +16,8 @@ from coalkit.haplotypes.reading import Paths, inspect_inputs, read_haplotypes
 from coalkit.trees.gene_tree import GeneTree
 from coalkit.trees.tree import Tree
 
+COLLAPSED = "branches collapsed for low support or no length"
+
 _log = logging.getLogger(__name__)
 
 
@@ -53,6 +55,7 @@ def load_loci(inputs: Paths | Sequence[Tree], options: InputOptions | None = Non
             rooted=options.rooted,
             default_rooted=False,
             collapse_below=options.collapse_below,
+            collapse_zero=not options.keep_zero_branches,
             only=options.only,
             individuals=options.individuals,
         )
@@ -63,7 +66,7 @@ def load_loci(inputs: Paths | Sequence[Tree], options: InputOptions | None = Non
         ]
         positions = [None] * len(trees)
         account.count("gene trees treated as rooted", read.num_rooted)
-        account.count("branches collapsed for low support", read.num_collapsed)
+        account.count(COLLAPSED, read.num_collapsed)
     elif kind is InputKind.TREE_SEQUENCE:
         populations, trees, places = read_tree_sequence_loci(files, options, account)
         names, positions = [place.name for place in places], [place[:3] for place in places]

@@ -33,6 +33,7 @@ class InputOptions:
     max_loci: int | None = None
     rooted: bool | None = None
     collapse_below: float | None = None
+    keep_zero_branches: bool = False
 
     def __post_init__(self) -> None:
         for name, least in (
@@ -78,7 +79,7 @@ _APPLY = {
     InputKind.ALIGNMENT: {"ancestral", "ancestral_sample", "max_loci"},
     InputKind.MS: {"ancestral", "max_loci"},
     InputKind.TREE_SEQUENCE: {"loci", "spacing", "max_loci", "rooted"},
-    InputKind.GENE_TREES: {"rooted", "collapse_below"},
+    InputKind.GENE_TREES: {"rooted", "collapse_below", "keep_zero_branches"},
 }
 
 

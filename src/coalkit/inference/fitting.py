@@ -20,8 +20,8 @@ from coalkit.inference.problem import Problem
 from coalkit.parallel import Workers
 from coalkit.trees.population_tree import PopulationTree
 
-TUNING = Tuning(pilot_draws=8, rounds=1, tolerance=0.4, headroom=20, calibrated=True)
-FINE_TUNING = Tuning(pilot_draws=16, rounds=1, tolerance=0.1, headroom=20, calibrated=True)
+TUNING = Tuning(pilot_draws=8, rounds=3, tolerance=0.5, headroom=20, calibrated=True)
+FINE_TUNING = Tuning(pilot_draws=16, rounds=3, tolerance=0.2, headroom=20, calibrated=True)
 REACH = 1.0
 """How far, in log length, draws are reweighted before they are drawn again."""
 SECONDS_PER_MERGER = 1e-7
@@ -57,7 +57,7 @@ def sample(
     tree = tree.with_lengths(coordinates.lengths(coordinates.start))
     proposal = tree.with_lengths(np.maximum(tree.length, problem.shortest_drawn(tree)))
     seed = derive_seed(problem.seed, tree.topology, num_draws, step)
-    tuning = FINE_TUNING if num_draws >= 128 else TUNING
+    tuning = FINE_TUNING if num_draws >= 96 else TUNING
     draws = num_draws * problem.copies
     return tree, draw(problem.loci, problem.everyone, proposal, draws, seed, tuning, workers, keep_full)
 
@@ -84,7 +84,7 @@ def reweigh(
         0
     ].standard_error(count)
     columns, gain = len(histories.branches), max(optimum.gain, 1e-9)
-    converged = gain < 0.5 + (1 + 0.6 * math.sqrt(columns)) * noise
+    converged = gain < 0.5 + (1 + 0.6 * math.sqrt(columns)) * min(noise, 1 + first.standard_error(count))
     from_noise = min(0.5, columns * noise**2 / (4 * gain**2))
     if converged and optimum.likelihood.standard_error(count) > 1.5 * first.standard_error(count) + 0.1:
         # The noise led beyond where the draws can speak.

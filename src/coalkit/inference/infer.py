@@ -184,8 +184,8 @@ def _warnings(estimate: Estimate) -> list[str]:
         )
     elif estimate.root == "estimated" and estimate.root_is_frail:
         warnings.append(
-            "With unrooted gene trees and one lineage a population, errors in the gene trees can move the "
-            "root, whatever its support. If you know an outgroup, give --outgroup."
+            "The gene trees are unrooted, so errors in them can misplace the root, whatever its "
+            "support. If you know an outgroup, give --outgroup."
         )
     if estimate.outliers:
         warnings.append(

@@ -147,7 +147,7 @@ def _lengths_and_support(
 ) -> Estimate:
     tree = outcome.best.tree
     estimate = Estimate(tree, tree.length, _root_basis(problem, outcome, settings), root_can_be_told(problem))
-    estimate.root_is_frail = bool(problem.loci.unrooted.all() and problem.most_sampled.max() == 1)
+    estimate.root_is_frail = sample.informative_sites is None and bool(problem.loci.unrooted.all())
     floors = unbounded_branches(problem, outcome, workers)
     reasons = structural_reasons(problem, tree)
     floors = {branch: floor for branch, floor in floors.items() if branch not in reasons}

@@ -47,8 +47,12 @@ class Problem:
     @functools.cached_property
     def first_draws(self) -> int:
         """Draws a locus at the start of a search. Few loci, or polytomies, need more each to steer by."""
-        unresolved = self.loci.graphs.pool_start[-1] > len(self.loci)
-        return int(np.clip((6400 if unresolved else 3200) / self.copies.sum(), 32 if unresolved else 16, 128))
+        graphs = self.loci.graphs
+        unresolved = graphs.pool_start[-1] > len(self.loci)
+        # Beside the tables of large polytomies, this many draws cost little.
+        beside_tables = 2.0**graphs.num_inputs @ np.diff(graphs.member_start) / len(self.loci) / 30
+        wanted = max((6400 if unresolved else 3200) / self.copies.sum(), beside_tables)
+        return int(np.clip(wanted, 32 if unresolved else 16, 128))
 
     @functools.cached_property
     def final_draws(self) -> int:

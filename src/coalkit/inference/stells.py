@@ -62,7 +62,7 @@ def run_stells(
     if not (0 <= low <= high and high > 0):
         raise InputError("the bounds on lengths must have 0 <= -hm <= -hM, and -hM above 0")
 
-    load = functools.cache(lambda: load_loci(gene_trees, InputOptions(rooted=True)))
+    load = functools.cache(lambda: load_loci(gene_trees, InputOptions(rooted=True, keep_zero_branches=True)))
 
     def run_infer(**settings: Any) -> Inference:
         result = infer(load(), bootstrap=0, keep_outliers=True, seed=seed, threads=threads, **settings)

@@ -1,6 +1,7 @@
 """The methods paragraph for a run of `infer`, and the papers that it cites."""
 
 from coalkit.formats.input_kind import InputKind
+from coalkit.haplotypes.loading import COLLAPSED
 from coalkit.inference.pairwise import DISSOLVED_IN_PAIRS, SAMPLED_PAIRS
 from coalkit.inference.result import Inference
 from coalkit.inference.sample import DISSOLVED, SUBSAMPLE_SIZE
@@ -53,8 +54,9 @@ def _data(result: Inference) -> list[str]:
         mixed = f"rooted at {rooted:,} loci and as unrooted at the others"
         treatment = {0: "unrooted", result.num_loci: "rooted"}.get(rooted, mixed)
         sentences.append(f"The gene trees were treated as {treatment}.")
-    if collapsed := summary.get("branches collapsed for low support"):
-        sentences.append(f"We collapsed {count_of(collapsed, 'branch', 'branches')} of low support in them.")
+    if collapsed := summary.get(COLLAPSED):
+        branches = count_of(collapsed, "branch", "branches")
+        sentences.append(f"We collapsed {branches} of low support or no length in them.")
     if SUBSAMPLE_SIZE in summary:
         repeats = summary.get("subsamples of each locus", 1)
         sentences.append(
