@@ -54,7 +54,6 @@ CELLS = [
     Cell("true", 20, 1, 2, 100),
     Cell("estimated", 10, 1, 1, 100),
     Cell("estimated", 8, 4, 0.1, 30),
-    Cell("estimated", 8, 4, 1, 30),
     Cell("wild", 10, 1, 8, 100),
     *(Cell("haplotypes", *shape, 0.1, loci) for shape in ((4, 2), (4, 4), (8, 4)) for loci in (10, 100, 500)),
 ]

@@ -15,7 +15,7 @@ SERIES = {
     "lineages": [(8, 2, 200), (8, 20, 200)],
     "populations": [(5, 2, 200), (50, 2, 200)],
 }
-ABOUT_A_MINUTE = (30, 4, 1000)
+ABOUT_A_MINUTE = {"populations": 12, "lineages": 8, "loci": 200, "theta": 10, "height": 0.3}
 
 
 @click.command(help=__doc__)
@@ -33,7 +33,7 @@ def main():
                     f"{found.seconds:.1f}",
                     f"{found.gigabytes:.2f}",
                 )
-        arguments = [*simulate(folder, *ABOUT_A_MINUTE)[1], "--bootstrap", 0]
+        arguments = [*simulate(folder, **ABOUT_A_MINUTE)[1], "--bootstrap", 0]
         one, two = (measure([*arguments, "--threads", threads]) for threads in (1, 2))
         print(
             f"\nOne thread {one.seconds:.1f} s, two {two.seconds:.1f} s: "

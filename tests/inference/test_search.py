@@ -166,6 +166,19 @@ def test_four_unrooted_leaves_cannot_tell_the_root():
     assert len(result.best_trees) <= 3
 
 
+def test_identical_unrooted_trees_support_their_splits_but_no_root():
+    result = infer(["(((A,B),C),(D,E),F);"] * 50, rooted=False, bootstrap=100)
+    assert result.root == "unidentified"
+    assert {branch.support for branch in result.branches if 1 < len(branch.populations) < 5} == {1}
+
+
+def test_the_low_end_of_an_endless_branch():
+    result = infer(["(((A,A),(B,B)),(C,C));"] * 30, bootstrap=100)
+    # Two lineages that fail to merge in time still join each other first, one time in three.
+    expected = -math.log(1.5 * -math.expm1(-1.92 / 30))
+    assert [branch.interval[0] for branch in result.branches] == pytest.approx([expected] * 4, abs=0.25)
+
+
 def test_two_populations():
     genes = coalkit.simulate_gene_trees(parse_newick("(A:0.1,B:0.4);"), haplotypes=15, num_loci=60, seed=3)
     branches = infer(genes, bootstrap=100).branches

@@ -56,7 +56,9 @@ class Estimate:
         tree, branches = self.tree, []
         for branch, clade in enumerate(tree.clades()[:-1]):
             dictated = self.root == "outgroup" and tree.parent[branch] == tree.root
-            tested = branch >= tree.num_populations and not dictated
+            # Without a root, all the populations but one are no more a clade than one alone is.
+            trivial = not self.root_can_be_told and clade.bit_count() == tree.num_populations - 1
+            tested = branch >= tree.num_populations and not dictated and not trivial
             low, high = (math.nan, math.nan) if self.intervals is None else self.intervals[branch].tolist()
             note = self.unknown.get(branch)
             branches.append(

@@ -57,7 +57,7 @@ def sample(
     tree = tree.with_lengths(coordinates.lengths(coordinates.start))
     proposal = tree.with_lengths(np.maximum(tree.length, problem.shortest_drawn(tree)))
     seed = derive_seed(problem.seed, tree.topology, num_draws, step)
-    tuning = FINE_TUNING if num_draws >= 96 else TUNING
+    tuning = FINE_TUNING if num_draws >= 128 else TUNING
     draws = num_draws * problem.copies
     return tree, draw(problem.loci, problem.everyone, proposal, draws, seed, tuning, workers, keep_full)
 

@@ -1,13 +1,18 @@
 """Finds the lengths that the data cannot tell, and says why."""
 
+import dataclasses
+
 import numpy as np
 
-from coalkit.coalescent.histories import evaluate
+from coalkit.coalescent.histories import Histories, evaluate
+from coalkit.inference.fitting import sample
 from coalkit.inference.optimiser import ClockHeights
 from coalkit.inference.problem import LONGEST, Problem
+from coalkit.inference.rivals import TIE
 from coalkit.inference.settling import Outcome
 from coalkit.parallel import Workers
 from coalkit.trees.population_tree import PopulationTree
+from coalkit.trees.rearrange import splits
 
 ONE_LINEAGE = "the branch never holds two lineages"
 ABOVE_ALL = "no gene tree's shape depends on the branch"
@@ -46,23 +51,42 @@ def _under_clock(problem: Problem, tree: PopulationTree, reasons: dict[int, str]
     return {branch: reason for branch, reason in reasons.items() if np.abs(left_over[branch]).max() > 1e-6}
 
 
+def root_is_tied(problem: Problem, outcome: Outcome) -> bool:
+    """Whether every locus is as likely under another rooting, as when all have the same unrooted tree."""
+    shape = splits(outcome.best.tree)
+    return any(
+        problem.loci.count @ np.abs(rival.vote) < TIE and splits(rival.tree) == shape
+        for rival in outcome.rivals
+    )
+
+
 def unbounded_branches(problem: Problem, outcome: Outcome, workers: Workers) -> dict[int, float]:
     """The branches that may as well be endless, each with the low end of its 95% interval."""
-    if problem.longest < LONGEST:
-        return {}
     tree, histories, count = outcome.best.tree, outcome.draws.histories, problem.loci.count
 
-    def total(branch: int, length: float) -> float:
-        lengths = np.where(np.arange(len(tree.length)) == branch, length, tree.length)
+    def total(histories: Histories, branches: list[int], length: float) -> float:
+        lengths = tree.length.copy()
+        lengths[branches] = length
         return evaluate(histories, count, lengths, workers)[0].total(count)
 
-    floors, fitted = {}, total(-1, 0.0)
-    for column, branch in enumerate(histories.branches[:-1].tolist()):
-        fewest_leaving = np.minimum.reduceat(histories.leaving[:, column], histories.start[:-1])
-        if fewest_leaving.max() <= 1 and total(branch, LONGEST) > fitted - 0.02:
-            low, high = 0.0, 20.0
-            for _ in range(10):
-                middle = (low + high) / 2
-                low, high = (middle, high) if total(branch, middle) < fitted - DROP_AT_95 else (low, middle)
-            floors[branch] = low
+    fewest_leaving = np.minimum.reduceat(histories.leaving[:, :-1], histories.start[:-1]).max(axis=0)
+    clearable = histories.branches[:-1][fewest_leaving <= 1].tolist() if problem.longest == LONGEST else []
+    fitted = total(histories, [], 0.0) if clearable else 0.0
+    endless = [branch for branch in clearable if total(histories, [branch], LONGEST) > fitted - 0.02]
+    if not endless:
+        return {}
+    # The low end depends on histories that fail to merge, which draws at the fitted length lack.
+    shorter = tree.length.copy()
+    shorter[endless] = np.log(count.sum() + len(endless))
+    unclocked = dataclasses.replace(problem, clock=False)
+    histories = sample(unclocked, tree.with_lengths(shorter), problem.steady_draws, -1, workers)[1].histories
+    floors, fitted = {}, total(histories, [], 0.0)
+    for branch in endless:
+        low, high = 0.0, 20.0
+        for _ in range(10):
+            middle = (low + high) / 2
+            low, high = (
+                (middle, high) if total(histories, [branch], middle) < fitted - DROP_AT_95 else (low, middle)
+            )
+        floors[branch] = low
     return floors

@@ -18,6 +18,7 @@ from coalkit.inference.identifiability import (
     ONLY_THE_SUM,
     UNBOUNDED,
     root_can_be_told,
+    root_is_tied,
     structural_reasons,
     unbounded_branches,
 )
@@ -38,6 +39,7 @@ from coalkit.inference.user_trees import read_topologies
 from coalkit.parallel import Workers
 from coalkit.progress import status
 from coalkit.trees.population_tree import PopulationTree, to_named
+from coalkit.trees.rearrange import splits
 
 WILD_LOCI = "wild loci left out of the fit"
 WILD_LOCUS_ERROR = 0.05
@@ -103,7 +105,7 @@ def estimate_by_likelihood(
     estimate.log_likelihood, estimate.standard_error = total, error
     estimate.locus_log_likelihoods = tuple(by_locus.tolist())
     rivals = outcome.rivals
-    if not root_can_be_told(problem):
+    if not estimate.root_can_be_told:
         rivals = _one_rooting_each(best.tree, rivals)
     estimate.best_trees = (
         RankedTree(newick(best.tree), total, 0.0, 0.0),
@@ -127,10 +129,6 @@ def estimate_by_likelihood(
 
 
 def _one_rooting_each(best: PopulationTree, rivals: list[Rival]) -> list[Rival]:
-    def splits(tree: PopulationTree) -> frozenset[int]:
-        clades = tree.clades()
-        return frozenset(min(clade, clades[-1] ^ clade) for clade in clades)
-
     first = {splits(rival.tree): rival for rival in reversed(rivals)}
     return [
         rival for rival in rivals if first[splits(rival.tree)] is rival and splits(rival.tree) != splits(best)
@@ -146,7 +144,10 @@ def _lengths_and_support(
     workers: Workers,
 ) -> Estimate:
     tree = outcome.best.tree
-    estimate = Estimate(tree, tree.length, _root_basis(problem, outcome, settings), root_can_be_told(problem))
+    told = root_can_be_told(problem) and not root_is_tied(problem, outcome)
+    estimate = Estimate(
+        tree, tree.length, _root_basis(problem, told or tree.num_populations == 2, settings), told
+    )
     estimate.root_is_frail = sample.informative_sites is None and bool(problem.loci.unrooted.all())
     floors = unbounded_branches(problem, outcome, workers)
     reasons = structural_reasons(problem, tree)
@@ -159,9 +160,7 @@ def _lengths_and_support(
         corrected = problem.coordinates(tree.with_lengths(tree.length * factor))
         estimate.tree, estimate.corrected = tree.with_lengths(corrected.lengths(corrected.start)), True
     if settings.bootstrap:
-        estimate.support = support(
-            sample, outcome, root_can_be_told(problem), settings.bootstrap, settings.seed
-        )
+        estimate.support = support(sample, outcome, told, settings.bootstrap, settings.seed)
         ignored = np.array(
             [branch for branch, why in estimate.unknown.items() if why != ONLY_THE_SUM], dtype=np.int64
         )
@@ -174,11 +173,9 @@ def _lengths_and_support(
     return estimate
 
 
-def _root_basis(problem: Problem, outcome: Outcome, settings: Settings) -> RootBasis:
+def _root_basis(problem: Problem, told: bool, settings: Settings) -> RootBasis:
     if problem.outgroup:
         return "outgroup"
     if settings.tree is not None:
         return "given"
-    return (
-        "estimated" if root_can_be_told(problem) or outcome.best.tree.num_populations == 2 else "unidentified"
-    )
+    return "estimated" if told else "unidentified"

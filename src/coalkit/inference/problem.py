@@ -52,14 +52,12 @@ class Problem:
         # Beside the tables of large polytomies, this many draws cost little.
         beside_tables = 2.0**graphs.num_inputs @ np.diff(graphs.member_start) / len(self.loci) / 30
         wanted = max((6400 if unresolved else 3200) / self.copies.sum(), beside_tables)
-        return int(np.clip(wanted, 32 if unresolved else 16, 128))
+        return int(np.clip(wanted, 32 if unresolved else 16, 64))
 
     @functools.cached_property
     def final_draws(self) -> int:
         """The most draws a locus: what a fixed amount of work allows, within bounds."""
-        return int(
-            np.clip(FINAL_MERGERS / self.mergers_per_draw, 2 * self.first_draws, 12 * self.first_draws)
-        )
+        return int(np.clip(FINAL_MERGERS / self.mergers_per_draw, 2 * self.first_draws, 8 * self.first_draws))
 
     @property
     def steady_draws(self) -> int:

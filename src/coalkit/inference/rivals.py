@@ -19,6 +19,8 @@ from coalkit.trees.rearrange import interchange
 CLEAR_ERRORS = 2.5
 NEGLIGIBLE = 0.2
 """A difference in log-likelihood that is not worth more draws."""
+TIE = 0.05
+"""One that the fits themselves do not resolve."""
 HOPELESS_LOG_UNITS = 15.0
 HOPELESS_DEVIATIONS = 5.0
 

@@ -21,6 +21,7 @@ from coalkit.inference.problem import Problem
 from coalkit.inference.rivals import (
     CLEAR_ERRORS,
     NEGLIGIBLE,
+    TIE,
     Neighbour,
     Rival,
     compare_fits,
@@ -101,8 +102,10 @@ def _race(
         effort = Effort(num_draws, 2, step, exact_seconds * can_be_exact)
         contenders = []
         for fit in fit_all(problem, waiting, effort, workers):
-            near = local.get(fit.tree.topology)
-            rivals[fit.tree.topology] = rival = _reconcile(compare_fits(fit, best), near)
+            near, rival = local.get(fit.tree.topology), compare_fits(fit, best)
+            if problem.loci.count @ abs(rival.vote) > TIE:
+                rival = _reconcile(rival, near)
+            rivals[fit.tree.topology] = rival
             can_improve = fit.error > 0 and not last and (rival is not near or can_be_exact)
             if can_improve and _may_win(rival, 0.0 if can_be_exact else NEGLIGIBLE):
                 contenders.append((rival.gain, fit.tree))

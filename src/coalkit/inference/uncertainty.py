@@ -13,10 +13,10 @@ from coalkit.arrays import Floats, Integers
 from coalkit.inference.fitting import Fit
 from coalkit.inference.optimiser import positive_definite
 from coalkit.inference.problem import Problem
+from coalkit.inference.rivals import TIE
 from coalkit.inference.sample import Sample
 from coalkit.inference.settling import Outcome
 
-TIE = 1e-4
 WEIGHTS_AT_ONCE = 5_000_000
 SKEW_ERRORS = 4.0
 

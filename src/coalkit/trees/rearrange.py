@@ -38,6 +38,12 @@ def reroot(tree: PopulationTree, branch: int) -> PopulationTree:
     return build_tree(children, length, tree.root)
 
 
+def splits(tree: PopulationTree) -> frozenset[int]:
+    """Equal for two trees exactly when they differ only in their root."""
+    clades = tree.clades()
+    return frozenset(min(clade, clades[-1] ^ clade) for clade in clades)
+
+
 def adjacent_rootings(tree: PopulationTree) -> list[PopulationTree]:
     """The trees whose root is one node away."""
     children = tree.children()
