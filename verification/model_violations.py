@@ -51,9 +51,8 @@ def gene_flow(replicates):
         shares.append(np.mean([bool(each.pairs) for each in misfits]))
         pointed = np.mean([bool(each.pairs) and each.z[1, 2] == np.nanmax(each.z) for each in misfits])
         print_row(name, f"{shares[-1]:.0%}", f"{pointed:.0%}")
-    return ["false alarms of gene flow"] * (max(shares[:2]) > 0.25) + ["gene flow was missed"] * (
-        shares[-1] < 0.8
-    )
+    failed = {"false alarms of gene flow": max(shares[:2]) > 0.25, "gene flow was missed": shares[-1] < 0.8}
+    return [name for name, has_failed in failed.items() if has_failed]
 
 
 def wild_loci(replicates):
@@ -79,7 +78,7 @@ def wild_loci(replicates):
         print_row(
             name, f"{np.mean(left_out):.1f}", "{:+.1%} ± {:.1%}".format(*mean_and_error(ratios[wild, keep]))
         )
-    return ["wild loci changed the lengths"] * (abs(np.mean(ratios[6, False])) > 0.1)
+    return ["wild loci changed the lengths"] if abs(np.mean(ratios[6, False])) > 0.1 else []
 
 
 @click.command(help=__doc__)

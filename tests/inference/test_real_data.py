@@ -30,7 +30,10 @@ def test_blue_tongued_skinks(shared_data):
     result = coalkit.infer(
         folder / "tiliqua.gene.tre", populations=folder / "tiliqua.map", seed=1, bootstrap=0
     )
-    species = "(Corucia_zebrata,(@adelaidensis,((@rugosa,(@multifasciata,@occipitalis)),(@nigrolutea,(@scincoides,@gigas)))));"
+    species = (
+        "(Corucia_zebrata,(@adelaidensis,"
+        "((@rugosa,(@multifasciata,@occipitalis)),(@nigrolutea,(@scincoides,@gigas)))));"
+    )
     assert wrong_splits(result.tree, parse_newick(species.replace("@", "Tiliqua_"))) == 0
 
 

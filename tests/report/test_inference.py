@@ -178,7 +178,7 @@ def test_support_is_never_rounded_to_certainty():
     [
         ({}, "of 2 given trees", "searching"),
         ({"candidates": ()}, "searching", "Shimodaira"),
-        ({"candidates": (), "root": "given"}, "a given tree", "searching"),
+        ({"candidates": (), "fixed_topology": True}, "a given tree", "searching"),
         ({"standard_error": 0.0}, "computed exactly", "importance sampling"),
         ({"input_kind": "gene trees"}, "treated as unrooted", "Wu 2015"),
         ({"length_correction": 0.9}, "their total by 0.90", "blocks"),

@@ -15,14 +15,13 @@ from coalkit.arrays import Floats, Integers
 from coalkit.coalescent.random_numbers import derive_seed
 from coalkit.inference.fitting import Effort, fit_lengths
 from coalkit.inference.problem import Problem
+from coalkit.inference.replicates import num_replicate_trees
 from coalkit.inference.sample import Sample
 from coalkit.inference.uncertainty import length_covariance
 from coalkit.parallel import Workers
 from coalkit.progress import status
 from coalkit.trees.population_tree import PopulationTree
 
-FEWEST_TREES = 200
-MOST_LEAVES = 80_000
 MOST_ROUNDS = 2
 LARGE_CHANGE = 0.18
 
@@ -37,11 +36,6 @@ class Correction(NamedTuple):
     """What the simulation's own noise adds to each corrected length."""
 
 
-def num_replicate_trees(sample: Sample, leaves: float) -> int:
-    """Four times the loci, which adds a quarter to the variance before pooling, if the trees are small."""
-    return int(max(min(max(4 * sample.num_loci, 600), MOST_LEAVES / leaves), FEWEST_TREES, sample.num_loci))
-
-
 def correct_lengths(
     problem: Problem,
     sample: Sample,
@@ -52,7 +46,7 @@ def correct_lengths(
 ) -> Correction:
     known = np.setdiff1d(np.arange(tree.root), unknown)
     factor, variance = np.ones(len(tree.length)), np.zeros(len(tree.length))
-    num_trees = num_replicate_trees(sample, problem.loci.graphs.lineages.sum(axis=1).mean())
+    num_trees = num_replicate_trees(sample)
     for attempt in range(MOST_ROUNDS if len(known) else 0):
         status("Correcting the lengths by simulation")
         truth = tree.with_lengths(tree.length * factor)

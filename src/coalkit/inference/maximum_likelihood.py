@@ -22,10 +22,10 @@ from coalkit.inference.identifiability import (
     structural_reasons,
     unbounded_branches,
 )
-from coalkit.inference.misfit import FEWEST_POPULATIONS, MOST_POPULATIONS, measure_misfit
+from coalkit.inference.misfit import FEWEST_POPULATIONS, MOST_POPULATIONS, MOST_TREES, measure_misfit
 from coalkit.inference.outliers import find_wild_loci
 from coalkit.inference.problem import Problem
-from coalkit.inference.replicates import simulate_like
+from coalkit.inference.replicates import num_replicate_trees, simulate_like
 from coalkit.inference.result import RankedTree, RootBasis
 from coalkit.inference.resuming import search_from_starts
 from coalkit.inference.rivals import Rival
@@ -43,8 +43,6 @@ from coalkit.trees.rearrange import splits
 
 WILD_LOCI = "wild loci left out of the fit"
 WILD_LOCUS_ERROR = 0.05
-FEWEST_FIT_CHECK_TREES = 400
-MOST_FIT_CHECK_TREES = 2000
 
 
 def estimate_by_likelihood(
@@ -122,7 +120,7 @@ def estimate_by_likelihood(
         )
     if settings.check_fit and FEWEST_POPULATIONS <= len(populations) <= MOST_POPULATIONS:
         status("Checking the fit by simulation")
-        num_trees = int(np.clip(len(sample.gene_trees), FEWEST_FIT_CHECK_TREES, MOST_FIT_CHECK_TREES))
+        num_trees = min(num_replicate_trees(sample), MOST_TREES)
         replicate = simulate(estimate.tree, num_trees, derive_seed(settings.seed, b"fit"))
         estimate.misfit = measure_misfit(sample, replicate, best.tree, populations)
     return estimate

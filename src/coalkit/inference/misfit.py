@@ -4,7 +4,9 @@ Distances in the real gene trees are set beside those in trees simulated from th
 other lengths on the same topology could explain is taken out, so that what is left is not tree-like.
 """
 
+import math
 from collections.abc import Sequence
+from statistics import NormalDist
 
 import numpy as np
 
@@ -30,17 +32,20 @@ def measure_misfit(
     within = tree.sum_below(np.eye(len(populations), dtype=int))
     on_path = (within[one] != within[other]).astype(float)
     to_lengths = np.linalg.pinv(on_path, rcond=1e-8)
-    residual, variance = np.zeros((2, len(one)))
+    residual, influences = np.zeros(len(one)), []
     for sign, (total, seen) in ((-1, real), (1, simulated)):
         rows = _mean_and_influences(total, seen, known)
         rows -= rows @ to_lengths.T @ on_path.T
         residual += sign * rows[0]
-        variance += (rows[1:] ** 2).sum(axis=0) * (len(rows) - 1) / max(len(rows) - 2, 1)
+        influences.append(rows[1:] * math.sqrt((len(rows) - 1) / max(len(rows) - 2, 1)))
+    influence = np.vstack(influences)
+    error = np.linalg.norm(influence, axis=0)
     # Two sister populations' own branches can explain any distance between them.
-    scores = np.where(variance > 1e-14, residual / np.sqrt(variance + 1e-300), 0.0)
+    error[error < 1e-7] = np.inf
+    scores = residual / error
     z = np.full((len(populations),) * 2, np.nan)
     z[one, other] = z[other, one] = scores
-    threshold = student_quantile(1 - 0.025 / max(int((scores != 0).sum()), 1), len(real[0]) - 1)
+    threshold = _threshold(influence / error, len(real[0]) - 1)
     worst = [pair for pair in np.argsort(-np.abs(scores), kind="stable") if abs(scores[pair]) > threshold]
     squares = np.nansum(z**2, axis=0)
     involved = sorted({*one[worst], *other[worst]}, key=lambda population: (-squares[population], population))
@@ -48,6 +53,14 @@ def measure_misfit(
         MisfitPair((populations[one[pair]], populations[other[pair]]), float(scores[pair])) for pair in worst
     )
     return Misfit(z, threshold, tuple(pairs), tuple(populations[population] for population in involved))
+
+
+def _threshold(influence: Floats, degrees: int) -> float:
+    """What the largest score stays under in 95% of data sets, given how the scores are correlated."""
+    largest = np.abs(np.random.default_rng(0).normal(size=(1000, len(influence))) @ influence).max(
+        axis=1, initial=0
+    )
+    return student_quantile(max(NormalDist().cdf(float(np.quantile(largest, 0.95))), 0.975), degrees)
 
 
 def _group_totals(sample: Sample) -> tuple[Floats, Floats]:

@@ -18,6 +18,8 @@ from coalkit.trees.gene_tree import GeneTree
 from coalkit.trees.gene_tree_edits import contract
 from coalkit.trees.population_tree import PopulationTree
 
+FEWEST_TREES = 200
+MOST_LEAVES = 80_000
 LONGEST_SIMULATED = 8.0
 """A longer branch gives the same topologies, and would soak up the mutations."""
 
@@ -49,6 +51,12 @@ def draw_genealogy(
                 length[lineage] += end
             entering[above] += lineages
     return np.array(parent), np.array(length)
+
+
+def num_replicate_trees(sample: Sample) -> int:
+    """Four times the loci, which adds only a quarter to a comparison's variance, if the trees are small."""
+    leaves = np.mean([np.count_nonzero(each.taxon >= 0) for each in sample.gene_trees])
+    return int(max(min(max(4 * sample.num_loci, 600), MOST_LEAVES / leaves), FEWEST_TREES, sample.num_loci))
 
 
 def simulate_like(

@@ -154,6 +154,6 @@ def _uncertainty(result: Inference) -> list[str]:
     if result.misfit is not None:
         sentences.append(
             "We checked the fit by comparing the distance between each pair of populations in the gene trees "
-            "with that in data simulated from the fitted tree, with a Bonferroni correction at the 5% level."
+            "with that in data simulated from the fitted tree, at a family-wise error rate of 5%."
         )
     return sentences
