@@ -25,7 +25,6 @@ from benchmarks.simulated import (
     print_header,
     print_row,
     random_tree,
-    shuffled,
     wrong_splits,
 )
 from coalkit.trees.joining import neighbour_joining
@@ -34,7 +33,6 @@ from coalkit.trees.population_tree import to_named
 SITES = 500
 THETA_PER_SITE = 0.02
 THETA_PER_LOCUS = 20
-WILD_SHARE = 0.05
 
 
 class Cell(NamedTuple):
@@ -54,7 +52,6 @@ CELLS = [
     Cell("true", 20, 1, 2, 100),
     Cell("estimated", 10, 1, 1, 100),
     Cell("estimated", 8, 4, 0.1, 30),
-    Cell("wild", 10, 1, 8, 100),
     *(Cell("haplotypes", *shape, 0.1, loci) for shape in ((4, 2), (4, 4), (8, 4)) for loci in (10, 100, 500)),
 ]
 
@@ -115,9 +112,6 @@ def replicate(cell, seed, programs):
         mapping = {leaf: leaf.rpartition("_")[0] for leaf in genes[0].leaf_names()}
         if cell.data == "estimated":
             genes = peers.fasttree(programs["fasttree"], [evolve(tree, generator) for tree in genes])
-        if cell.data == "wild":
-            wild = round(WILD_SHARE * cell.loci)
-            genes[:wild] = [shuffled(tree, generator) for tree in genes[:wild]]
         data = loaded_gene_trees(genes, populations=mapping)
         trees = {"ASTRAL-IV": peers.astral(programs["astral"], genes)}
         if cell == CELLS[0]:

@@ -40,6 +40,7 @@ LOGARITHMIC_SLOWDOWN = {CONFIGURATIONS: 12, COMPACT: 3}
 SECONDS_PER_TRANSITION = 2e-7
 SECONDS_PER_DRAWN_MERGER = 1.5e-7
 SECONDS_PER_SUBSET = 2e-6
+TRIVIAL_STEPS = 5e4
 CHEAP_SECONDS = 0.02
 CHEAP_TOTAL_SECONDS = 5.0
 LONG_SECONDS = 1.0
@@ -66,10 +67,13 @@ class ExactCosts:
     """The same, with no regard to memory."""
 
 
-def predict_exact_costs(loci: Loci, tree: PopulationTree) -> ExactCosts:
+def predict_exact_costs(loci: Loci, tree: PopulationTree, choice: str = "exact") -> ExactCosts:
     per_step, within = SECONDS_PER_STEP * LARGE_TABLE_SLOWDOWN, tree.sum_below(loci.graphs.lineages)
     first = predict_cost(loci, tree, AFFORDABLE_SECONDS / per_step)
-    second = predict_compact_cost(loci, tree)
+    # Pricing the other engine would take about as long as so small a job itself.
+    trivial = choice != "compact" and first.steps.sum() < TRIVIAL_STEPS * len(loci)
+    endless = np.full(len(loci), math.inf)
+    second = CompactCost(endless, endless, endless, within) if trivial else predict_compact_cost(loci, tree)
     work = np.array([first.steps, second.steps + 10 * second.histories]) * per_step
     logarithmic = {
         CONFIGURATIONS: within[:, -1] > MOST_PLAIN_LINEAGES,
@@ -103,7 +107,7 @@ def compute_probabilities(
     if choice == "sampled":
         _sample(loci, np.full(len(loci), math.inf), tree, most_error, seed, workers, result)
         return result
-    costs = predict_exact_costs(loci, tree)
+    costs = predict_exact_costs(loci, tree, choice)
     result.engine[:] = _choose(loci, costs, choice)
     cheapest = costs.seconds.min(axis=0)
     allowance = np.where(cheapest <= AFFORDABLE_SECONDS, cheapest, math.inf)

@@ -30,7 +30,7 @@ from coalkit.inference.result import RankedTree, RootBasis
 from coalkit.inference.resuming import search_from_starts
 from coalkit.inference.rivals import Rival
 from coalkit.inference.sample import Sample
-from coalkit.inference.search import fit_fixed
+from coalkit.inference.search import best_start, fit_fixed
 from coalkit.inference.settings import Settings
 from coalkit.inference.settling import Outcome
 from coalkit.inference.start import distance_tree
@@ -75,7 +75,10 @@ def estimate_by_likelihood(
         starts = read_topologies(settings.start, populations, outgroup, must_be_binary=False)
         outcome = search_from_starts(problem, starts, workers, checkpoint)
     else:
-        outcome = search_from_starts(problem, [start], workers, checkpoint)
+        starts = [start]
+        if problem.most_sampled.max() > 1:
+            starts.append(distance_tree(sample.gene_trees, len(populations), outgroup, recent=True))
+        outcome = search_from_starts(problem, [best_start(problem, starts, workers)], workers, checkpoint)
 
     def newick(tree: PopulationTree) -> str:
         unknown = np.isin(np.arange(len(tree.length)), list(structural_reasons(problem, tree)))

@@ -52,8 +52,8 @@ class Neighbour:
         return Rival(moved, self.gain, self.error, self.vote)
 
 
-def clearly_better(rival: Rival | Neighbour) -> bool:
-    return rival.gain > CLEAR_ERRORS * rival.error + (NEGLIGIBLE if rival.error else 1e-3)
+def clearly_better(rival: Rival | Neighbour, errors: float = CLEAR_ERRORS) -> bool:
+    return rival.gain > errors * rival.error + (NEGLIGIBLE if rival.error else 1e-3)
 
 
 def compare_fits(rival: Fit, best: Fit) -> Rival:

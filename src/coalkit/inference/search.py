@@ -26,6 +26,9 @@ from coalkit.progress import status
 from coalkit.trees.population_tree import PopulationTree
 from coalkit.trees.rearrange import adjacent_rootings
 
+START_ROUNDS = 4
+FINAL_ERRORS = 1.5
+"""Once the draws have run out, a gain of this many standard errors is the best guess that there is."""
 SMALL_GAIN = 4.0
 MOST_ROUNDS_IN_A_ROW = 10
 
@@ -55,6 +58,14 @@ def search(problem: Problem, state: State, workers: Workers, save: Callable[[Sta
         save(state)
 
 
+def best_start(problem: Problem, trees: list[PopulationTree], workers: Workers) -> PopulationTree:
+    """The likeliest of these trees, with its lengths fitted."""
+    status("Fitting the start trees")
+    distinct = list({tree.topology: tree for tree in trees}.values())
+    fits = fit_all(problem, distinct, Effort(problem.first_draws, START_ROUNDS, -1), workers)
+    return max(fits, key=lambda fit: fit.total).tree
+
+
 def fit_fixed(problem: Problem, tree: PopulationTree, with_rivals: bool, workers: Workers) -> Outcome:
     """Fit one topology, and if asked measure the trees around it."""
     fit = fit_lengths(problem, tree, Effort(problem.first_draws, MOST_ROUNDS_IN_A_ROW, -1), workers)
@@ -79,7 +90,7 @@ class _Step:
         status(f"Searching: step {state.step + 1}, log-likelihood {fit.total:.1f} +/- {fit.error:.1f}")
         again = dataclasses.replace(state, tree=fit.tree, rounds_here=state.rounds_here + 1)
         unsettled = not fit.converged and state.rounds_here < MOST_ROUNDS_IN_A_ROW and not state.explored
-        if unsettled and state.step < 2:
+        if unsettled and not state.left and state.step < START_ROUNDS:
             return again
         neighbours = self.neighbours()
         if (moved := self._interchange(neighbours)) is not None:
@@ -95,7 +106,7 @@ class _Step:
         for rival in outcome.rivals:
             # Among many trees that nearly tie, chasing ever smaller gains would never pay.
             worthwhile = rival.gain > NEGLIGIBLE * max(len(beaten) - 1, 0)
-            if clearly_better(rival) and worthwhile and rival.tree.topology not in beaten:
+            if clearly_better(rival, FINAL_ERRORS) and worthwhile and rival.tree.topology not in beaten:
                 return dataclasses.replace(
                     self._moved(rival.tree, rival.gain), beaten=(*state.beaten, fit.tree)
                 )

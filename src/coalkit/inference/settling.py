@@ -72,14 +72,27 @@ def settle(
             for each in score_neighbours(problem, best.tree, draws, branches, workers)
         ]
     rivals = {rival.tree.topology: rival for rival in scored if problem.allows(rival.tree)}
-    # A neighbour's lengths were fitted with no regard to a clock, so under one it needs a full fit.
-    if problem.clock or exact is not None:
-        doubtful = [rival for rival in rivals.values() if _may_win(rival, -MARGIN if problem.clock else -0.1)]
-        doubtful.sort(key=lambda rival: -rival.gain)
-        close = [rival.tree for rival in doubtful[: None if problem.clock else 2 * MOST_CONTENDERS]] + close
+    doubtful = [rival.tree for rival in _by_gain(rivals) if _needs_full_fit(problem, rival, best)]
+    close = doubtful[: None if problem.clock else 2 * MOST_CONTENDERS] + close
     waiting = {tree.topology: tree for tree in close if problem.allows(tree)}
     rivals |= _race(problem, best, list(waiting.values()), {} if problem.clock else rivals, step, workers)
-    return Outcome(best, sorted(rivals.values(), key=lambda rival: -rival.gain), draws)
+    return Outcome(best, _by_gain(rivals), draws)
+
+
+def _by_gain(rivals: dict[bytes, Rival]) -> list[Rival]:
+    return sorted(rivals.values(), key=lambda rival: -rival.gain)
+
+
+def _needs_full_fit(problem: Problem, neighbour: Rival, best: Fit) -> bool:
+    if problem.clock:
+        # Its lengths were fitted with no regard to the clock.
+        return _may_win(neighbour, -MARGIN)
+    if best.error == 0:
+        return _may_win(neighbour, -0.1)
+    # Where polytomies hide much, draws of its own can be less noisy than the tree's.
+    return (
+        neighbour.error > 2 * best.error and _may_win(neighbour, NEGLIGIBLE) and neighbour.gain > -NEGLIGIBLE
+    )
 
 
 def _race(
@@ -106,7 +119,7 @@ def _race(
             if problem.loci.count @ abs(rival.vote) > TIE:
                 rival = _reconcile(rival, near)
             rivals[fit.tree.topology] = rival
-            can_improve = fit.error > 0 and not last and (rival is not near or can_be_exact)
+            can_improve = fit.error > 0 and not last and (can_be_exact or rival.error > 2 * best.error)
             if can_improve and _may_win(rival, 0.0 if can_be_exact else NEGLIGIBLE):
                 contenders.append((rival.gain, fit.tree))
         waiting = [tree for _, tree in sorted(contenders, key=lambda each: -each[0])[:MOST_CONTENDERS]]

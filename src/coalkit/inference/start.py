@@ -15,12 +15,14 @@ MOST_TREES = 1000
 FIRST_LENGTH = 0.3
 
 
-def distance_tree(gene_trees: Sequence[GeneTree], num_populations: int, outgroup: int) -> PopulationTree:
-    """Neighbour joining on mean distances in the gene trees."""
+def distance_tree(
+    gene_trees: Sequence[GeneTree], num_populations: int, outgroup: int, recent: bool = False
+) -> PopulationTree:
+    """Neighbour joining on the mean of `edge_distances`."""
     total, seen = np.zeros((2, num_populations, num_populations))
     informative = [tree for tree in gene_trees if len(tree.parent) > 1]
     for gene_tree in informative[:: len(informative) // MOST_TREES + 1]:
-        distance, pairs = edge_distances(gene_tree, num_populations)
+        distance, pairs = edge_distances(gene_tree, num_populations, recent)
         total, seen = total + distance, seen + pairs
     distance = np.where(seen > 0, total / np.maximum(seen, 1), np.inf)
     np.fill_diagonal(distance, 0)
