@@ -27,6 +27,7 @@ from benchmarks.simulated import (
     random_tree,
     wrong_splits,
 )
+from coalkit.report.figures import new_figure, to_svg
 from coalkit.trees.joining import neighbour_joining
 from coalkit.trees.population_tree import to_named
 
@@ -157,6 +158,33 @@ def summarise(records):
             print_row(*([""] * 3 if number else lead), peer, *figures, "" if number else below)
 
 
+def plot(records, path):
+    figure = new_figure(8, 6)
+    axes = figure.subplots()
+    cells = [str(cell) for cell in CELLS if sum(record["cell"] == str(cell) for record in records) > 1]
+    tools = ["coalkit", "ASTRAL-IV", "TreeMix", "NJ on Fst", "UPGMA gene trees"]
+    for number, (tool, marker) in enumerate(zip(tools, "osD^v", strict=True)):
+        for row, cell in enumerate(cells):
+            values = [
+                each["wrong"][tool] for each in records if each["cell"] == cell and tool in each["wrong"]
+            ]
+            if values:
+                mean, error = mean_and_error(values)
+                height = row + (0, 0.2, 0.18, 0.36, 0.54)[number] - 0.2
+                axes.errorbar(
+                    mean, height, xerr=error, color=f"C{number}", marker=marker, markersize=4, label=tool
+                )
+    axes.set_yticks(range(len(cells)), cells)
+    axes.set(
+        xlabel="Share of wrong splits, with its standard error", xlim=(0, None), ylim=(len(cells) - 0.4, -0.6)
+    )
+    for row in range(0, len(cells), 2):
+        axes.axhspan(row - 0.45, row + 0.55, color="0.95", zorder=0)
+    handles = dict(zip(*reversed(axes.get_legend_handles_labels()), strict=True))
+    axes.legend(handles.values(), handles.keys(), loc="upper right")
+    path.write_text(to_svg(figure), encoding="utf-8")
+
+
 @click.command(help=__doc__)
 @click.option("--astral", type=click.Path(exists=True, resolve_path=True))
 @click.option("--treemix", type=click.Path(exists=True, resolve_path=True))
@@ -167,7 +195,8 @@ def summarise(records):
 @click.option("--replicates", default=50, show_default=True)
 @click.option("--first-seed", default=1000, show_default=True)
 @click.option("--cells", default="", help="Run only the cells whose names match this regular expression.")
-def main(results, replicates, first_seed, cells, **programs):
+@click.option("--figure", type=click.Path(path_type=Path), help="Write a plot to this SVG file.")
+def main(figure, results, replicates, first_seed, cells, **programs):
     logging.disable(logging.WARNING)
 
     def read():
@@ -182,6 +211,8 @@ def main(results, replicates, first_seed, cells, **programs):
                 with results.open("a") as file:
                     file.write(json.dumps(record) + "\n")
     summarise(read())
+    if figure:
+        plot(read(), figure)
 
 
 if __name__ == "__main__":

@@ -27,6 +27,7 @@ class Measured(NamedTuple):
     result: dict
     seconds: float
     gigabytes: float
+    cpu_seconds: float
 
 
 def measure(arguments, environment=None):
@@ -37,7 +38,12 @@ def measure(arguments, environment=None):
     ) as process:
         output = process.stdout.read()
         usage = os.wait4(process.pid, 0)[2]
-    return Measured(json.loads(output), time.perf_counter() - started, usage.ru_maxrss / 1e6)
+    return Measured(
+        json.loads(output),
+        time.perf_counter() - started,
+        usage.ru_maxrss / 1e6,
+        usage.ru_utime + usage.ru_stime,
+    )
 
 
 def simulate(folder, populations, lineages, loci=200, theta=None, height=1.0):

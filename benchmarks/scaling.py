@@ -1,45 +1,74 @@
 """How the time and memory of `coalkit infer` grow with loci, lineages and populations, and with threads.
 
-python -m benchmarks.scaling
+python -m benchmarks.scaling [--only growth|threads] [--figure FILE]
 """
 
 import tempfile
+from pathlib import Path
 
 import click
 
 from benchmarks.infer import EXAMPLE, measure, simulate
 from benchmarks.simulated import print_header, print_row
+from coalkit.report.figures import new_figure, to_svg
 
+# Populations, lineages and loci; each step multiplies one of them by ten.
 SERIES = {
     "loci": [(8, 2, 1000), (8, 2, 10_000), (8, 2, 100_000)],
     "lineages": [(8, 2, 200), (8, 20, 200)],
     "populations": [(5, 2, 200), (50, 2, 200)],
 }
-ABOUT_A_MINUTE = {"populations": 12, "lineages": 8, "loci": 200, "theta": 10, "height": 0.3}
+ABOUT_A_MINUTE = {"populations": 12, "lineages": 8, "loci": 300, "theta": 10, "height": 0.3}
+
+
+def growth(folder, figure_path):
+    figure = new_figure(7, 2.8)
+    panels = figure.subplots(1, 2)
+    print_header("more", "populations x lineages", "loci", "CPU time (s)", "memory (GB)")
+    for name, sizes in SERIES.items():
+        costs = []
+        for populations, lineages, loci in sizes:
+            found = measure(
+                [*simulate(folder, populations, lineages, loci)[1], "--bootstrap", 0, "--threads", 1]
+            )
+            costs.append((found.cpu_seconds, found.gigabytes))
+            print_row(
+                name,
+                f"{populations}x{lineages}",
+                f"{loci:,}",
+                f"{found.cpu_seconds:.1f}",
+                f"{found.gigabytes:.2f}",
+            )
+        for axes, values in zip(panels, zip(*costs, strict=True), strict=True):
+            axes.loglog([10**step for step in range(len(sizes))], values, marker="o", label=name)
+    for axes, label in zip(panels, ("CPU time (s)", "Peak memory (GB)"), strict=True):
+        axes.set(xlabel="Times the smallest size", ylabel=label)
+    panels[0].legend()
+    if figure_path:
+        figure_path.write_text(to_svg(figure), encoding="utf-8")
+
+
+def threads(folder):
+    arguments = [*simulate(folder, **ABOUT_A_MINUTE)[1], "--bootstrap", 0]
+    one, two = (measure([*arguments, "--threads", count]) for count in (1, 2))
+    print(
+        f"One thread {one.seconds:.1f} s, two {two.seconds:.1f} s: {one.seconds / two.seconds:.2f} times "
+        f"faster (target 1.8). Same result: {one.result == two.result}."
+    )
 
 
 @click.command(help=__doc__)
-def main():
+@click.option("--only", type=click.Choice(["growth", "threads"]))
+@click.option(
+    "--figure", type=click.Path(path_type=Path), help="Write a plot of the growth to this SVG file."
+)
+def main(only, figure):
     measure(EXAMPLE)
     with tempfile.TemporaryDirectory() as folder:
-        print_header("more", "populations x lineages", "loci", "time (s)", "memory (GB)")
-        for name, sizes in SERIES.items():
-            for populations, lineages, loci in sizes:
-                found = measure([*simulate(folder, populations, lineages, loci)[1], "--bootstrap", 0])
-                print_row(
-                    name,
-                    f"{populations}x{lineages}",
-                    f"{loci:,}",
-                    f"{found.seconds:.1f}",
-                    f"{found.gigabytes:.2f}",
-                )
-        arguments = [*simulate(folder, **ABOUT_A_MINUTE)[1], "--bootstrap", 0]
-        one, two = (measure([*arguments, "--threads", threads]) for threads in (1, 2))
-        print(
-            f"\nOne thread {one.seconds:.1f} s, two {two.seconds:.1f} s: "
-            f"{one.seconds / two.seconds:.2f} times faster (target 1.8). "
-            f"Same result: {one.result == two.result}."
-        )
+        if only != "threads":
+            growth(folder, figure)
+        if only != "growth":
+            threads(folder)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """The `coalkit` command: finds subcommands, and turns errors into one message and an exit status."""
 
+import atexit
+import gc
 import importlib
 import os
 import sys
@@ -51,3 +53,6 @@ def main() -> None:
     """Find how populations split, from phased haplotypes or gene trees."""
     # Our matrices are small, and BLAS's idle threads would spin on the cores that kernels need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Numba's and our own many small objects live to the end, so scanning them for cycles is wasted time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)

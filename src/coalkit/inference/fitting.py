@@ -15,7 +15,7 @@ from coalkit.coalescent.engines import SECONDS_PER_STEP
 from coalkit.coalescent.histories import Histories, Likelihood, evaluate
 from coalkit.coalescent.random_numbers import derive_seed
 from coalkit.coalescent.sampled import Draws, Tuning, draw
-from coalkit.inference.optimiser import Optimum, maximise
+from coalkit.inference.optimiser import maximise
 from coalkit.inference.problem import Problem
 from coalkit.parallel import Workers
 from coalkit.trees.population_tree import PopulationTree
@@ -68,46 +68,33 @@ def reweigh(
     """The best lengths near those that the histories were drawn for."""
     count = problem.loci.count
     first, log_term = evaluate(histories, count, tree.length, workers, with_information=True)
-    optimum = maximise(
-        lambda length: evaluate(histories, count, length, workers)[0],
-        count,
-        problem.coordinates(tree),
-        first,
-        REACH,
-        tolerance=0.5 / num_draws,
-    )
+    shares = np.exp(log_term - np.repeat(first.log_probability - first.correction, np.diff(histories.start)))
+
+    def at(length: Floats, table: Histories = histories) -> Likelihood:
+        return evaluate(table, count, length, workers)[0]
+
+    length, last, gain = maximise(at, count, problem.coordinates(tree), first, REACH, 0.5 / num_draws)
     # Even at the optimum a fit gains something, by following the draws' own noise in each length.
-    start_shares = np.exp(
-        log_term - np.repeat(first.log_probability - first.correction, np.diff(histories.start))
-    )
-    noise = evaluate(histories._replace(reference=start_shares), count, optimum.length, workers)[
-        0
-    ].standard_error(count)
-    columns, gain = len(histories.branches), max(optimum.gain, 1e-9)
-    converged = gain < 0.5 + (1 + 0.6 * math.sqrt(columns)) * min(noise, 1 + first.standard_error(count))
-    from_noise = min(0.5, columns * noise**2 / (4 * gain**2))
-    if converged and optimum.likelihood.standard_error(count) > 1.5 * first.standard_error(count) + 0.1:
+    noise = at(length, histories._replace(reference=shares)).standard_error(count)
+    columns, first_error = len(histories.branches), first.standard_error(count)
+    converged = gain < 0.5 + (1 + 0.6 * math.sqrt(columns)) * min(noise, 1 + first_error)
+    from_noise = min(0.5, columns * noise**2 / (4 * max(gain, 1e-9) ** 2))
+    if converged and last.standard_error(count) > 1.5 * first_error + 0.1:
         # The noise led beyond where the draws can speak.
-        halfway = (tree.length + optimum.length) / 2
-        optimum = Optimum(halfway, evaluate(histories, count, halfway, workers)[0], optimum.gain)
-    likelihood = dataclasses.replace(
-        optimum.likelihood,
-        log_probability=from_noise * first.log_probability
-        + (1 - from_noise) * optimum.likelihood.log_probability,
-        information=first.information,
-    )
-    coordinates = problem.coordinates(fitted := tree.with_lengths(optimum.length))
-    gradient = count @ likelihood.score @ coordinates.jacobian(coordinates.start)
+        length = (tree.length + length) / 2
+        last = at(length)
+    values = from_noise * first.log_probability + (1 - from_noise) * last.log_probability
+    last = dataclasses.replace(last, log_probability=values, information=first.information)
+    tree = tree.with_lengths(length)
+    still_to_gain = 0.3 * gain + _gain_of_running_on(problem, tree, last)
+    return Fit(tree, last, last.total(count), last.standard_error(count), converged, still_to_gain)
+
+
+def _gain_of_running_on(problem: Problem, tree: PopulationTree, likelihood: Likelihood) -> float:
+    coordinates = problem.coordinates(tree)
+    gradient = problem.loci.count @ likelihood.score @ coordinates.jacobian(coordinates.start)
     room = np.where(gradient > 0, coordinates.high - coordinates.start, coordinates.start - coordinates.low)
-    still_to_gain = 0.3 * optimum.gain + float(np.abs(gradient) @ np.minimum(room, 1.0))
-    return Fit(
-        fitted,
-        likelihood,
-        likelihood.total(count),
-        likelihood.standard_error(count),
-        converged,
-        still_to_gain,
-    )
+    return float(np.abs(gradient) @ np.minimum(room, REACH))
 
 
 @dataclass(frozen=True)

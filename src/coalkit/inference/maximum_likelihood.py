@@ -24,7 +24,7 @@ from coalkit.inference.identifiability import (
 )
 from coalkit.inference.misfit import FEWEST_POPULATIONS, MOST_POPULATIONS, MOST_TREES, measure_misfit
 from coalkit.inference.outliers import find_wild_loci
-from coalkit.inference.problem import Problem
+from coalkit.inference.problem import LONGEST, Problem
 from coalkit.inference.replicates import num_replicate_trees, simulate_like
 from coalkit.inference.result import RankedTree, RootBasis
 from coalkit.inference.resuming import search_from_starts
@@ -169,7 +169,7 @@ def _lengths_and_support(
         error = np.sqrt(np.maximum(by_model.diagonal(), by_blocks.diagonal()) * factor**2 + added_variance)
         estimate.intervals = intervals(estimate.tree.length[:-1], error[:-1], sample.num_blocks)
         estimate.intervals = np.clip(estimate.intervals, settings.min_length, settings.longest)
-        estimate.intervals[unknown] = np.nan
+        estimate.intervals[unknown] = estimate.intervals[estimate.intervals == LONGEST] = np.nan
         estimate.intervals[list(floors), 0] = list(floors.values())
     return estimate
 

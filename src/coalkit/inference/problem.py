@@ -14,6 +14,7 @@ from coalkit.trees.population_tree import PopulationTree
 SHORTEST = 1e-6
 LONGEST = 50.0
 FINAL_MERGERS = 4e6
+MANY_LOCI = 5000
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +53,8 @@ class Problem:
         # Beside the tables of large polytomies, this many draws cost little.
         beside_tables = 2.0**graphs.num_inputs @ np.diff(graphs.member_start) / len(self.loci) / 30
         wanted = max((6400 if unresolved else 3200) / self.copies.sum(), beside_tables)
-        return int(np.clip(wanted, 32 if unresolved else 16, 64))
+        fewest = (32 if unresolved else 16) // (2 if len(self.loci) > MANY_LOCI else 1)
+        return int(np.clip(wanted, fewest, 64))
 
     @functools.cached_property
     def final_draws(self) -> int:
