@@ -3,6 +3,7 @@
 import gzip
 import math
 import resource
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -22,7 +23,7 @@ class Run(NamedTuple):
 
 def run(command, folder, cap=None, text=None):
     def limit():
-        resource.setrlimit(resource.RLIMIT_CPU, (math.ceil(cap), math.ceil(cap) + 1))
+        resource.setrlimit(resource.RLIMIT_CPU, (math.ceil(cap), math.ceil(cap) + 5))
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -36,9 +37,9 @@ def run(command, folder, cap=None, text=None):
     )
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-    capped = cap is not None and seconds >= cap - 0.1
+    capped = done.returncode == -signal.SIGXCPU
     if done.returncode and not capped:
-        raise RuntimeError(f"{command[0]} failed: {done.stderr[-500:]}")
+        raise RuntimeError(f"{command[0]} ended with status {done.returncode}: {done.stderr[-500:]}")
     return Run(done.stdout, seconds, not capped)
 
 

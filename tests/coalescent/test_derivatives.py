@@ -58,7 +58,7 @@ def test_draws_reweigh_to_nearby_lengths(seed):
     tree, loci = case(seed)
     chosen, nearby = np.arange(len(loci)), tree.length * 1.3
     exact = compact_histories(loci, chosen, tree, predict_compact_cost(loci, tree), Workers())
-    drawn = draw(loci, chosen, tree, np.full(len(loci), 20_000), 1, Tuning(32, 4, 0.02, 30), Workers())
+    drawn = draw(loci, chosen, tree, np.full(len(loci), 100_000), 1, Tuning(32, 4, 0.02, 30), Workers())
     expected, found = (
         evaluate(table, loci.count, nearby, Workers(), with_information=True)[0]
         for table in (exact, drawn.histories)

@@ -10,6 +10,7 @@ from coalkit import LimitError, format_newick, parse_newick, simulate_gene_trees
 from coalkit.coalescent import configurations, engines, sampled
 from coalkit.coalescent.engines import ENGINES, compute_probabilities
 from coalkit.coalescent.gene_graphs import pack_loci
+from coalkit.coalescent.sampled import Tuning
 from coalkit.parallel import Workers, start_workers
 from coalkit.trees.gene_tree import GeneTree
 from coalkit.trees.population_tree import build_tree
@@ -216,6 +217,8 @@ def test_auto_turns_exact_where_sampling_would_cost_more(monkeypatch):
 def test_a_sample_that_a_few_draws_dominate_is_refused(monkeypatch):
     monkeypatch.setattr(engines, "TRIAL_DRAWS", 256)
     monkeypatch.setattr(engines, "MOST_DRAWS", 512)
+    # Untuned, the draws for this tree are as poor as those that the guard is for.
+    monkeypatch.setattr(engines, "Tuning", lambda **given: Tuning(**given)._replace(rounds=0))
     tree = random_population_tree(np.random.default_rng(7), 1000, [0.05])
     # Two polytomies: the even populations, and the odd ones.
     parent = np.array([1000, 1001] * 500 + [1002, 1002, -1])

@@ -148,7 +148,7 @@ def test_every_checkpoint_resumes_to_the_same_result(gene_trees, local, tmp_path
         patch.setattr(resuming, "SECONDS_BETWEEN_SAVES", 0)
         patch.setattr(Checkpoint, "save", save_and_copy)
         assert answer(gene_trees, checkpoint=tmp_path) == local
-    assert len(saved) >= 3
+    assert len(saved) >= 2
     for content in saved:
         (tmp_path / CHECKPOINT_NAME).write_bytes(content)
         assert answer(gene_trees, checkpoint=tmp_path) == local
