@@ -61,6 +61,7 @@ class _Scratch(NamedTuple):
     paths: Floats
     """By configuration number and entering lineages, for one branch."""
     active: Integers
+    ready: Integers
     pool: Integers
     merged: Integers
     decay: Floats
@@ -127,6 +128,7 @@ def _allocate(
         _Scratch(
             paths=np.empty(cells),
             active=integers(lineages),
+            ready=integers(lineages),
             pool=integers(lineages),
             merged=integers(lineages),
             decay=np.empty(lineages + 2),
@@ -248,6 +250,8 @@ def _cross(job: _Job, branch: int, top: int, num_nodes: int, logarithmic: bool) 
     active, pool, merged = job.scratch.active, job.scratch.pool, job.scratch.merged
     width, most = _width(job, branch, top), space.most[branch]
     above = branch if branch == top else job.tree.parent[branch]
+    stride, stride_above, ready = space.stride[branch], space.stride[above], job.scratch.ready
+    degree, up, with_gradient = space.degree, space.up, job.with_gradient
     num_active = 0
     if most >= 2:
         for node in range(num_nodes):
@@ -259,44 +263,49 @@ def _cross(job: _Job, branch: int, top: int, num_nodes: int, logarithmic: bool) 
         _set_decay(job, branch, logarithmic)
     state, number, number_above, lineages = states.start[branch], 0, 0, most
     while True:
-        states.number[state], states.number_above[state], states.lineages[state] = (
-            number,
-            number_above,
-            lineages,
-        )
+        if branch < top or with_gradient:
+            states.number[state], states.number_above[state] = number, number_above
+            states.lineages[state] = lineages
         if branch < top:
             _leave(job, branch, state, width, logarithmic)
-        next_to_merge, merger = -1, states.merger_start[state] if job.with_gradient else 0
+        merger = states.merger_start[state] if with_gradient else 0
         # With no end to the branch, the next merger is simply one of the pairs.
         per_pair = 1.0 / pairs(lineages) if branch == top else 1.0
-        for position in range(num_active - 1, -1, -1):
-            node = active[position]
-            if pool[node] >= 2:
-                next_to_merge = position
-                ways = from_plain(pairs(pool[node]) * per_pair, logarithmic)
-                source, target = number * width, (number + space.stride[branch, node]) * width
-                for column in range(width):
-                    onward = times(paths[source + column], ways, logarithmic)
-                    paths[target + column] = plus(paths[target + column], onward, logarithmic)
-                if job.with_gradient:
-                    states.merger_node[merger], states.merger_ways[merger] = node, ways
-                    merger += 1
+        # Gathering the nodes that can merge without a test for each spares the branch predictor.
+        num_ready = 0
+        for position in range(num_active):
+            ready[num_ready] = position
+            num_ready += pool[active[position]] >= 2
+        for position in range(num_ready):
+            node = active[ready[position]]
+            ways = from_plain(pairs(pool[node]) * per_pair, logarithmic)
+            source, target = number * width, (number + stride[node]) * width
+            paths[target] = plus(paths[target], times(paths[source], ways, logarithmic), logarithmic)
+            for column in range(1, width):
+                onward = times(paths[source + column], ways, logarithmic)
+                paths[target + column] = plus(paths[target + column], onward, logarithmic)
+            if with_gradient:
+                states.merger_node[merger], states.merger_ways[merger] = node, ways
+                merger += 1
         state += 1
-        if job.with_gradient:
+        if with_gradient:
             states.merger_start[state] = merger
-        if next_to_merge < 0:
+        if num_ready == 0:
             break
+        next_to_merge = ready[0]
         for position in range(next_to_merge + 1):
             node = active[position]
             change = 1 if position == next_to_merge else -merged[node]
-            last = space.degree[node] - 1
+            if change == 0:
+                continue
+            last = degree[node] - 1
             if node > 0:
-                pool[space.up[node]] += (merged[node] + change == last) - (merged[node] == last)
+                pool[up[node]] += (merged[node] + change == last) - (merged[node] == last)
             merged[node] += change
             pool[node] -= change
             lineages -= change
-            number += change * space.stride[branch, node]
-            number_above += change * space.stride[above, node]
+            number += change * stride[node]
+            number_above += change * stride_above[node]
     states.start[branch + 1] = state
     if branch == top:
         job.scratch.log_scale[branch] = to_log(paths[number], logarithmic)
