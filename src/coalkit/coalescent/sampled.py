@@ -27,7 +27,7 @@ from coalkit.trees.population_tree import PopulationTree
 
 FIRST_CAPACITY = 2**18
 MOST_CAPACITY = 2**27
-MERGERS_PER_CALL = 150_000
+MERGERS_PER_CALL = 50_000
 SHORTEST_GUIDE = 1e-30
 DAMPING = 0.6
 """More mergers lower the best z, so whole steps overshoot where polytomies leave the counts wide open."""

@@ -1,6 +1,5 @@
 """The maximum-likelihood method, from a sample of gene trees to what is reported about its tree."""
 
-import functools
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -84,12 +83,14 @@ def estimate_by_likelihood(
         unknown = np.isin(np.arange(len(tree.length)), list(structural_reasons(problem, tree)))
         return format_newick(to_named(tree.with_lengths(np.where(unknown, np.nan, tree.length)), populations))
 
-    simulate = functools.partial(
-        simulate_like,
-        sample,
-        most_clades=sample.most_clades,
-        major_allele=settings.major_allele,
-    )
+    replicates: list[Sample] = []
+
+    def simulate(tree: PopulationTree, num_trees: int, seed: int) -> Sample:
+        replicates.append(
+            simulate_like(sample, tree, num_trees, seed, sample.most_clades, settings.major_allele)
+        )
+        return replicates[-1]
+
     best = outcome.best
     estimate = _lengths_and_support(problem, sample, outcome, settings, simulate, workers)
     by_locus, error = sample.per_locus(best.likelihood.log_probability), best.error
@@ -123,9 +124,12 @@ def estimate_by_likelihood(
         )
     if settings.check_fit and FEWEST_POPULATIONS <= len(populations) <= MOST_POPULATIONS:
         status("Checking the fit by simulation")
-        num_trees = min(num_replicate_trees(sample), MOST_TREES)
-        replicate = simulate(estimate.tree, num_trees, derive_seed(settings.seed, b"fit"))
-        estimate.misfit = measure_misfit(sample, replicate, best.tree, populations)
+        # The check takes out differences in length, so the loci simulated to correct those serve it too.
+        if not replicates:
+            simulate(
+                best.tree, min(num_replicate_trees(sample), MOST_TREES), derive_seed(settings.seed, b"fit")
+            )
+        estimate.misfit = measure_misfit(sample, replicates[-1], best.tree, populations)
     return estimate
 
 

@@ -56,7 +56,7 @@ def draw_genealogy(
 def num_replicate_trees(sample: Sample) -> int:
     """Four times the loci, which adds only a quarter to a comparison's variance, if the trees are small."""
     leaves = np.mean([np.count_nonzero(each.taxon >= 0) for each in sample.gene_trees])
-    return int(max(min(max(4 * sample.num_loci, 600), MOST_LEAVES / leaves), FEWEST_TREES, sample.num_loci))
+    return int(max(min(max(4 * sample.num_loci, 400), MOST_LEAVES / leaves), FEWEST_TREES, sample.num_loci))
 
 
 def simulate_like(

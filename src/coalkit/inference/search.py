@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from coalkit.inference.exploring import close_to, quick_effort, try_rootings, weakest_regrafts
-from coalkit.inference.fitting import Effort, fit_all, fit_lengths, reweigh, sample
+from coalkit.inference.fitting import Effort, fit_all, fit_lengths, reweigh, sample, sampling_seconds
 from coalkit.inference.problem import Problem
 from coalkit.inference.rivals import (
     NEGLIGIBLE,
@@ -30,6 +30,7 @@ START_ROUNDS = 4
 FINAL_ERRORS = 1.5
 """Once the draws have run out, a gain of this many standard errors is the best guess that there is."""
 SMALL_GAIN = 4.0
+LARGE_ROUND_SECONDS = 0.1
 MOST_ROUNDS_IN_A_ROW = 10
 
 
@@ -127,7 +128,12 @@ class _Step:
         state = self.state
         # Small gains mean that the search is near its end, where noise matters most.
         num_draws = min(state.num_draws * (1 if gain > SMALL_GAIN else 2), self.problem.steady_draws)
-        left, explored = (*state.left, self.fit.tree), state.explored and gain < 1
+        # Exploring again costs as much as a dozen steps, which a large problem spares only for a real gain.
+        is_large = sampling_seconds(self.problem, self.problem.first_draws) > LARGE_ROUND_SECONDS
+        left, explored = (
+            (*state.left, self.fit.tree),
+            state.explored and gain < (SMALL_GAIN if is_large else 1),
+        )
         return State(tree, num_draws, state.step, left=left, beaten=state.beaten, explored=explored)
 
     def _interchange(self, neighbours: list[Neighbour]) -> State | None:
