@@ -31,6 +31,7 @@ FINAL_ERRORS = 1.5
 """Once the draws have run out, a gain of this many standard errors is the best guess that there is."""
 SMALL_GAIN = 4.0
 LARGE_ROUND_SECONDS = 0.1
+MOST_STALLS = 4
 MOST_ROUNDS_IN_A_ROW = 10
 
 
@@ -48,6 +49,10 @@ class State:
     """Whether root moves and regrafts have been tried since the last clear gain."""
     close: tuple[PopulationTree, ...] = ()
     """Those of them that came close."""
+    record: float | None = None
+    """The log-likelihood when a move last led clearly higher."""
+    stalls: int = 0
+    """The moves made since then."""
 
 
 def search(problem: Problem, state: State, workers: Workers, save: Callable[[State], None]) -> Outcome:
@@ -85,6 +90,10 @@ class _Step:
         self.left = {tree.topology for tree in state.left}
         tree, self.draws = sample(problem, state.tree, state.num_draws, state.step, workers, keep_full=True)
         self.fit = reweigh(problem, tree, self.draws.histories, state.num_draws, workers)
+        self.is_large = sampling_seconds(problem, problem.first_draws) > LARGE_ROUND_SECONDS
+        self.has_risen = state.record is None or self.fit.total > state.record + 2 * self.fit.error
+        # Among hundreds of near ties, some always seem to gain. A large problem cannot afford to follow them.
+        self.is_stalled = self.is_large and state.stalls >= MOST_STALLS and not self.has_risen
 
     def run(self) -> State | Outcome:
         state, fit = self.state, self.fit
@@ -104,7 +113,7 @@ class _Step:
             return dataclasses.replace(again, num_draws=self.problem.steady_draws)
         outcome = self.settle(neighbours, list(state.close) or adjacent_rootings(fit.tree))
         beaten = {tree.topology for tree in state.beaten}
-        for rival in outcome.rivals:
+        for rival in [] if self.is_stalled else outcome.rivals:
             # Among many trees that nearly tie, chasing ever smaller gains would never pay.
             worthwhile = rival.gain > NEGLIGIBLE * max(len(beaten) - 1, 0)
             if clearly_better(rival, FINAL_ERRORS) and worthwhile and rival.tree.topology not in beaten:
@@ -129,18 +138,25 @@ class _Step:
         # Small gains mean that the search is near its end, where noise matters most.
         num_draws = min(state.num_draws * (1 if gain > SMALL_GAIN else 2), self.problem.steady_draws)
         # Exploring again costs as much as a dozen steps, which a large problem spares only for a real gain.
-        is_large = sampling_seconds(self.problem, self.problem.first_draws) > LARGE_ROUND_SECONDS
-        left, explored = (
-            (*state.left, self.fit.tree),
-            state.explored and gain < (SMALL_GAIN if is_large else 1),
+        explored = state.explored and gain < (SMALL_GAIN if self.is_large else 1)
+        record, stalls = (self.fit.total, 0) if self.has_risen else (state.record, state.stalls + 1)
+        left = (*state.left, self.fit.tree)
+        return State(
+            tree,
+            num_draws,
+            state.step,
+            left=left,
+            beaten=state.beaten,
+            explored=explored,
+            record=record,
+            stalls=stalls,
         )
-        return State(tree, num_draws, state.step, left=left, beaten=state.beaten, explored=explored)
 
     def _interchange(self, neighbours: list[Neighbour]) -> State | None:
         tree = self.fit.tree
         better = [each for each in neighbours if clearly_better(each)]
         better = [each for each in better if each.as_rival(tree).tree.topology not in self.left]
-        if not better or self.problem.clock:
+        if not better or self.problem.clock or self.is_stalled:
             return None
         together = apply_together(tree, better)
         alone = better[0].as_rival(tree).tree
