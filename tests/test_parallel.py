@@ -42,7 +42,6 @@ def test_results_do_not_depend_on_threads(threads):
         assert list(workers.map(draw, 2.0, range(12))) == EXPECTED
         assert list(workers.map(draw, 2.0, [])) == []
         assert workers.threads == (threads or available_cores())
-        assert not workers.is_remote
 
 
 def test_tasks_overlap_and_return_in_order():
@@ -68,7 +67,6 @@ def test_any_executor_takes_coarse_tasks_and_is_left_running():
 
     with ThreadPoolExecutor(1, "theirs") as executor:
         with start_workers(2, executor=executor) as workers:
-            assert workers.is_remote
             assert all(found.startswith("theirs") for found in workers.map(name, None, range(3)))
             assert all(found.startswith("coalkit") for found in workers.map_here(name, range(3)))
         assert executor.submit(draw, 2.0, 0).result() == EXPECTED[0]

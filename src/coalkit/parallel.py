@@ -63,10 +63,6 @@ class Workers:
         self._send = send
         self._sent: dict[int, tuple[Any, Any]] = {}
 
-    @property
-    def is_remote(self) -> bool:
-        return self._remote is not None
-
     def map(
         self, function: Callable[[Shared, Item], Result], shared: Shared, items: Iterable[Item]
     ) -> Iterator[Result]:

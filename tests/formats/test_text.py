@@ -9,10 +9,15 @@ import pytest
 
 from coalkit.errors import InputError
 from coalkit.formats.names import match_names
-from coalkit.formats.text import checksum, read_text, stdin_as_file
+from coalkit.formats.text import checksum, open_text, stdin_as_file
 
 TEXT = "São Tomé\nline two\n"
 PACKED = gzip.compress(TEXT.encode() * 50)
+
+
+def read_text(path):
+    with open_text(path) as stream:
+        return stream.read()
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])

@@ -10,6 +10,7 @@ from scipy.optimize import minimize
 import coalkit
 from benchmarks.simulated import clade_lengths, loaded_gene_trees, missed_clades, random_tree
 from coalkit import InputError, format_newick, parse_newick
+from coalkit.inference import search
 from coalkit.trees.gene_tree_edits import restrict
 
 
@@ -217,3 +218,9 @@ def test_a_given_tree_may_be_unrooted_or_larger(gene_trees, truth):
     result = infer(gene_trees[:30], tree=given, outgroup="E")
     assert missed_clades(result.tree, truth) == 0
     assert "Other" not in format_newick(result.tree)
+
+
+def test_a_large_search_does_not_stall_while_it_climbs(truth, gene_trees, monkeypatch):
+    monkeypatch.setattr(search, "LARGE_ROUND_SECONDS", 0)
+    monkeypatch.setattr(search, "MOST_STALLS", 0)
+    assert missed_clades(infer(gene_trees, start=parse_newick("((((E,A),C),B),D);")).tree, truth) == 0

@@ -4,14 +4,14 @@ import jinja2
 
 import coalkit
 from coalkit.report import page
-from coalkit.report.figures import inline_svg, new_figure, plain_text, to_pdf, to_svg
+from coalkit.report.figures import inline_svg, new_figure, to_pdf, to_svg
 
 NAME = '<b>"A" & $x^$'
 
 
 def labelled_figure():
     figure = new_figure(3, 2)
-    figure.add_subplot().set_title(plain_text(NAME))
+    figure.add_subplot().set_title(NAME, parse_math=False)
     return figure
 
 

@@ -47,11 +47,6 @@ def open_text(path: FilePath) -> Iterator[TextIO]:
             raise InputError("the gzip data are cut off or damaged; copy the file again", path) from None
 
 
-def read_text(path: FilePath) -> str:
-    with open_text(path) as stream:
-        return stream.read()
-
-
 def checksum(path: FilePath) -> str | None:
     """The SHA-256 of the bytes as given, also from a pipe; None if they cannot be read."""
     try:

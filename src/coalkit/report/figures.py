@@ -29,11 +29,6 @@ def new_figure(width: float, height: float) -> Figure:
     return Figure(figsize=(width, height), layout="constrained", facecolor="white")
 
 
-def plain_text(text: str) -> str:
-    """A user's text, made safe from being read as mathematics between two `$`."""
-    return text.replace("$", r"\$")
-
-
 def to_svg(figure: Figure) -> str:
     return _save(figure, "svg", {"Date": None, "Creator": None, "Format": None, "Type": None}).decode()
 
