@@ -35,7 +35,7 @@ def read(tmp_path, content):
         FASTA,
         FASTA.lower().replace("t", "u").replace("n", "x"),
         "\ufeff" + FASTA.replace("\n", " \r\n\r\n"),
-        gzip.compress(FASTA.encode()),
+        gzip.compress(FASTA.encode(), mtime=0),
         "Samples of 1993\n; note\n"
         + FASTA.replace("GTAC", "GT\nA\tC").replace(">b", "# note\n> b from Giza"),
         PHYLIP,

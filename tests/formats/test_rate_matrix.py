@@ -27,7 +27,7 @@ def read(tmp_path):
     "content",
     [
         BARE,
-        gzip.compress(BARE.encode()),
+        gzip.compress(BARE.encode(), mtime=0),
         "\ufeff" + BARE.replace("\n", " \r\n\r\n"),
         "Rates of 2020\n# a comment\n3\n" + BARE + "Fitted to our own data\n",
         BARE.replace(" ", ";").replace(".", ","),

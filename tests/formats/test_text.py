@@ -12,7 +12,7 @@ from coalkit.formats.names import match_names
 from coalkit.formats.text import checksum, open_text, stdin_as_file
 
 TEXT = "São Tomé\nline two\n"
-PACKED = gzip.compress(TEXT.encode() * 50)
+PACKED = gzip.compress(TEXT.encode() * 50, mtime=0)
 
 
 def read_text(path):
@@ -35,7 +35,7 @@ def test_saved_forms_read_alike(tmp_path, pack, encoding, line_end):
         (TEXT.encode("latin-1"), "not UTF-8"),
         (TEXT.encode("utf-16"), "not UTF-8"),
         (b"BCF\x02\x00\x00", "not UTF-8"),
-        (gzip.compress(b"\x00\x01"), "not UTF-8"),
+        (gzip.compress(b"\x00\x01", mtime=0), "not UTF-8"),
         (PACKED[:-6], "cut off"),
         (PACKED[:3], "cut off"),
         (PACKED[:14] + b"\xff" * 8 + PACKED[22:], "damaged"),

@@ -177,7 +177,7 @@ def test_header_may_declare_only_some_contigs(tmp_path):
 
 def test_cut_off_gzip_is_refused(tmp_path):
     plain = write_vcf(tmp_path / "a.vcf", [record(place, "0|1 0|0 1|1") for place in range(1, 30_000)])
-    packed = gzip.compress(plain.read_bytes())
+    packed = gzip.compress(plain.read_bytes(), mtime=0)
     plain.write_bytes(packed[: len(packed) // 2])
     with pytest.raises(InputError, match="cut off"):
         read_haplotypes(plain)

@@ -11,7 +11,7 @@ from coalkit.haplotypes.locus import MISSING, Alleles, Locus
 
 
 class Variation(NamedTuple):
-    """For each site, the lowest and highest allele called (-1 if none), and how many others are."""
+    """For each site, the lowest and highest allele called (-1 if none), and whether any other is."""
 
     low: Integers
     high: Integers
