@@ -1,3 +1,4 @@
+import functools
 import json
 import signal
 import subprocess
@@ -84,7 +85,9 @@ def test_a_stopped_run_resumes_to_the_same_answer(tmp_path, stop):
     options = [str(CONST12), "--seed=3", "--ess=4000", "--threads=2", "--json"]
     expected = run(*options).stdout
     command = [sys.executable, "-c", "from coalkit.cli.main import main; main()", "demography", *options]
-    with subprocess.Popen([*command, "-o", tmp_path], stdout=subprocess.DEVNULL) as process:
+    # A test run in the background ignores Ctrl-C, and its children would inherit that.
+    heed = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen([*command, "-o", tmp_path], stdout=subprocess.DEVNULL, preexec_fn=heed) as process:
         while not (tmp_path / "checkpoint.npz").exists():
             assert process.poll() is None
             time.sleep(0.01)
