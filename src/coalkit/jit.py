@@ -1,4 +1,8 @@
-"""The one policy for compiling kernels: no GIL, and a cache that cannot go stale."""
+"""The one policy for compiling kernels: no GIL, and a cache that cannot go stale.
+
+There is no `fastmath`. With it, a kernel rounds differently when freshly compiled and when read from
+the cache, so a seed would not give one answer on a first run, on a cluster and after a resume.
+"""
 
 import functools
 import hashlib
@@ -17,8 +21,6 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _SOURCE_ROOT = Path(__file__).parent.parent
 _IMPORT = re.compile(rb"^from (coalkit[\w.]*) import", re.MULTILINE)
-# Sums may be reordered so that loops vectorise. Infinities and NaN keep their meaning.
-_FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 
 
 def kernel(function: Function) -> Function:
@@ -56,7 +58,6 @@ def _compile(function: Function, cache_folder: Path | None, **options: bool) -> 
             nogil=True,
             cache=cache_folder is not None,
             error_model="numpy",
-            fastmath=_FAST_MATH,
             no_cfunc_wrapper=True,
             **options,
         )
