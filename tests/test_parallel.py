@@ -57,6 +57,28 @@ def test_tasks_overlap_and_return_in_order():
         assert list(workers.map_here(task, [0, 1])) == [0, 1]
 
 
+def test_an_idle_thread_takes_parts_of_the_last_task():
+    both = threading.Barrier(2)
+
+    def part(item):
+        both.wait(60)
+        return item
+
+    with start_workers(2) as workers:
+        results = workers.map_here(lambda parts: list(Workers().map_here(part, parts)), [[], [1, 2, 3, 4]])
+        assert list(results) == [[], [1, 2, 3, 4]]
+
+
+def test_tasks_with_parts_finish_when_no_thread_is_idle():
+    def task(seed):
+        return list(Workers().map(draw, 2.0, range(seed, 12)))
+
+    with start_workers(3) as workers:
+        assert list(workers.map_here(task, range(12))) == [EXPECTED[seed:] for seed in range(12)]
+        with pytest.raises(InputError, match="three is bad"):
+            list(workers.map_here(lambda size: list(Workers().map(fail_on_three, None, range(size))), [2, 6]))
+
+
 def test_plain_workers_stay_on_the_calling_thread():
     assert set(Workers().map_here(lambda _: threading.get_ident(), range(3))) == {threading.get_ident()}
 

@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -24,8 +25,8 @@ class _CancelledError(Exception):
 
 def stop_if_cancelled() -> None:
     """Call between kernels in a long task, so that Ctrl-C need not wait for the task's end."""
-    cancelled = getattr(_this_thread, "cancelled", None)
-    if cancelled is not None and cancelled.is_set():
+    crew = getattr(_this_thread, "crew", None)
+    if crew is not None and crew.cancelled.is_set():
         raise _CancelledError
 
 
@@ -44,10 +45,50 @@ def split_by_cost(costs: Iterable[float], per_part: float) -> list[slice]:
     return [*parts, slice(start, end)] if end > start else parts
 
 
+class _Crew:
+    """This machine's threads, as each of them sees the others."""
+
+    def __init__(self, threads: int) -> None:
+        self.threads, self.cancelled = threads, threading.Event()
+        self.pool = ThreadPoolExecutor(threads, "coalkit", setattr, (_this_thread, "crew", self))
+
+    def stop(self) -> None:
+        self.cancelled.set()
+        self.pool.shutdown(cancel_futures=True)
+
+    def share(self, function: Callable[[Item], Result], items: list[Item]) -> list[Result]:
+        """Work through a task's parts, beside any idle thread. It never waits for one, so cannot deadlock."""
+        results: dict[int, Result] = {}
+        waiting = deque((position, function, item) for position, item in enumerate(items))
+        helpers = [
+            self.pool.submit(_take_parts, waiting, results) for _ in range(min(self.threads, len(items)) - 1)
+        ]
+        try:
+            _take_parts(waiting, results)
+            for helper in helpers:
+                if not helper.cancel():
+                    helper.result()
+        finally:
+            waiting.clear()
+        # A cancelled helper stays in the pool's queue, where it must not keep the results alive.
+        return [results.pop(position) for position in range(len(items))]
+
+
+def _take_parts(
+    waiting: deque[tuple[int, Callable[[Item], Result], Item]], results: dict[int, Result]
+) -> None:
+    while True:
+        try:
+            position, function, item = waiting.popleft()
+        except IndexError:
+            return
+        results[position] = _run(function, item)
+
+
 class Workers:
     """Runs independent tasks and returns their results in order. Get one from `start_workers`.
 
-    `Workers()` runs everything on the calling thread, which is what a task uses for its own parts.
+    `Workers()` is what a task uses for its own parts. They run on its thread, and on any that falls idle.
     """
 
     def __init__(
@@ -78,6 +119,8 @@ class Workers:
     def map_here(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Yield `function(item)` from this machine's threads: for work too fine to send away."""
         items = list(items)
+        if len(items) > 1 and (crew := getattr(_this_thread, "crew", None)) is not None:
+            return iter(crew.share(function, items))
         if self._pool is None or len(items) == 1:
             return (_run(function, item) for item in items)
         return _in_order([self._pool.submit(_run, function, item) for item in items])
@@ -116,13 +159,12 @@ def start_workers(
     if scheduler is not None and executor is not None:
         raise InputError("give a scheduler's address or an executor, not both")
     threads = threads or available_cores()
-    cancelled = threading.Event()
     with ExitStack() as stack:
         pool = send = None
         if threads > 1:
-            pool = ThreadPoolExecutor(threads, "coalkit", setattr, (_this_thread, "cancelled", cancelled))
-            stack.callback(pool.shutdown, cancel_futures=True)
-            stack.callback(cancelled.set)
+            crew = _Crew(threads)
+            pool = crew.pool
+            stack.callback(crew.stop)
         if scheduler is not None:
             client = stack.enter_context(_connect(scheduler))
             executor = client.get_executor(pure=False)
