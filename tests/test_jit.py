@@ -52,6 +52,7 @@ def run(package, cache, **variables):
         text=True,
     )
     assert done.returncode == 0, done.stderr
+    assert ("set NUMBA_CACHE_DIR" in done.stderr) == (not cache.exists())
     answer, hits = map(int, done.stdout.split())
     return answer, hits == 1, done.stderr.count("Compiling kernels") == 1
 

@@ -103,10 +103,14 @@ class _CompileNotice(event.Listener):
     told = False
 
     def on_start(self, event: Any) -> None:
-        if not self.told and event.data["dispatcher"].py_func.__module__.startswith("coalkit."):
+        module = event.data["dispatcher"].py_func.__module__
+        if not self.told and module.startswith("coalkit."):
             self.told = True
+            later = "later runs reuse them"
+            if _cache_folder(module) is None:
+                later = "to keep them for later runs, set NUMBA_CACHE_DIR to a folder that you can write to"
             logging.getLogger(__name__).info(
-                "Compiling kernels for this machine. This takes up to a minute; later runs reuse them."
+                f"Compiling kernels for this machine. This takes up to a minute; {later}."
             )
 
     def on_end(self, event: Any) -> None:
