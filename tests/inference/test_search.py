@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 import coalkit
 from benchmarks.simulated import clade_lengths, loaded_gene_trees, missed_clades, random_tree
 from coalkit import InputError, format_newick, parse_newick
-from coalkit.inference import search
+from coalkit.inference import problem, search
 from coalkit.trees.gene_tree_edits import restrict
 
 
@@ -221,6 +221,6 @@ def test_a_given_tree_may_be_unrooted_or_larger(gene_trees, truth):
 
 
 def test_a_large_search_does_not_stall_while_it_climbs(truth, gene_trees, monkeypatch):
-    monkeypatch.setattr(search, "LARGE_ROUND_SECONDS", 0)
+    monkeypatch.setattr(problem, "LARGE_ROUND_MERGERS", 1)
     monkeypatch.setattr(search, "MOST_STALLS", 0)
     assert missed_clades(infer(gene_trees, start=parse_newick("((((E,A),C),B),D);")).tree, truth) == 0

@@ -6,7 +6,7 @@ import numpy as np
 
 from coalkit.inference.fitting import Effort, Fit, fit_all
 from coalkit.inference.problem import Problem
-from coalkit.inference.rivals import Neighbour
+from coalkit.inference.rivals import Neighbour, compare_fits
 from coalkit.parallel import Workers
 from coalkit.progress import status
 from coalkit.trees.population_tree import PopulationTree
@@ -18,6 +18,9 @@ REGRAFT_MARGIN = 12.0
 """Regrafts are tried if the interchanges along their way lose no more than this between them."""
 MOST_BROKEN_CLADES = 4
 MOST_REGRAFTS = 8
+SMALL_SIZE = 0.1
+"""A problem below this size tries twice as many."""
+DOUBTFUL_DEVIATIONS = 3.0
 
 
 def quick_effort(problem: Problem, best: Fit, step: int) -> Effort:
@@ -26,6 +29,17 @@ def quick_effort(problem: Problem, best: Fit, step: int) -> Effort:
 
 def close_to(best: Fit, fits: list[Fit]) -> list[Fit]:
     return [fit for fit in fits if fit.total + 2 * math.hypot(fit.error, best.error) > best.total - MARGIN]
+
+
+def worth_a_fine_fit(problem: Problem, best: Fit, fits: list[Fit]) -> list[PopulationTree]:
+    """The close trees, and the best two others that the loci disagree on enough to affect support."""
+    close, doubtful = close_to(best, fits), []
+    for fit in sorted(fits, key=lambda fit: -fit.total):
+        rival = compare_fits(fit, best)
+        spread = math.sqrt(problem.loci.count @ rival.vote**2)
+        if fit not in close and rival.gain + fit.still_to_gain + DOUBTFUL_DEVIATIONS * spread > 0:
+            doubtful.append(fit)
+    return [fit.tree for fit in close + doubtful[:2]]
 
 
 def try_rootings(problem: Problem, start: Fit, step: int, workers: Workers) -> list[Fit]:
@@ -52,9 +66,10 @@ def weakest_regrafts(
     for each in neighbours:
         loss[each.branch] = min(loss[each.branch], max(-each.gain, 0.1))
     moves = regraft_moves(tree, MOST_BROKEN_CLADES)
+    most = MOST_REGRAFTS * (2 if problem.size < SMALL_SIZE else 1)
     trees: dict[bytes, PopulationTree] = {}
     for total_loss, subtree, target in sorted((loss[broken].sum(), *move) for *move, broken in moves):
-        if total_loss > REGRAFT_MARGIN or len(trees) == MOST_REGRAFTS:
+        if total_loss > REGRAFT_MARGIN or len(trees) == most:
             break
         moved = regraft(tree, subtree, target)
         if moved.topology not in barred and problem.allows(moved):

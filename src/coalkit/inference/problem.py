@@ -15,6 +15,7 @@ SHORTEST = 1e-6
 LONGEST = 50.0
 FINAL_MERGERS = 4e6
 MANY_LOCI = 5000
+LARGE_ROUND_MERGERS = 1e6
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,8 +59,22 @@ class Problem:
 
     @functools.cached_property
     def final_draws(self) -> int:
-        """The most draws a locus: what a fixed amount of work allows, within bounds."""
+        """For the reported fit: what a fixed amount of work allows, within bounds."""
         return int(np.clip(FINAL_MERGERS / self.mergers_per_draw, 2 * self.first_draws, 8 * self.first_draws))
+
+    @property
+    def most_draws(self) -> int:
+        """For a rival that seems better but is not clearly so: all that the same work allows."""
+        return int(np.clip(FINAL_MERGERS / self.mergers_per_draw, self.final_draws, 4 * self.final_draws))
+
+    @property
+    def size(self) -> float:
+        """The work of a round of drawing, where 1 is too dear to spend on near ties."""
+        return self.mergers_per_draw * self.first_draws / LARGE_ROUND_MERGERS
+
+    @property
+    def is_large(self) -> bool:
+        return self.size > 1
 
     @property
     def steady_draws(self) -> int:

@@ -56,6 +56,13 @@ def clearly_better(rival: Rival | Neighbour, errors: float = CLEAR_ERRORS) -> bo
     return rival.gain > errors * rival.error + (NEGLIGIBLE if rival.error else 1e-3)
 
 
+def probably_better(problem: Problem, rival: Rival) -> bool:
+    """The best guess once the draws have run out. A large problem has more rivals to gain by chance."""
+    if problem.is_large or not rival.error:
+        return clearly_better(rival, 1.5)
+    return rival.gain > max(rival.error, NEGLIGIBLE / 2)
+
+
 def compare_fits(rival: Fit, best: Fit) -> Rival:
     vote = rival.likelihood.log_probability - best.likelihood.log_probability
     return Rival(rival.tree, rival.total - best.total, math.hypot(rival.error, best.error), vote)

@@ -9,8 +9,8 @@ import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from coalkit.inference.exploring import close_to, quick_effort, try_rootings, weakest_regrafts
-from coalkit.inference.fitting import Effort, fit_all, fit_lengths, reweigh, sample, sampling_seconds
+from coalkit.inference.exploring import quick_effort, try_rootings, weakest_regrafts, worth_a_fine_fit
+from coalkit.inference.fitting import Effort, fit_all, fit_lengths, reweigh, sample
 from coalkit.inference.problem import Problem
 from coalkit.inference.rivals import (
     NEGLIGIBLE,
@@ -18,6 +18,7 @@ from coalkit.inference.rivals import (
     apply_together,
     clearly_better,
     compare_fits,
+    probably_better,
     score_neighbours,
 )
 from coalkit.inference.settling import Outcome, settle
@@ -27,10 +28,7 @@ from coalkit.trees.population_tree import PopulationTree
 from coalkit.trees.rearrange import adjacent_rootings
 
 START_ROUNDS = 4
-FINAL_ERRORS = 1.5
-"""Once the draws have run out, a gain of this many standard errors is the best guess that there is."""
 SMALL_GAIN = 4.0
-LARGE_ROUND_SECONDS = 0.1
 MOST_STALLS = 4
 MOST_ROUNDS_IN_A_ROW = 10
 
@@ -48,7 +46,7 @@ class State:
     explored: bool = False
     """Whether root moves and regrafts have been tried since the last clear gain."""
     close: tuple[PopulationTree, ...] = ()
-    """Those of them that came close."""
+    """Those of them that came close; after a small move, the rootings next to the new tree."""
     record: float | None = None
     """The log-likelihood when a move last led clearly higher."""
     stalls: int = 0
@@ -78,8 +76,8 @@ def fit_fixed(problem: Problem, tree: PopulationTree, with_rivals: bool, workers
     step = _Step(problem, State(fit.tree, problem.steady_draws), workers)
     if not with_rivals:
         return step.settle([], [])
-    rootings = close_to(step.fit, try_rootings(problem, step.fit, 0, workers))
-    return step.settle(step.neighbours(), [each.tree for each in rootings])
+    rootings = try_rootings(problem, step.fit, 0, workers)
+    return step.settle(step.neighbours(), worth_a_fine_fit(problem, step.fit, rootings))
 
 
 class _Step:
@@ -88,12 +86,12 @@ class _Step:
     def __init__(self, problem: Problem, state: State, workers: Workers) -> None:
         self.problem, self.state, self.workers = problem, state, workers
         self.left = {tree.topology for tree in state.left}
+        self.beaten = {tree.topology for tree in state.beaten}
         tree, self.draws = sample(problem, state.tree, state.num_draws, state.step, workers, keep_full=True)
         self.fit = reweigh(problem, tree, self.draws.histories, state.num_draws, workers)
-        self.is_large = sampling_seconds(problem, problem.first_draws) > LARGE_ROUND_SECONDS
         self.has_risen = state.record is None or self.fit.total > state.record + 2 * self.fit.error
         # Among hundreds of near ties, some always seem to gain. A large problem cannot afford to follow them.
-        self.is_stalled = self.is_large and state.stalls >= MOST_STALLS and not self.has_risen
+        self.is_stalled = problem.is_large and state.stalls >= MOST_STALLS and not self.has_risen
 
     def run(self) -> State | Outcome:
         state, fit = self.state, self.fit
@@ -111,15 +109,13 @@ class _Step:
             return self._explore(neighbours)
         if state.num_draws < self.problem.steady_draws:
             return dataclasses.replace(again, num_draws=self.problem.steady_draws)
-        outcome = self.settle(neighbours, list(state.close) or adjacent_rootings(fit.tree))
-        beaten = {tree.topology for tree in state.beaten}
+        outcome = self.settle(neighbours, list(state.close))
         for rival in [] if self.is_stalled else outcome.rivals:
             # Among many trees that nearly tie, chasing ever smaller gains would never pay.
-            worthwhile = rival.gain > NEGLIGIBLE * max(len(beaten) - 1, 0)
-            if clearly_better(rival, FINAL_ERRORS) and worthwhile and rival.tree.topology not in beaten:
-                return dataclasses.replace(
-                    self._moved(rival.tree, rival.gain), beaten=(*state.beaten, fit.tree)
-                )
+            worthwhile = rival.gain > NEGLIGIBLE * max(len(self.beaten) - 1, 0)
+            if worthwhile and probably_better(self.problem, rival) and rival.tree.topology not in self.beaten:
+                moved = self._moved(rival.tree, rival.gain)
+                return dataclasses.replace(moved, beaten=(*state.beaten, fit.tree))
         return outcome
 
     def neighbours(self) -> list[Neighbour]:
@@ -137,8 +133,8 @@ class _Step:
         state = self.state
         # Small gains mean that the search is near its end, where noise matters most.
         num_draws = min(state.num_draws * (1 if gain > SMALL_GAIN else 2), self.problem.steady_draws)
-        # Exploring again costs as much as a dozen steps, which a large problem spares only for a real gain.
-        explored = state.explored and gain < (SMALL_GAIN if self.is_large else 1)
+        # Exploring again costs a dozen steps, so the larger the problem, the more it must gain.
+        explored = state.explored and gain < SMALL_GAIN * min(self.problem.size, 1)
         record, stalls = (self.fit.total, 0) if self.has_risen else (state.record, state.stalls + 1)
         left = (*state.left, self.fit.tree)
         return State(
@@ -148,6 +144,7 @@ class _Step:
             left=left,
             beaten=state.beaten,
             explored=explored,
+            close=tuple(adjacent_rootings(tree)) if explored else (),
             record=record,
             stalls=stalls,
         )
@@ -166,7 +163,7 @@ class _Step:
         problem, best = self.problem, self.fit
         fits = try_rootings(problem, best, self.state.step, self.workers)
         if not any(clearly_better(compare_fits(fit, best)) for fit in fits):
-            trees = weakest_regrafts(problem, best.tree, neighbours, self.left)
+            trees = weakest_regrafts(problem, best.tree, neighbours, self.beaten)
             if problem.clock:
                 trees += [each.as_rival(best.tree).tree for each in neighbours if each.gain > 0]
             status(f"Searching: {len(trees)} regrafts")
@@ -174,7 +171,7 @@ class _Step:
         for fit in sorted(fits, key=lambda fit: -fit.total):
             if clearly_better(rival := compare_fits(fit, best)) and fit.tree.topology not in self.left:
                 return self._moved(fit.tree, rival.gain)
-        close = tuple(fit.tree for fit in close_to(best, fits))
+        close = tuple(worth_a_fine_fit(problem, best, fits))
         return dataclasses.replace(
             self.state, tree=best.tree, explored=True, close=close, num_draws=problem.steady_draws
         )

@@ -24,6 +24,7 @@ from coalkit.inference.rivals import (
     TIE,
     Neighbour,
     Rival,
+    clearly_better,
     compare_fits,
     score_neighbours,
 )
@@ -59,24 +60,37 @@ def settle(
     exact = exact_objective(problem, best.tree, EXACT_FINISH_SECONDS, workers)
     if exact is not None:
         best = polish(problem, best, exact)
-    elif problem.final_draws > problem.steady_draws:
-        branches = sorted({each.branch for each in neighbours if _may_win(each, NEGLIGIBLE)})
-        for attempt in range(3):
-            seed = derive_seed(step, attempt)
-            tree, draws = sample(problem, best.tree, problem.final_draws, seed, workers, bool(branches))
-            best = reweigh(problem, tree, draws.histories, problem.final_draws, workers)
-            if best.converged:
+    else:
+        for num_draws in sorted({problem.final_draws, problem.most_draws} - {problem.steady_draws}):
+            branches = sorted({each.branch for each in neighbours if _may_win(each, NEGLIGIBLE)})
+            if num_draws > problem.final_draws and not _is_undecided(neighbours):
                 break
-        scored += [
-            each.as_rival(best.tree)
-            for each in score_neighbours(problem, best.tree, draws, branches, workers)
-        ]
+            best, draws = _refit(problem, best.tree, num_draws, step, workers, bool(branches))
+            neighbours = score_neighbours(problem, best.tree, draws, branches, workers)
+            scored += [each.as_rival(best.tree) for each in neighbours]
     rivals = {rival.tree.topology: rival for rival in scored if problem.allows(rival.tree)}
     doubtful = [rival.tree for rival in _by_gain(rivals) if _needs_full_fit(problem, rival, best)]
     close = doubtful[: None if problem.clock else 2 * MOST_CONTENDERS] + close
     waiting = {tree.topology: tree for tree in close if problem.allows(tree)}
     rivals |= _race(problem, best, list(waiting.values()), {} if problem.clock else rivals, step, workers)
     return Outcome(best, _by_gain(rivals), draws)
+
+
+def _is_undecided(neighbours: list[Neighbour]) -> bool:
+    """Whether one seems better, and none is clearly so."""
+    return any(each.gain > NEGLIGIBLE for each in neighbours) and not any(map(clearly_better, neighbours))
+
+
+def _refit(
+    problem: Problem, tree: PopulationTree, num_draws: int, step: int, workers: Workers, keep_full: bool
+) -> tuple[Fit, Draws]:
+    for attempt in range(3):
+        tree, draws = sample(problem, tree, num_draws, derive_seed(step, attempt), workers, keep_full)
+        fit = reweigh(problem, tree, draws.histories, num_draws, workers)
+        if fit.converged:
+            break
+        tree = fit.tree
+    return fit, draws
 
 
 def _by_gain(rivals: dict[bytes, Rival]) -> list[Rival]:
