@@ -9,7 +9,7 @@ import pytest
 
 from coalkit.errors import InputError
 from coalkit.formats.names import match_names
-from coalkit.formats.text import checksum, open_text, stdin_as_file
+from coalkit.formats.text import checksum, open_text, regular_file
 
 TEXT = "São Tomé\nline two\n"
 PACKED = gzip.compress(TEXT.encode() * 50, mtime=0)
@@ -59,8 +59,7 @@ def test_standard_input_can_be_read_again_and_summed(monkeypatch):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
         assert read_text("-") == read_text("-") == (TEXT * 50 if content is PACKED else "other")
         assert checksum("-") == hashlib.sha256(content).hexdigest()
-        with stdin_as_file("-") as path:
-            assert path.read_bytes() == content
+        assert regular_file("-").read_bytes() == content
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="this system has no named pipes")

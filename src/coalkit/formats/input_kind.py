@@ -1,13 +1,11 @@
 """Tells the kinds of input apart by their contents."""
 
-import gzip
 import itertools
 import re
-import zlib
 from enum import Enum
 
 from coalkit.errors import InputError
-from coalkit.formats.text import FilePath, open_text, stdin_as_file
+from coalkit.formats.text import FilePath, leading_bytes, open_text
 
 INSPECTED_LINES = 50
 
@@ -56,14 +54,3 @@ def input_kind(path: FilePath) -> InputKind:
         "ms output or a tskit tree sequence",
         path,
     )
-
-
-def leading_bytes(path: FilePath) -> bytes:
-    """The first bytes of a file, after gzip if it is compressed."""
-    try:
-        with stdin_as_file(path) as file, file.open("rb") as stream:
-            return (gzip.GzipFile(fileobj=stream) if stream.peek(2)[:2] == b"\x1f\x8b" else stream).read(32)
-    except (EOFError, gzip.BadGzipFile, zlib.error):
-        raise InputError("the gzip data are cut off or damaged; copy the file again", path) from None
-    except OSError as error:
-        raise InputError(f"cannot be read ({error.strerror}); check the path", path) from None

@@ -10,7 +10,7 @@ import sys
 import tempfile
 import zlib
 from collections.abc import Hashable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, BinaryIO, TextIO
 
@@ -18,7 +18,7 @@ from coalkit.errors import InputError
 
 FilePath = str | os.PathLike[str]
 
-_GZIP_MAGIC = b"\x1f\x8b"
+GZIP_MAGIC = b"\x1f\x8b"
 _NOT_TEXT = (
     "this is not UTF-8 text; save it as plain text with the UTF-8 encoding "
     "(a spreadsheet as 'CSV UTF-8'), and unpack any archive other than gzip"
@@ -31,38 +31,47 @@ _copies: dict[Hashable, IO[bytes]] = {}
 @contextmanager
 def open_text(path: FilePath) -> Iterator[TextIO]:
     """Open a file, or `-` for standard input. Every line end reads as `\\n`."""
-    with ExitStack() as stack:
+    with open_bytes(path) as binary:
+        if b"\0" in binary.peek(1024):
+            raise InputError(_NOT_TEXT, path)
         try:
-            file = stack.enter_context(_regular_file(path).open("rb"))
-        except OSError as error:
-            raise InputError(f"cannot be read ({error.strerror}); check the path", path) from None
-        try:
-            binary = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP_MAGIC) else file
-            if b"\0" in binary.peek(1024):
-                raise InputError(_NOT_TEXT, path)
-            yield stack.enter_context(io.TextIOWrapper(binary, encoding="utf-8-sig"))
+            with io.TextIOWrapper(binary, encoding="utf-8-sig") as text:
+                yield text
         except UnicodeDecodeError:
             raise InputError(_NOT_TEXT, path) from None
-        except (EOFError, gzip.BadGzipFile, zlib.error):
-            raise InputError("the gzip data are cut off or damaged; copy the file again", path) from None
+
+
+def leading_bytes(path: FilePath) -> bytes:
+    """The first bytes of a file, after gzip if it is compressed."""
+    with open_bytes(path) as binary:
+        return binary.read(32)
+
+
+@contextmanager
+def open_bytes(path: FilePath) -> Iterator[io.BufferedReader | gzip.GzipFile]:
+    """Like `open_text`, without the decoding."""
+    try:
+        file = regular_file(path).open("rb")
+    except OSError as error:
+        raise InputError(f"cannot be read ({error.strerror}); check the path", path) from None
+    try:
+        with file:
+            yield gzip.GzipFile(fileobj=file) if file.peek(2).startswith(GZIP_MAGIC) else file
+    except (EOFError, gzip.BadGzipFile, zlib.error):
+        raise InputError("the gzip data are cut off or damaged; copy the file again", path) from None
 
 
 def checksum(path: FilePath) -> str | None:
     """The SHA-256 of the bytes as given, also from a pipe; None if they cannot be read."""
     try:
-        with _regular_file(path).open("rb") as file:
+        with regular_file(path).open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError:
         return None
 
 
-@contextmanager
-def stdin_as_file(path: FilePath) -> Iterator[Path]:
+def regular_file(path: FilePath) -> Path:
     """The path itself or, for `-` or a pipe, a temporary copy that lasts as long as the process."""
-    yield _regular_file(path)
-
-
-def _regular_file(path: FilePath) -> Path:
     if str(path) == "-":
         if sys.stdin not in _copies:
             _copies[sys.stdin] = _copy(sys.stdin.buffer)

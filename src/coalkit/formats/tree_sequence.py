@@ -8,7 +8,7 @@ import numpy as np
 
 from coalkit.arrays import Integers
 from coalkit.errors import InputError
-from coalkit.formats.text import FilePath, stdin_as_file
+from coalkit.formats.text import FilePath, regular_file
 from coalkit.trees.gene_tree import GeneTree
 from coalkit.trees.gene_tree_edits import restrict
 
@@ -27,13 +27,12 @@ class TreeSequenceFile:
     def __init__(self, path: FilePath) -> None:
         import tskit
 
-        with stdin_as_file(path) as file:
-            try:
-                self._sequence = tskit.load(file)
-            except (tskit.FileFormatError, tskit.LibraryError, EOFError) as error:
-                raise InputError(
-                    f"the tree sequence cannot be read; it may be cut off or compressed ({error})", path
-                ) from None
+        try:
+            self._sequence = tskit.load(regular_file(path))
+        except (tskit.FileFormatError, tskit.LibraryError, EOFError) as error:
+            raise InputError(
+                f"the tree sequence cannot be read; it may be cut off or compressed ({error})", path
+            ) from None
         self.length = self._sequence.sequence_length
         self.nodes_of: dict[str, list[int]] = {}
         """A sample is an individual, named by its metadata or as in tskit's VCFs, or else a node."""

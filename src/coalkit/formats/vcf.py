@@ -18,8 +18,7 @@ from numpy.typing import NDArray
 
 from coalkit.arrays import Integers
 from coalkit.errors import InputError
-from coalkit.formats.input_kind import leading_bytes
-from coalkit.formats.text import FilePath, open_text, stdin_as_file
+from coalkit.formats.text import GZIP_MAGIC, FilePath, leading_bytes, open_text, regular_file
 
 LARGEST_EDITED_BYTES = 2**24
 
@@ -124,7 +123,7 @@ class VcfFile:
 
     def _check_end(self) -> None:
         """A writer that dies leaves whole blocks of whole records, which htslib reads without an error."""
-        with stdin_as_file(self.path) as file, file.open("rb") as stream:
+        with regular_file(self.path).open("rb") as stream:
             start = stream.read(len(_BGZF_END))
             stream.seek(-len(start), os.SEEK_END)
             if start[:4] + start[12:14] == _BGZF_END[:4] + b"BC" and stream.read() != _BGZF_END:
@@ -224,17 +223,17 @@ class VcfFile:
 @contextmanager
 def _as_htslib_needs(path: FilePath) -> Iterator[Path]:
     """A VCF small enough for an editor may have gained blank lines, trailing spaces or a byte-order mark."""
-    with stdin_as_file(path) as file:
-        with file.open("rb") as stream:
-            is_text = not stream.read(3).startswith((b"\x1f\x8b", b"BCF"))
-        if not is_text or file.stat().st_size > LARGEST_EDITED_BYTES:
-            yield file
-            return
-        # A reader keeps the copy open after its name has gone.
-        with open_text(path) as lines, tempfile.NamedTemporaryFile("w", encoding="utf-8") as copy:
-            copy.writelines(line + "\n" for line in map(str.strip, lines) if line)
-            copy.flush()
-            yield Path(copy.name)
+    file = regular_file(path)
+    with file.open("rb") as stream:
+        is_text = not stream.read(3).startswith((GZIP_MAGIC, b"BCF"))
+    if not is_text or file.stat().st_size > LARGEST_EDITED_BYTES:
+        yield file
+        return
+    # A reader keeps the copy open after its name has gone.
+    with open_text(path) as lines, tempfile.NamedTemporaryFile("w", encoding="utf-8") as copy:
+        copy.writelines(line + "\n" for line in map(str.strip, lines) if line)
+        copy.flush()
+        yield Path(copy.name)
 
 
 def _phase_sets(variant: Any, num_samples: int) -> Integers:
