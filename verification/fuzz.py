@@ -1,10 +1,11 @@
-"""Coverage-guided fuzzing of our own parsers: any input must be read, or refused with an InputError.
+"""Coverage-guided fuzzing of the readers: any input must be read, or refused with an InputError.
 
     pip install atheris
     python -m verification.fuzz [--full] [--seconds N] [--seed N] [PARSER...]
 
 Each parser runs in a process of its own, under a cap on memory and on the time for one input.
-An input that fails is printed, ready to be added to tests/formats/test_damaged_files.py.
+A crash or an exit inside htslib is a failure too. An input that fails is printed, ready to be added to
+tests/formats/test_damaged_files.py.
 """
 
 import argparse
@@ -45,28 +46,42 @@ _ALIGNMENTS = [
     "matrix\na ACGT\nb ..-A\n;\nend;\n",
 ]
 _MS = "ms 2 1 -t 1 -I 2 1 1\n1 2 3\n\n//\nsegsites: 2\npositions: 0.1 0.2\n01\n10\n"
+_VCF = """##fileformat=VCFv4.2
+{}#CHROM POS ID REF ALT QUAL FILTER INFO FORMAT a b
+1 5 . A G . PASS AA=g||| GT 0|1 1|1
+1 9 x CT AT,C 9 . AA=.;DP=3 GT:DP:PS 0|2:3:5 1/1:.
+2 1 . C T . . . GT:PS .|1:1 0
+2 8 . C <DEL> . low END=20 GT 0|1 ./.
+""".replace(" ", "\t")
+_VCF_HEADER = (
+    "##contig=<ID=1,length=50>\n##INFO=<ID=AA,Number=1,Type=String>\n"
+    "##FORMAT=<ID=GT,Number=1,Type=String>\n##FORMAT=<ID=PS,Number=1,Type=Integer>\n"
+)
 _GENE_TREE_OPTIONS = {"populations": None, "rooted": None, "default_rooted": False, "collapse_below": 90}
 
 PARSERS = {
-    "newick": Parser("gene_trees", "read_gene_trees", [_NEWICK], _GENE_TREE_OPTIONS),
-    "nexus": Parser("tree_files", "read_tree", [_NEXUS]),
-    "populations": Parser("populations", "read_populations", _MAPS, {"samples": ["a", "b"]}),
-    "bed": Parser("bed", "read_bed", ["track x\nchr1\t0\t1e+03\tname\n", "chrom,start,end\n1,5,9\n"]),
+    "newick": Parser("formats.gene_trees", "read_gene_trees", [_NEWICK], _GENE_TREE_OPTIONS),
+    "nexus": Parser("formats.tree_files", "read_tree", [_NEXUS]),
+    "populations": Parser("formats.populations", "read_populations", _MAPS, {"samples": ["a", "b"]}),
+    "bed": Parser("formats.bed", "read_bed", ["track x\nchr1\t0\t1e+03\tname\n", "chrom,start,end\n1,5,9\n"]),
     "genetic_map": Parser(
-        "genetic_map", "read_genetic_map", ["pos chr cM\n1 1 0\n9 1 0.5\n", "1 rs1 0 1\n1 rs2 0.5 9\n"]
+        "formats.genetic_map",
+        "read_genetic_map",
+        ["pos chr cM\n1 1 0\n9 1 0.5\n", "1 rs1 0 1\n1 rs2 0.5 9\n"],
     ),
-    "ms": Parser("ms", "read_ms", [_MS]),
-    "alignment": Parser("alignment", "read_alignment", _ALIGNMENTS),
+    "ms": Parser("formats.ms", "read_ms", [_MS]),
+    "alignment": Parser("formats.alignment", "read_alignment", _ALIGNMENTS),
     "rate_matrix": Parser(
-        "rate_matrix", "read_rate_matrix", [",a,b\na,-1,1\nb,2,-2\n", "1\n2 3\n\n0.2 0.3 0.5\n"]
+        "formats.rate_matrix", "read_rate_matrix", [",a,b\na,-1,1\nb,2,-2\n", "1\n2 3\n\n0.2 0.3 0.5\n"]
     ),
-    "input_kind": Parser("input_kind", "input_kind", [_NEWICK, _NEXUS, _MS, *_ALIGNMENTS]),
+    "vcf": Parser("haplotypes.reading", "read_haplotypes", [_VCF.format(_VCF_HEADER), _VCF.format("")]),
+    "input_kind": Parser("formats.input_kind", "input_kind", [_NEWICK, _NEXUS, _MS, *_ALIGNMENTS]),
 }
 
 
 def read(name, path):
     parser = PARSERS[name]
-    function = getattr(importlib.import_module(f"coalkit.formats.{parser.module}"), parser.function)
+    function = getattr(importlib.import_module(f"coalkit.{parser.module}"), parser.function)
     return function(path, **parser.options or {})
 
 
@@ -74,7 +89,7 @@ def _fuzz_here(name, folder, seconds, seed):
     import atheris
 
     with atheris.instrument_imports(include=["coalkit"], enable_loader_override=False):
-        importlib.import_module(f"coalkit.formats.{PARSERS[name].module}")
+        importlib.import_module(f"coalkit.{PARSERS[name].module}")
     from coalkit.errors import InputError
 
     def try_one(data):

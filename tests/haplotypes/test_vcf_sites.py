@@ -88,8 +88,19 @@ def test_mostly_unphased_input_says_what_to_do(read):
         read([record(1, "0/1 0/1 0|1")])
 
 
-def test_calls_outside_the_main_phase_set_are_missing(read):
-    header = '##FORMAT=<ID=PS,Number=1,Type=Integer,Description="Phase set">\n'
+def test_a_polyploid_call_is_phased_only_if_all_its_copies_are(read):
+    locus, _ = read([record(1, "0|0/1 0|1|1 0|1"), record(2, "0|0|1 0|1|1 0|1")])
+    assert rows(locus) == ["...01101", "00101101"]
+
+
+def test_an_allele_number_too_large_to_hold_is_never_read_as_another(read):
+    locus, _ = read([record(1, "0|1 0|65536 257|1"), record(2, "0|1 0|1 0|1")])
+    assert rows(locus) == ["010..1", "010101"]
+
+
+@pytest.mark.parametrize("kind", ["Integer", "String", None])
+def test_calls_outside_the_main_phase_set_are_missing(read, kind):
+    header = f'##FORMAT=<ID=PS,Number=1,Type={kind},Description="Phase set">\n' if kind else ""
     calls = ["0|1:1 0|1:. 0|0:.", "1|0:2 0|1:. 0|0:.", "0|1:2 0|1:. 1|1:."]
     records = [record(place, each, format="GT:PS") for place, each in enumerate(calls, 1)]
     locus, _ = read([*records, record(9, "1|1 0|1 0|0")], header=header)
@@ -152,6 +163,11 @@ def test_bcf_gzip_and_windows_line_ends_read_like_plain_text(tmp_path):
         ([PLAIN, record(2, "0|1 x 0|0", contig="undeclared")], "line 7: record 2 cannot be read"),
         ([PLAIN, "1\t5\t.\tA"], "cut off"),
         ([PLAIN, record(2, "3 4 5", format="DP")], "1:2 has no genotypes"),
+        ([PLAIN, record(2, ". . .", format=".")], "1:2 has no genotypes"),
+        # Asked for these two records' genotypes, htslib would exit.
+        ([PLAIN, record(2, "0|1 0|0 0|0", format=":GT")], "1:2 has no genotypes.*must start with GT"),
+        ([PLAIN, record(2, "3 4 5", format="DP:GT")], "1:2 has no genotypes.*must start with GT"),
+        ([record(1, "0|1 0|0 0|0 1|1")], "line 6: the first record has 4 columns of genotypes.* names 3"),
         ([record(1, "0|1 0|0 0|0", alt="AT")], r"no locus has a biallelic SNP.*not SNPs \(1\)"),
         ([record(1, "0|1 0|0 ./.")], "no locus has calls for 'c'"),
     ],
@@ -159,6 +175,23 @@ def test_bcf_gzip_and_windows_line_ends_read_like_plain_text(tmp_path):
 def test_bad_vcf(read, records, message):
     with pytest.raises(InputError, match=message):
         read(records)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (b"999\t.\tA", b"999\t.\t\xe9", "1:999 has an allele or phase set that is not plain text"),
+        (b"GT,Number=1,Type=String", b"GT,Number=1,Type=Float", "record 1 cannot be read"),
+        (b"##INFO", b"##FORMAT=<ID=PS,Number=1>\n##INFO", "GT and PS their usual types"),
+        (b"##INFO", b"##FORMAT=<ID=PS,Number=0,Type=Flag>\n##INFO", "GT and PS their usual types"),
+    ],
+)
+def test_bad_bytes_and_types_in_a_gzipped_vcf(tmp_path, old, new, message):
+    records = [record(place, "0|1 0|0 1|1") for place in range(1, 1000)]
+    vcf = write_vcf(tmp_path / "a.vcf", records, header="##contig=<ID=1>\n")
+    vcf.write_bytes(gzip.compress(vcf.read_bytes().replace(old, new)))
+    with pytest.raises(InputError, match=message):
+        read_haplotypes(vcf)
 
 
 @pytest.mark.parametrize("name", ["Smith,J", "^a", "Zoë"])

@@ -1,5 +1,6 @@
 """Streams VCF and BCF files through cyvcf2, in blocks of neighbouring records."""
 
+import functools
 import itertools
 import math
 import os
@@ -16,23 +17,33 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from coalkit.arrays import Integers
+from coalkit.arrays import Booleans, Integers
 from coalkit.errors import InputError
-from coalkit.formats.text import GZIP_MAGIC, FilePath, leading_bytes, open_text, regular_file
+from coalkit.formats.text import GZIP_MAGIC, FilePath, leading_bytes, open_bytes, open_text, regular_file
 
 LARGEST_EDITED_BYTES = 2**24
 
 ABSENT = -2
-"""In `Records.calls`, pads a call of lower ploidy. A missing allele is -1."""
+"""In `Records.genotypes`, pads a call of lower ploidy. A missing allele is -1."""
 
-Site = tuple[str, tuple[str, ...], str | None, Any]
-"""REF, ALT, FILTER (None if passed) and INFO/AA (None if absent)."""
-
+_ABSENT_CODE = 255
 _CONTIG_NAME = re.compile(r"[^\s,<>\"]+")
 _CONTIG_LINE = re.compile(r"^##contig=<ID=([^,>]+)(?:.*?,length=(\d+))?", re.MULTILINE)
 # The empty block that closes a bgzipped file, from the SAM specification.
 _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 _BYTES_PER_RECORD = 300
+_PHASE_SET_LINE = '##FORMAT=<ID=PS,Number=1,Type=String,Description="Phase set">'
+
+
+@dataclass(frozen=True, eq=False)
+class Site:
+    """What a record says apart from its place and calls. Most records share theirs with many others."""
+
+    alleles: tuple[str, ...]
+    """REF, then each ALT, in upper case."""
+    passed: bool
+    ancestral: int
+    """The number of the allele in INFO/AA; -1 if it is none of them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,15 +53,23 @@ class Records:
     positions: Integers
     """Counted from 0."""
     sites: list[Site]
-    calls: NDArray[np.int8]
-    """Records x samples x (ploidy + 1): allele numbers, then 1 if the call is phased."""
+    calls: NDArray[np.uint8]
+    """Records x samples x ploidy, coded as in BCF: twice (allele + 1), plus 1 if it follows a `|`."""
     phase_sets: Integers | None
-    """Records x samples: FORMAT/PS, negative where there is none; None if the header lacks it."""
+    """Records x samples: FORMAT/PS, negative where there is none; None if no record has it."""
 
     def between(self, start: int, end: int) -> "Records":
-        part = slice(*np.searchsorted(self.positions, (start, end)))
+        part = slice(*self.positions.searchsorted((start, end)).tolist())
         phase_sets = None if self.phase_sets is None else self.phase_sets[part]
         return Records(self.positions[part], self.sites[part], self.calls[part], phase_sets)
+
+    def genotypes(self) -> tuple[NDArray[np.int8], Booleans]:
+        """Allele numbers as copies x records x samples, and for each call whether it is phased."""
+        # One plane for each copy, since NumPy is slow along an axis as short as the ploidy.
+        codes = np.ascontiguousarray(self.calls.transpose(2, 0, 1))
+        alleles = (codes >> 1).view(np.int8) - 1
+        alleles[codes == _ABSENT_CODE] = ABSENT
+        return alleles, (codes[1:] & 1).all(axis=0)
 
     def num_bytes(self) -> int:
         phase_bytes = 0 if self.phase_sets is None else self.phase_sets.nbytes
@@ -81,9 +100,9 @@ class VcfFile:
         self.contig_lengths = {
             name: int(length) if length else None for name, length in _CONTIG_LINE.findall(header)
         }
-        self._has_phase_sets = "##FORMAT=<ID=PS," in header
         if not self.samples:
             raise InputError("the VCF has no samples; give one with phased genotypes", path)
+        self._check_width()
 
     def blocks(self, samples: Sequence[str], plan: Plan, max_gap: float = math.inf) -> Iterator[Block]:
         """Read the whole file. A block also ends where records are more than `max_gap` bases apart.
@@ -131,6 +150,24 @@ class VcfFile:
                     "the file is cut off: bgzip's end marker is missing; copy it again", self.path
                 )
 
+    def _check_width(self) -> None:
+        """htslib ignores spare columns, so a name lost from the header would shift the samples after it."""
+        if self._is_bcf():
+            return
+        with open_bytes(self.path) as lines:
+            rows = (line.strip() for line in lines if b"\t" in line.strip() and not line.startswith(b"##"))
+            header, first = next(rows, b""), next(rows, b"")
+        if (spare := first.count(b"\t") - header.count(b"\t")) > 0:
+            raise InputError(
+                f"the first record has {len(self.samples) + spare:,} columns of genotypes, but the #CHROM "
+                f"line names {len(self.samples):,} samples; name every column",
+                self.path,
+                self._line_of(0),
+            )
+
+    def _is_bcf(self) -> bool:
+        return leading_bytes(self.path).startswith(b"BCF")
+
     def _open(self, samples: list[str] | None) -> tuple[Any, list[str], str]:
         """A reader, its samples in the file's order, and the header."""
         try:
@@ -147,6 +184,8 @@ class VcfFile:
             try:
                 # htslib would take a relative name such as `data:1.vcf` for a URL.
                 reader = cyvcf2.VCF(str(file.absolute()), samples=samples, lazy=True)
+                # Records may use PS without declaring it. The file's own declaration prevails.
+                reader.add_to_header(_PHASE_SET_LINE)
                 return reader, reader.samples, reader.raw_header
             # cyvcf2 raises plain Exception.
             except Exception:
@@ -195,25 +234,36 @@ class VcfFile:
     def _records(self, variants: list[Any], order: Integers) -> Records | None:
         if not variants:
             return None
-        calls = []
+        calls, sites, phase_sets = [], [], []
         try:
             for variant in variants:
-                calls.append(variant.genotype.array())
-        except Exception:
+                # This comes first, since it makes htslib unpack what `FORMAT` reads unchecked.
+                phase_sets.append(variant.format(b"PS"))
+                # The specification puts GT first. Elsewhere every sample may omit it, and then htslib exits
+                # the process. Taking it as integers is several times faster than `genotype.array()`.
+                if variant.FORMAT[0] != "GT" or (codes := variant.format(b"GT", "Integer")) is None:
+                    raise ValueError(variant.FORMAT)
+                calls.append(codes)
+                sites.append(_site(variant.FILTER, variant.INFO.get(b"AA"), variant.REF, *variant.ALT))
+        except Exception as error:
+            fault = (
+                "has an allele or phase set that is not plain text; mend or remove it"
+                if isinstance(error, UnicodeDecodeError)
+                else "has no genotypes that can be read; FORMAT must start with GT, and the header must give "
+                "GT and PS their usual types. The file may also be cut off"
+            )
             raise InputError(
-                f"the record at {variant.CHROM}:{variant.POS} has no genotypes (GT); the file may be cut off",
-                self.path,
+                f"the record at {variant.CHROM}:{variant.start + 1} {fault}", self.path
             ) from None
-        phase_sets = [_phase_sets(each, len(calls[0])) for each in variants] if self._has_phase_sets else None
         return Records(
             np.array([variant.start for variant in variants]),
-            [(each.REF, tuple(each.ALT), each.FILTER, each.INFO.get("AA")) for each in variants],
+            sites,
             _stack(calls).take(order, axis=1),
-            None if phase_sets is None else np.array(phase_sets).take(order, axis=1),
+            _phase_sets(phase_sets, order),
         )
 
     def _line_of(self, record: int) -> int | None:
-        if leading_bytes(self.path).startswith(b"BCF"):
+        if self._is_bcf():
             return None
         with open_text(self.path) as stream:
             numbers = (number for number, line in enumerate(stream, 1) if line.strip() and line[0] != "#")
@@ -236,16 +286,27 @@ def _as_htslib_needs(path: FilePath) -> Iterator[Path]:
         yield Path(copy.name)
 
 
-def _phase_sets(variant: Any, num_samples: int) -> Integers:
-    values = variant.format("PS")
-    if values is None:
-        return np.full(num_samples, -1, dtype=np.int32)
-    if values.dtype.kind in "SU":
-        # Genome in a Bottle writes names where the specification asks for integers.
-        return np.array(
-            [-1 if name == "." else zlib.crc32(name.encode()) >> 1 for name in values.astype(str)]
-        )
-    return np.maximum(values[:, 0], -1).astype(np.int32)
+@functools.lru_cache(maxsize=4096)
+def _site(failed_filters: str | None, annotation: Any, *written: str) -> Site:
+    """INFO/AA reads like `A`, `a` or `A|||`."""
+    alleles = tuple(allele.upper() for allele in written)
+    ancestral = annotation.partition("|")[0].upper() if isinstance(annotation, str) else None
+    return Site(alleles, failed_filters is None, alleles.index(ancestral) if ancestral in alleles else -1)
+
+
+def _phase_sets(by_record: list[Any], order: Integers) -> Integers | None:
+    """From each record's FORMAT/PS as cyvcf2 gives it, or None."""
+    if all(values is None for values in by_record):
+        return None
+    numbers = np.full((len(by_record), len(order)), -1, dtype=np.int32)
+    for row, values in zip(numbers, by_record, strict=True):
+        if values is not None and values.dtype.kind == "i":
+            row[:] = np.maximum(values[order, 0], -1)
+        elif values is not None:
+            # Genome in a Bottle writes names where the specification asks for integers.
+            names = map(str, values.reshape(len(values), -1)[order, 0].tolist())
+            row[:] = [-1 if name in (".", "") else zlib.crc32(name.encode()) >> 1 for name in names]
+    return numbers
 
 
 def join_records(parts: Sequence[Records]) -> Records:
@@ -253,27 +314,32 @@ def join_records(parts: Sequence[Records]) -> Records:
     if len(parts) == 1:
         return parts[0]
     parts = sorted(parts, key=lambda part: part.positions[0])
+    phase_sets = None
+    if any(part.phase_sets is not None for part in parts):
+        phase_sets = np.concatenate(
+            [
+                np.full(part.calls.shape[:2], -1, dtype=np.int32)
+                if part.phase_sets is None
+                else part.phase_sets
+                for part in parts
+            ]
+        )
     return Records(
         np.concatenate([part.positions for part in parts]),
         [site for part in parts for site in part.sites],
         _stack([calls for part in parts for calls in part.calls]),
-        np.concatenate(
-            [
-                np.full(part.calls.shape[:2], -1) if part.phase_sets is None else part.phase_sets
-                for part in parts
-            ]
-        ),
+        phase_sets,
     )
 
 
-def _stack(calls: Sequence[Integers]) -> NDArray[np.int8]:
+def _stack(calls: Sequence[Integers]) -> NDArray[np.uint8]:
     """Each record has as many columns as its highest ploidy needs, so pad them to one width."""
     if len({each.size for each in calls}) == 1:
-        stacked = np.concatenate(calls).reshape(len(calls), *calls[0].shape)
+        stacked = np.concatenate(calls, dtype=np.int32).reshape(len(calls), *calls[0].shape)
     else:
-        stacked = np.full((len(calls), len(calls[0]), max(each.shape[1] for each in calls)), ABSENT)
+        shape = len(calls), len(calls[0]), max(each.shape[1] for each in calls)
+        stacked = np.full(shape, _ABSENT_CODE, dtype=np.int32)
         for row, each in zip(stacked, calls, strict=True):
-            row[:, : each.shape[1] - 1], row[:, -1] = each[:, :-1], each[:, -1]
-    if stacked.max() > np.iinfo(np.int8).max:
-        stacked = np.minimum(stacked, np.iinfo(np.int8).max)
-    return stacked.astype(np.int8)
+            row[:, : each.shape[1]] = each
+    # htslib pads with a negative number. Any allele past the 126th is also taken as absent.
+    return np.minimum(stacked.view(np.uint32), _ABSENT_CODE).astype(np.uint8)

@@ -59,6 +59,7 @@ class VcfSource:
         self._maker = LocusMaker(self.samples, use_ancestral=options.ancestral == "auto")
         self._spans: dict[str, dict[int, tuple[int, int]]] = {}
         self._spellings: dict[str, str] = {}
+        self._probed: dict[Interval, tuple[Locus, Account]] = {}
 
     def choose(self) -> Choice:
         """Read the files, once."""
@@ -72,7 +73,11 @@ class VcfSource:
         return self._windows()
 
     def loci(self, windows: list[Window]) -> list[Locus]:
-        loci = self._make(windows, self._account)
+        loci = []
+        for window in windows:
+            locus, account = self._probed.get(window.interval()) or self._make(window)
+            self._account.counts.update(account.counts)
+            loci.append(locus)
         if (share := unphased_share(self._account)) > NOTABLE_UNPHASED_SHARE:
             self._account.warn(
                 f"{share:.0%} of heterozygous calls have no usable phase, and are read as missing. "
@@ -80,10 +85,9 @@ class VcfSource:
             )
         return loci
 
-    def _make(self, windows: list[Window], account: Account) -> list[Locus]:
-        return [
-            self._maker.make(each.interval(), each.records.between(*each[1:3]), account) for each in windows
-        ]
+    def _make(self, window: Window) -> tuple[Locus, Account]:
+        account = Account()
+        return self._maker.make(window.interval(), window.own_records(), account), account
 
     def _rate(self, contig: str, start: int, end: int) -> float:
         return 0.0 if self._map is None else self._map.rate(contig, start, end)
@@ -173,9 +177,11 @@ class VcfSource:
 
     def _fit(self, windows: list[Window]) -> Fit:
         probed = rules.evenly(windows, PROBED_LOCI)
-        num_records = sum(len(each.records.between(each.start, each.end).sites) for each in probed)
+        num_records = sum(len(each.own_records().sites) for each in probed)
         number = max(len(probed) * PROBED_RECORDS // max(num_records, 1), PROBED_LOCI // 8)
-        return measure_fit(self._make(rules.evenly(probed, number), Account()))
+        made = {window.interval(): self._make(window) for window in rules.evenly(probed, number)}
+        self._probed |= made
+        return measure_fit([locus for locus, _ in made.values()])
 
     def _cold(self, pool: list[Window], max_rate: float | None) -> list[Window]:
         if windows := rules.cold(pool, max_rate):

@@ -1,5 +1,7 @@
 """Turns the VCF records of a stretch into a locus."""
 
+import functools
+
 import numpy as np
 
 from coalkit.arrays import Booleans, Integers
@@ -16,7 +18,7 @@ UNPHASED = "heterozygous calls read as missing: unphased"
 OTHER_PHASE_SET = "heterozygous calls read as missing: in another phase set"
 NOTABLE_UNPHASED_SHARE = 0.05
 
-_NO_BASE = frozenset("*.Nn-")
+_NO_BASE = frozenset("*.N-")
 
 
 class LocusMaker:
@@ -31,24 +33,24 @@ class LocusMaker:
 
     def make(self, place: Interval, records: Records, account: Account) -> Locus:
         size = len(self._names)
-        passed = np.array([site[2] is None for site in records.sites], dtype=bool)
+        passed = np.array([site.passed for site in records.sites], dtype=bool)
         account.count("records in loci", len(passed))
         account.count("records left out: failed a filter", len(passed) - passed.sum())
-        ploidy = records.calls.shape[2] - 1
-        # One plane for each copy, since NumPy is slow along an axis as short as the ploidy.
-        planes = np.ascontiguousarray(records.calls[passed].transpose(2, 0, 1))
-        copies, phased = planes[:-1, :, :size], planes[-1, :, :size] != 0
-        present = _present_haplotypes(records.calls[:, :size, :-1])
+        planes, phased = records.genotypes()
+        present = _present_haplotypes(planes[:, :, :size])
         rows = np.flatnonzero(passed)
+        copies = planes[:, rows, :size]
         snps, low, high = _snps(_side_by_side(copies), records, rows, account)
-        rows, copies, phased = rows[snps], copies[:, snps], phased[snps]
+        rows, copies = rows[snps], copies[:, snps]
         phase_sets = None if records.phase_sets is None else records.phase_sets[rows, :size]
-        _hide_unphased(copies, phased, phase_sets, account)
+        _hide_unphased(copies, phased[rows, :size], phase_sets, account)
         calls = _side_by_side(copies)
         if self._has_outgroup:
-            ancestral = agreed_allele(_side_by_side(planes[:-1, snps, size:]))
+            ancestral = agreed_allele(_side_by_side(planes[:, rows, size:]))
+        elif self._use_ancestral:
+            ancestral = np.array([records.sites[row].ancestral for row in rows.tolist()], dtype=int)
         else:
-            ancestral = np.array([self._annotated(records.sites[row]) for row in rows.tolist()], dtype=int)
+            ancestral = np.full(len(rows), MISSING)
         alleles, polarised = recode(calls, low, high, ancestral)
         positions = records.positions[rows]
         if alleles.min(initial=0) < 0 or not present.all():
@@ -57,18 +59,8 @@ class LocusMaker:
             varies = (alleles == 0).any(axis=1) & (alleles == 1).any(axis=1)
             account.count("records left out: no variation in the samples", len(varies) - varies.sum())
             alleles, polarised, positions = alleles[varies], polarised[varies], positions[varies]
-        population, names = self._layout(ploidy, present)
+        population, names = self._layout(len(planes), present)
         return Locus(place.name, population, names, alleles, polarised, *place[:3], positions)
-
-    def _annotated(self, site: Site) -> int:
-        """The number of the allele in INFO/AA, which reads like `A`, `a` or `A|||`."""
-        reference, alternatives, _, annotation = site
-        if annotation is None or not self._use_ancestral:
-            return MISSING
-        ancestral = str(annotation).partition("|")[0].upper()
-        if ancestral == reference.upper():
-            return 0
-        return next((n for n, allele in enumerate(alternatives, 1) if allele.upper() == ancestral), MISSING)
 
     def _layout(self, ploidy: int, present: Booleans) -> tuple[Integers, tuple[str, ...]]:
         """Populations and names of the haplotypes, shared among the loci that have the same ones."""
@@ -82,11 +74,12 @@ class LocusMaker:
         return self._layouts[key]
 
 
-def _present_haplotypes(calls: Alleles) -> Booleans:
-    """A sample has the haplotypes of its call of highest ploidy, in records x samples x copies."""
-    if len(calls) and (calls[0] == ABSENT).any():
-        return (calls != ABSENT).any(axis=0).ravel()
-    return np.ones(calls.shape[1] * calls.shape[2], dtype=bool)
+def _present_haplotypes(copies: Alleles) -> Booleans:
+    """A sample has the haplotypes of its call of highest ploidy, in copies x records x samples."""
+    ploidy, num_records, size = copies.shape
+    if num_records and (copies[:, 0] == ABSENT).any():
+        return (copies != ABSENT).any(axis=1).T.ravel()
+    return np.ones(size * ploidy, dtype=bool)
 
 
 def _side_by_side(copies: Alleles) -> Alleles:
@@ -105,13 +98,13 @@ def _snps(
     low, high, is_multiallelic = variation(calls)
     varies = low < high
     biallelic = np.flatnonzero(varies & ~is_multiallelic)
-    pairs = zip(rows[biallelic].tolist(), low[biallelic].tolist(), high[biallelic].tolist(), strict=True)
+    sites = [records.sites[row] for row in rows[biallelic].tolist()]
     snps = biallelic[
-        np.array([_is_snp(records.sites[row], one, other) for row, one, other in pairs], dtype=bool)
+        np.fromiter(map(_is_snp, sites, low[biallelic].tolist(), high[biallelic].tolist()), bool)
     ]
     # `bcftools norm` splits a site with three alleles into records that each look biallelic.
-    repeats = np.diff(records.positions[rows[snps]], prepend=-2, append=-2) == 0
-    alone = snps[~(repeats[1:] | repeats[:-1])]
+    positions = records.positions[rows[snps]]
+    alone = snps[positions.searchsorted(positions, "right") - positions.searchsorted(positions) == 1]
     account.count("records left out: no variation in the samples", len(calls) - np.count_nonzero(varies))
     account.count("records left out: indels and other variants that are not SNPs", len(biallelic) - len(snps))
     account.count(
@@ -120,16 +113,16 @@ def _snps(
     return alone, low[alone], high[alone]
 
 
+@functools.lru_cache(maxsize=4096)
 def _is_snp(site: Site, low: int, high: int) -> bool:
-    reference, alternatives = site[:2]
-    if high > len(alternatives):
+    if high >= len(site.alleles):
         return False
-    one, other = alternatives[low - 1] if low else reference, alternatives[high - 1]
+    one, other = site.alleles[low], site.alleles[high]
     if len(one) == len(other) == 1:
         return one not in _NO_BASE and other not in _NO_BASE
     # A SNP that shares its record with an indel is padded, as in CT and AT.
     padded = len(one) == len(other) and (one + other).isalpha()
-    return padded and sum(map(str.__ne__, one.upper(), other.upper())) == 1
+    return padded and sum(map(str.__ne__, one, other)) == 1
 
 
 def _hide_unphased(copies: Alleles, phased: Booleans, phase_sets: Integers | None, account: Account) -> None:

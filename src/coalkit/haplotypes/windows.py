@@ -36,6 +36,9 @@ class Window(NamedTuple):
     """Those of this window, and perhaps of its neighbours."""
     name: str = ""
 
+    def own_records(self) -> Records:
+        return self.records.between(self.start, self.end)
+
     def interval(self) -> Interval:
         return Interval(
             self.contig, self.start, self.end, self.name or f"{self.contig}:{self.start + 1}-{self.end}"
@@ -93,20 +96,26 @@ class Candidates:
 
 def covered_parts(windows: list[Window], length: int) -> list[Window]:
     """Split windows at gaps too long to be empty by chance, or to be bridged by a locus of `length`."""
-    steps = [np.diff(window.records.positions, append=window.end) for window in windows]
+    positions = np.concatenate([window.records.positions for window in windows])
+    lasts = np.cumsum([len(window.records.positions) for window in windows]) - 1
+    following = np.roll(positions, -1)
     # The last step of a window only leads to its end.
-    between_records = np.concatenate([step[:-1] for step in steps])
+    following[lasts] = [window.end for window in windows]
+    steps = following - positions
+    between_records = np.delete(steps, lasts)
     if not between_records.any():
         return windows
     longest = max(STEPS_IN_A_GAP * float(np.median(between_records[between_records > 0])), length / 2)
+    gaps: dict[int, list[tuple[int, int]]] = defaultdict(list)
+    for record in np.flatnonzero(steps > longest).tolist():
+        gaps[int(lasts.searchsorted(record))].append((int(positions[record]) + 1, int(following[record])))
     parts = []
-    for window, step in zip(windows, steps, strict=True):
-        positions, start = window.records.positions, window.start
-        for last in np.flatnonzero(step > longest).tolist():
-            parts.append(window._replace(start=start, end=int(positions[last]) + 1))
-            start = int(positions[last] + step[last])
-        if start < window.end:
-            parts.append(window._replace(start=start))
+    for number, window in enumerate(windows):
+        for gap_start, gap_end in gaps[number]:
+            parts.append(window._replace(end=gap_start))
+            window = window._replace(start=gap_end)
+        if window.start < window.end:
+            parts.append(window)
     return parts
 
 
