@@ -11,6 +11,10 @@ from coalkit.formats.input_kind import InputKind, input_kind
     [
         ("((A,B),C)\n", InputKind.GENE_TREES),
         ("\ufeff# my trees\n\n[&R] (A,\nB);", InputKind.GENE_TREES),
+        ("locus1 ((A,B),C)\n", InputKind.GENE_TREES),
+        ("locus1 = (A,B,C);\n", InputKind.GENE_TREES),
+        pytest.param("locus1 " + "((A,B)," * 5000 + "C" + ")" * 5000 + ";", InputKind.GENE_TREES, id="long"),
+        ("Samples (Kenya, 2019)\n>a\nACGT\n", InputKind.ALIGNMENT),
         ("#nexus\nbegin data;\nend;\nBEGIN TREES;\n", InputKind.GENE_TREES),
         ("#NEXUS\nbegin data;\n", InputKind.ALIGNMENT),
         (">a (b,c);\nACGT\n", InputKind.ALIGNMENT),

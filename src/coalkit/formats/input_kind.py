@@ -14,7 +14,8 @@ _FIRST_LINES = {
     "VCF": r"\"?##fileformat=VCF|\"?#CHROM\b",
     "ALIGNMENT": r">",
     "MS": r"//\s*$|segsites:|\S*(?:ms|scrm|discoal)\S*\s+\d+\s+\d+\s.*-[tsT]\b",
-    "GENE_TREES": r"\(|\[&[RU]\]|(?:\[[^\]]*\]\s*)+\(|[^#]*\([^()]*,.*\)\S*;",
+    # After a name, only a comma with nested brackets or a semicolon tells a tree from a title.
+    "GENE_TREES": r"\(|\[&[RU]\]|(?:\[[^\]]*\]\s*)+\(|[^#(]*+\((?=.*,)[^()]*+(?:\(|\)\S*;)",
 }
 _PHYLIP_HEADER = re.compile(r"\d+\s+\d+(?:\s+[A-Za-z]{1,2})*$")
 _NEXUS_BLOCK = re.compile(r"\bbegin\s+(trees|data|characters)\b", re.IGNORECASE)
