@@ -43,6 +43,19 @@ def test_alignments(tmp_path):
     assert loaded.summary["columns left out: multiallelic"] == 1
 
 
+def test_every_locus_has_a_name_of_its_own(tmp_path):
+    trees = write(tmp_path / "trees", "((A,B),C);((A,C),B);\n((B,C),A);\n")
+    assert load_loci(trees).names == [f"{trees}:1 (locus 1)", f"{trees}:1 (locus 2)", f"{trees}:2"]
+    vcf = write_vcf(tmp_path / "a.vcf", [record(place, "0|1 0|0 1|1") for place in (1, 11)])
+    bed = write(tmp_path / "a.bed", "1 0 5 LCT\n1 10 15 LCT\n")
+    assert load_loci(vcf, InputOptions(loci=bed)).names == ["LCT (locus 1)", "LCT (locus 2)"]
+    paths = [tmp_path / gene / "aligned.fa" for gene in ("ADH", "LCT")]
+    for path in paths:
+        path.parent.mkdir()
+        write(path, ">a\nAC\n>b\nAT\n")
+    assert load_loci(paths).names == list(map(str, paths))
+
+
 def test_unphased_alignment_is_refused(tmp_path):
     with pytest.raises(InputError, match="unphased diploids"):
         load_loci(write(tmp_path / "a.fa", ">a\nARY\n>b\nAAC\n"))

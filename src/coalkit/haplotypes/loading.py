@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -28,6 +29,7 @@ class LoadedLoci:
     kind: InputKind
     populations: tuple[str, ...]
     names: list[str]
+    """No two are alike, since results refer to loci by name."""
     positions: list[tuple[str, int, int] | None]
     """Contig, start and end, as in BED."""
     summary: dict[str, int]
@@ -73,7 +75,7 @@ def load_loci(inputs: Paths | Sequence[Tree], options: InputOptions | None = Non
         _log.info(f"Took {len(trees):,} local trees, with samples of {len(populations):,} populations.")
     else:
         data = read_haplotypes(files, options)
-        names = [locus.name for locus in data.loci]
+        names = _distinct([locus.name for locus in data.loci])
         positions = [_position(locus) for locus in data.loci]
         return LoadedLoci(
             kind, data.populations, names, positions, data.summary, data.warnings, haplotypes=data.loci
@@ -81,8 +83,20 @@ def load_loci(inputs: Paths | Sequence[Tree], options: InputOptions | None = Non
     account.count("loci used", len(trees))
     warn_of_few_loci(len(trees), account)
     return LoadedLoci(
-        kind, populations, names, positions, dict(account.counts), account.warnings, gene_trees=trees
+        kind,
+        populations,
+        _distinct(names),
+        positions,
+        dict(account.counts),
+        account.warnings,
+        gene_trees=trees,
     )
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """Trees may share a line, and intervals a name. Such loci get their place among all the loci."""
+    counts = Counter(names)
+    return [name if counts[name] == 1 else f"{name} (locus {place})" for place, name in enumerate(names, 1)]
 
 
 def _position(locus: Locus) -> tuple[str, int, int] | None:

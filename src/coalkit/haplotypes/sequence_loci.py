@@ -35,6 +35,7 @@ def alignment_loci(
     alignments = [read_alignment(path) for path in paths]
     names = list(dict.fromkeys(name for alignment in alignments for name in alignment.names))
     samples = choose_samples(names, options, account, are_haplotypes=True)
+    has_twins = len({Path(path).name for path in paths}) < len(paths)
     loci, variable = [], 0
     for path, alignment in zip(paths, alignments, strict=True):
         row_of = {name: row for row, name in enumerate(alignment.names)}
@@ -47,7 +48,8 @@ def alignment_loci(
         account.count(_AMBIGUOUS_SITES, np.count_nonzero(ambiguous))
         outgroup = alignment.letters[[row_of[name] for name in samples.ancestral if name in row_of]]
         ancestral = agreed_allele(_BASE_NUMBER[outgroup.T])
-        loci.append(_locus(Path(path).name, chosen, calls, ancestral, samples, account))
+        locus_name = str(path) if has_twins else Path(path).name
+        loci.append(_locus(locus_name, chosen, calls, ancestral, samples, account))
     if (ambiguous_sites := account.counts[_AMBIGUOUS_SITES]) > MOSTLY_AMBIGUOUS * variable:
         raise InputError(
             f"the sequences look like unphased diploids: {ambiguous_sites:,} of {variable:,} variable "
