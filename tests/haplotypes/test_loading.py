@@ -56,6 +56,11 @@ def test_every_locus_has_a_name_of_its_own(tmp_path):
     assert load_loci(paths).names == list(map(str, paths))
 
 
+def test_an_empty_list_of_populations_is_refused(tmp_path):
+    with pytest.raises(InputError, match="--only names no population"):
+        load_loci(write(tmp_path / "trees", "((A,B),C);"), InputOptions(only=[]))
+
+
 def test_unphased_alignment_is_refused(tmp_path):
     with pytest.raises(InputError, match="unphased diploids"):
         load_loci(write(tmp_path / "a.fa", ">a\nARY\n>b\nAAC\n"))

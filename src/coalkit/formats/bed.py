@@ -5,10 +5,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from coalkit.errors import InputError
-from coalkit.formats.table import read_rows
+from coalkit.formats.table import MAX_TITLE_ROWS, read_rows
 from coalkit.formats.text import FilePath
 
-MAX_TITLE_ROWS = 10
 MAX_POSITION = 2**53
 
 # Spreadsheets and R write 1000000 as 1,000,000, 1000000.0 or 1e+06.

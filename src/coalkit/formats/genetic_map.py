@@ -12,8 +12,8 @@ import numpy as np
 
 from coalkit.arrays import Floats
 from coalkit.errors import InputError
-from coalkit.formats.bed import MAX_TITLE_ROWS, contig_key, parse_coordinate
-from coalkit.formats.table import Row, read_rows
+from coalkit.formats.bed import contig_key, parse_coordinate
+from coalkit.formats.table import MAX_TITLE_ROWS, Row, read_rows
 from coalkit.formats.text import FilePath
 
 ANY_CONTIG = ""

@@ -1,7 +1,6 @@
 """Finds the population of each leaf name in a set of gene trees."""
 
 import logging
-import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -10,12 +9,10 @@ import numpy as np
 
 from coalkit.arrays import Integers
 from coalkit.errors import InputError, with_near_matches
-from coalkit.formats.names import fold_name, match_names
+from coalkit.formats.names import fold_name, individual_of, match_names
 from coalkit.formats.populations import read_populations
 from coalkit.formats.text import FilePath
 from coalkit.trees.tree import Tree
-
-_HAPLOTYPE_SUFFIX = re.compile(r"_[012]$")
 
 
 class Origin(NamedTuple):
@@ -112,7 +109,7 @@ def _mapped(
     individuals: int | None,
 ) -> dict[str, str]:
     """Each leaf's population. A leaf such as `NA18486_0` may be listed by its sample, `NA18486`."""
-    stems = {name: _HAPLOTYPE_SUFFIX.sub("", name) for name in spelling.values()}
+    stems = {name: individual_of(name) for name in spelling.values()}
     if not isinstance(populations, Mapping):
         populations = read_populations(populations, {*stems, *stems.values()})
     sample_of = match_names(stems, populations)

@@ -1,8 +1,16 @@
-"""The one rule by which names from different files are matched."""
+"""The rules by which names from different files are matched."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
+
+_HAPLOTYPE_SUFFIX = re.compile(r"[-_.|/#](?:h|hap)?[012ab]$", re.IGNORECASE)
+
+
+def individual_of(haplotype: str) -> str:
+    """`ann` for `ann_1`, `ann.b`, `ann|2` or `ann_hap1`; any other name is left as it is."""
+    return _HAPLOTYPE_SUFFIX.sub("", haplotype)
 
 
 def fold_name(name: str) -> str:

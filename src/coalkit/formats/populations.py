@@ -9,10 +9,9 @@ from typing import NamedTuple
 
 from coalkit.errors import InputError, LimitError
 from coalkit.formats.names import fold_name
-from coalkit.formats.table import Row, read_lines, read_rows
+from coalkit.formats.table import MAX_TITLE_ROWS, Row, read_lines, read_rows
 from coalkit.formats.text import FilePath
 
-MAX_TITLE_ROWS = 10
 MAX_FIELDS = 10_000_000
 SEARCHED_COLUMNS = 200
 

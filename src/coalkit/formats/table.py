@@ -13,6 +13,7 @@ from coalkit.errors import InputError
 from coalkit.formats.text import FilePath, open_text
 
 SAMPLED_LINES = 200
+MAX_TITLE_ROWS = 10
 
 # Blank lines, comments, a spreadsheet's empty rows, and its hint about the separator.
 _NO_CONTENT = re.compile(r"""\s*+(?:"?#|sep=.\s*$|(?:[\s,;]|"")*+$)""")

@@ -48,6 +48,8 @@ class InputOptions:
         for name, choices in _CHOICES.items():
             if getattr(self, name) not in choices:
                 raise InputError(f"{_flag(name)} must be one of {', '.join(choices)}")
+        if self.only is not None and not self.only:
+            raise InputError("--only names no population; list some, as in --only A,B,C")
         if self.ancestral_sample is not None and self.ancestral != "auto":
             raise InputError(f"--ancestral-sample contradicts --ancestral {self.ancestral}; drop one of them")
         if self.genetic_map is None and (self.max_rate is not None or self.locus_rule == "paper"):

@@ -1,16 +1,13 @@
 """Chooses the samples to use, and their populations."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from coalkit.errors import InputError, with_near_matches
-from coalkit.formats.names import match_names
+from coalkit.formats.names import individual_of, match_names
 from coalkit.formats.populations import read_populations
 from coalkit.haplotypes.account import Account, some_of
 from coalkit.haplotypes.options import InputOptions
-
-_HAPLOTYPE_SUFFIX = re.compile(r"[-_.|/#](?:h|hap)?[012ab]$", re.IGNORECASE)
 
 
 class Samples(NamedTuple):
@@ -38,7 +35,7 @@ def choose_samples(
     if options.populations is None:
         panel = dict(own_populations or zip(names, names, strict=True))
     else:
-        stems = [_HAPLOTYPE_SUFFIX.sub("", name) for name in names] if are_haplotypes else []
+        stems = [individual_of(name) for name in names] if are_haplotypes else []
         panel = read_populations(options.populations, [*names, *stems])
     members = _members(names, list(panel), are_haplotypes)
     listed = {name for group in members.values() for name in group}
@@ -76,7 +73,7 @@ def _members(names: Sequence[str], individuals: list[str], are_haplotypes: bool)
     """The names in the input that belong to each individual."""
     matches = match_names(names, individuals)
     if are_haplotypes:
-        stems = {name: _HAPLOTYPE_SUFFIX.sub("", name) for name in names if name not in matches}
+        stems = {name: individual_of(name) for name in names if name not in matches}
         of_stem = match_names(stems.values(), individuals)
         matches |= {name: of_stem[stem] for name, stem in stems.items() if stem in of_stem}
     members: dict[str, list[str]] = {}
@@ -101,6 +98,4 @@ def _wanted(populations: list[str], only: Sequence[str] | None) -> tuple[str, ..
         raise InputError(
             f"--only names populations that have no samples: {with_near_matches(unknown, populations)}"
         )
-    if not matches:
-        raise InputError("--only names no population; list some, as in --only A,B,C")
     return tuple(population for population in populations if population in matches.values())
