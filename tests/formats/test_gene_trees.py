@@ -69,7 +69,7 @@ def test_roots(read, caplog, rooted, default, expected, note):
 def test_map_from_a_file_with_other_spellings_and_haplotype_numbers(read, tmp_path):
     (tmp_path / "map").write_text("Y,NA 1\nX,na2\n")
     assert shapes(read("((NA_1,NA2_0),NA2_1);", populations=tmp_path / "map")) == ["((Y,X),X)"]
-    assert shapes(read("((NA_hap1,NA2.a),NA2.b);", populations=tmp_path / "map")) == ["((Y,X),X)"]
+    assert shapes(read("((NA_1_hap1,NA2.a),NA2.b);", populations=tmp_path / "map")) == ["((Y,X),X)"]
 
 
 def test_spellings_merge_unless_they_share_a_tree(read):
