@@ -1,4 +1,5 @@
 import itertools
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -38,3 +39,8 @@ def test_names_are_readable_apart_and_inside_the_figure(taxa):
 def test_names_stay_text():
     figure, _ = drawn(parse_newick(r"('$\bad$ <b>':1,B:1);"))
     assert r"$\bad$ &lt;b&gt;" in to_svg(figure)
+
+
+def test_a_control_character_in_a_name_leaves_the_svg_valid():
+    figure, _ = drawn(parse_newick("('A\x1bB':1,C:1);"))
+    assert "A B" in ElementTree.fromstring(to_svg(figure)).itertext()

@@ -1,6 +1,5 @@
 """The figures of a population tree: the tree itself, and maps over pairs of populations."""
 
-import dataclasses
 import math
 
 import matplotlib
@@ -13,9 +12,8 @@ from coalkit.inference.infer import WEAK_SUPPORT
 from coalkit.inference.result import Inference, Misfit
 from coalkit.report.figures import BLUE, GREY, INK, LIGHT_GREY, RED, new_figure, to_svg
 from coalkit.report.inference_text import format_support
-from coalkit.report.tree_drawing import TreeDrawing, draw_tree
+from coalkit.report.tree_drawing import TreeDrawing, draw_tree, drawn_name, top_to_bottom
 
-LONGEST_DRAWN_NAME = 60
 _INCHES_PER_LETTER = 0.085
 _FURTHEST_INTERVAL = 1.4
 """Intervals are cut off at this many times the tree's depth, so that one cannot shrink the tree."""
@@ -30,11 +28,10 @@ def tree_svg(result: Inference) -> str:
 def tree_figure(result: Inference) -> Figure:
     """The tree to scale, with support at the nodes and each length's interval at its branch's end."""
     count = len(result.populations)
-    tree = dataclasses.replace(result.tree, label=tuple(map(_drawn_name, result.tree.label)))
-    longest = max(map(len, tree.leaf_names()))
+    longest = max(len(drawn_name(name)) for name in result.populations)
     figure = new_figure(6.8 + _INCHES_PER_LETTER * longest, 1.1 + max(0.19 * count, min(0.42 * count, 4.6)))
     axes = figure.subplots()
-    drawing = draw_tree(axes, tree, unit="Coalescent units")
+    drawing = draw_tree(axes, result.tree, unit="Coalescent units")
     right = _draw_intervals(axes, result, drawing)
     axes.set_xlim(-0.02 * right, 1.02 * right)
     for leaf, name in drawing.names.items():
@@ -50,11 +47,6 @@ def tree_figure(result: Inference) -> Figure:
     if axes.get_legend_handles_labels()[0]:
         figure.legend(loc="outside upper left", ncols=3, frameon=False, fontsize=8.5)
     return figure
-
-
-def _drawn_name(name: str) -> str:
-    printable = "".join(letter if letter.isprintable() else " " for letter in name)
-    return printable if len(name) <= LONGEST_DRAWN_NAME else printable[: LONGEST_DRAWN_NAME - 1] + "…"
 
 
 def _draw_intervals(axes: Axes, result: Inference, drawing: TreeDrawing) -> float:
@@ -125,8 +117,8 @@ def _pair_map(
     result: Inference, values: Floats, colours: str, span: tuple[float, float], label: str, cell: str
 ) -> tuple[Figure, Axes, list[int]]:
     """A heat map with the populations in the tree's order, which is returned too."""
-    order = _top_to_bottom(result)
-    names, values = [_drawn_name(result.populations[each]) for each in order], values[np.ix_(order, order)]
+    order = [result.populations.index(result.tree.label[leaf]) for leaf in top_to_bottom(result.tree)]
+    names, values = [drawn_name(result.populations[each]) for each in order], values[np.ix_(order, order)]
     side = float(np.clip(0.45 * len(order), 3.4, max(6.0, min(0.125 * len(order), 24))))
     size = min(9.0, 0.8 * 72 * side / len(order))
     margin = 0.3 + _INCHES_PER_LETTER * size / 10 * max(map(len, names))
@@ -149,13 +141,3 @@ def _pair_map(
             colour = "white" if abs(value) > 0.6 * span[1] else INK
             axes.text(column, row, cell.format(value), ha="center", va="center", size=8.5, color=colour)
     return figure, axes, order
-
-
-def _top_to_bottom(result: Inference) -> list[int]:
-    children, order, waiting = result.tree.children(), [], [len(result.branches)]
-    while waiting:
-        node = waiting.pop()
-        waiting.extend(reversed(children[node]))
-        if not children[node]:
-            order.append(result.populations.index(result.tree.label[node]))
-    return order

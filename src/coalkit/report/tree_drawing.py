@@ -13,6 +13,7 @@ from coalkit.arrays import Floats
 from coalkit.report.figures import INK
 from coalkit.trees.tree import Tree
 
+LONGEST_DRAWN_NAME = 60
 _POINTS_PER_INCH = 72
 _NAME_GAP_POINTS = 6
 _LARGEST_NAME_POINTS = 10
@@ -33,8 +34,25 @@ def tree_height(num_leaves: int) -> float:
     return 0.9 + max(0.14 * num_leaves, min(0.32 * num_leaves, 4.0))
 
 
-def draw_tree(axes: Axes, tree: Tree, *, unit: str = "", extent: float = 0.0) -> TreeDrawing:
-    """Draw `tree`, with an axis labelled `unit` that reaches at least to `extent`.
+def drawn_name(name: str) -> str:
+    """Short enough for a figure, and without the control characters that SVG cannot hold."""
+    printable = "".join(letter if letter.isprintable() else " " for letter in name)
+    return printable if len(name) <= LONGEST_DRAWN_NAME else printable[: LONGEST_DRAWN_NAME - 1] + "…"
+
+
+def top_to_bottom(tree: Tree) -> list[int]:
+    """The leaves in the order in which they are drawn."""
+    children, leaves, waiting = tree.children(), [], [len(tree.parent) - 1]
+    while waiting:
+        node = waiting.pop()
+        waiting.extend(reversed(children[node]))
+        if not children[node]:
+            leaves.append(node)
+    return leaves
+
+
+def draw_tree(axes: Axes, tree: Tree, *, unit: str = "") -> TreeDrawing:
+    """Draw `tree`, with an axis labelled `unit`.
 
     A branch without a length is dashed, and drawn at the median of the known positive lengths.
     """
@@ -56,7 +74,7 @@ def draw_tree(axes: Axes, tree: Tree, *, unit: str = "", extent: float = 0.0) ->
     size = float(np.clip(0.9 * height_points / len(leaves), 1, _LARGEST_NAME_POINTS))
     names = {
         leaf: axes.annotate(
-            tree.label[leaf],
+            drawn_name(tree.label[leaf]),
             (x[leaf], y[leaf]),
             xytext=(_NAME_GAP_POINTS, 0),
             textcoords="offset points",
@@ -68,10 +86,13 @@ def draw_tree(axes: Axes, tree: Tree, *, unit: str = "", extent: float = 0.0) ->
     }
     font, ruler = FontProperties(size=size), TextToPath()
     name_points = np.array(
-        [ruler.get_text_width_height_descent(tree.label[leaf], font, ismath=False)[0] for leaf in leaves]
+        [
+            ruler.get_text_width_height_descent(name.get_text(), font, ismath=False)[0]
+            for name in names.values()
+        ]
     )
     shares = np.minimum((name_points + _NAME_GAP_POINTS) / width_points, _LARGEST_SHARE_FOR_NAMES)
-    right = max(float(np.max(x[leaves] / (1 - shares))), extent) or 1.0
+    right = float(np.max(x[leaves] / (1 - shares))) or 1.0
     axes.set_xlim(-0.02 * right, right)
     axes.set_ylim(len(leaves) - 0.3, -0.7)
     axes.set_yticks([])
@@ -86,15 +107,10 @@ def _coordinates(tree: Tree) -> tuple[Floats, Floats, list[int]]:
     known = tree.length[:-1][tree.length[:-1] > 0]
     length = np.nan_to_num(tree.length, nan=float(np.median(known)) if len(known) else 1.0)
     x, y = np.zeros(len(children)), np.zeros(len(children))
-    leaves: list[int] = []
-    waiting = [len(children) - 1]
-    while waiting:
-        node = waiting.pop()
-        x[children[node]] = x[node] + length[children[node]]
-        waiting.extend(reversed(children[node]))
-        if not children[node]:
-            y[node] = len(leaves)
-            leaves.append(node)
+    for node in reversed(range(len(children) - 1)):
+        x[node] = x[tree.parent[node]] + length[node]
+    leaves = top_to_bottom(tree)
+    y[leaves] = range(len(leaves))
     for node, below in enumerate(children):
         if below:
             y[node] = (y[below[0]] + y[below[-1]]) / 2
