@@ -69,7 +69,7 @@ class Records:
         codes = np.ascontiguousarray(self.calls.transpose(2, 0, 1))
         alleles = (codes >> 1).view(np.int8) - 1
         alleles[codes == _ABSENT_CODE] = ABSENT
-        return alleles, (codes[1:] & 1).all(axis=0)
+        return alleles, np.logical_and.reduce(codes[1:] & 1)
 
     def num_bytes(self) -> int:
         phase_bytes = 0 if self.phase_sets is None else self.phase_sets.nbytes
