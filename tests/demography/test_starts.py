@@ -1,50 +1,15 @@
 import numpy as np
 import pytest
 
+from coalkit.demography.distances import sequence_distances
 from coalkit.demography.genealogy import from_children
-from coalkit.demography.joining import join_neighbours, sequence_distances
-from coalkit.demography.phylogram import Phylogram, from_tree, node_times, reroot, root_at_midpoint
 from coalkit.demography.sites import find_patterns, resample
+from coalkit.demography.starts import node_times
 from coalkit.demography.tree_search import improve
 from coalkit.formats.newick import parse_newick
+from coalkit.trees.phylogram import Phylogram, from_tree
 from tests.demography import twins
-
-
-def random_phylogram(rng, tips):
-    children = twins.draw_genealogy(rng, tips, [1, 0, 2, 1]).children
-    return Phylogram(children, np.append(rng.uniform(0.01, 0.1, 2 * tips - 2), 0))
-
-
-def tips_below(tree):
-    """Nodes x tips."""
-    below = np.eye(len(tree.length), len(tree.length) // 2 + 1, dtype=bool)
-    for node in tree.upwards():
-        below[node] = below[tree.children[node]].any(axis=0)
-    return below
-
-
-def path_lengths(tree):
-    below = tips_below(tree)
-    return np.einsum("n,nij->ij", tree.length, below[:, :, None] != below[:, None, :])
-
-
-def splits(tree):
-    return {(row != row[0]).tobytes() for row in tips_below(tree)}
-
-
-@pytest.mark.parametrize("tips", [2, 3, 4, 9, 40])
-def test_joining_and_rooting_keep_every_path(tips):
-    rng = np.random.default_rng(tips)
-    tree = random_phylogram(rng, tips)
-    paths = path_lengths(tree)
-    assert path_lengths(join_neighbours(paths.copy())) == pytest.approx(paths)
-    for branch in range(2 * tips - 2):
-        rerooted = reroot(tree, branch, tree.length[branch] / 3)
-        assert branch in rerooted.children[-1]
-        assert path_lengths(rerooted) == pytest.approx(paths)
-    middle = root_at_midpoint(tree)
-    assert path_lengths(middle) == pytest.approx(paths)
-    assert (middle.length @ tips_below(middle)).max() == pytest.approx(paths.max() / 2)
+from tests.trees.phylograms import path_lengths, random_phylogram, splits, tips_below
 
 
 def test_distances_use_only_the_sites_that_both_sequences_have():

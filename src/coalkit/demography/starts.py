@@ -6,15 +6,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from coalkit.arrays import Floats
+from coalkit.demography.distances import sequence_distances
 from coalkit.demography.genealogy import GROWTH, THETA, Genealogy, from_children
-from coalkit.demography.joining import join_neighbours, sequence_distances
-from coalkit.demography.phylogram import from_tree, node_times, root_at_midpoint
 from coalkit.demography.sampler import Model
 from coalkit.demography.sites import resample
 from coalkit.demography.tree_search import improve
 from coalkit.errors import InputError, LimitError, with_near_matches
 from coalkit.formats.text import FilePath
 from coalkit.formats.tree_files import read_trees
+from coalkit.trees.joining import join_neighbours
+from coalkit.trees.phylogram import Phylogram, from_tree, root_at_midpoint
 from coalkit.trees.tree import Tree
 
 # A start is squeezed until the size changes by at most e to this power over it, whatever the prior's G.
@@ -74,3 +76,15 @@ def build_start(model: Model, task: tuple[Tree | None, Sequence[int]]) -> Geneal
     parameters = np.clip(parameters, lows, highs)
     time /= max(1.0, abs(parameters[GROWTH]) * time[-1] / _MOST_FOLDS)
     return from_children(tree.children, time, parameters)
+
+
+def node_times(tree: Phylogram, least_gap: float, rng: np.random.Generator) -> Floats:
+    """Each node's mean distance to its tips, raised where it must be to lie above both its children."""
+    children, length = tree.children.tolist(), tree.length.tolist()
+    tips, total, time = [1] * len(length), [0.0] * len(length), [0.0] * len(length)
+    for node in tree.upwards():
+        tips[node] = sum(tips[child] for child in children[node])
+        total[node] = sum(total[child] + tips[child] * length[child] for child in children[node])
+        floor = max(time[child] for child in children[node])
+        time[node] = max(total[node] / tips[node], floor) + least_gap * (1 + rng.random())
+    return np.array(time)

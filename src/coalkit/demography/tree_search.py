@@ -15,7 +15,6 @@ from coalkit.demography.genealogy import (
     side_of,
     swap_subtrees,
 )
-from coalkit.demography.phylogram import Phylogram, reroot
 from coalkit.demography.pruning import (
     Partials,
     combine,
@@ -28,6 +27,7 @@ from coalkit.demography.sites import Sites
 from coalkit.demography.substitution import set_rates
 from coalkit.jit import kernel, lean_kernel
 from coalkit.parallel import stop_if_cancelled
+from coalkit.trees.phylogram import Phylogram, reroot
 
 _MOST_PASSES = 12
 _LEAST_GAIN = 0.01
@@ -44,7 +44,7 @@ def improve(
     """
     if rearrange:
         # With the root beside a tip, every inner branch has a parent branch to interchange across.
-        start = reroot(start, 0, start.length[0] / 2)
+        start = reroot(start, 0)
     length = np.clip(np.nan_to_num(start.length, nan=0.0), 0.1 / sites.num_columns, _LONGEST)
     tree = from_children(start.children, np.zeros(len(length)), np.array([1.0, 0.0, 2.0, 0.5]))
     partials = new_partials(sites, rate_table, tree.parameters)

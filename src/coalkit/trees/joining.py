@@ -1,33 +1,89 @@
-"""Neighbour joining (Saitou and Nei 1987) on a matrix of distances between populations."""
+"""Neighbour joining (Saitou and Nei 1987), for a few populations or thousands of sequences."""
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 
-from coalkit.arrays import Floats
-from coalkit.trees.population_tree import PopulationTree, build_tree
-from coalkit.trees.rearrange import reroot
+from coalkit.arrays import Floats, Integers
+from coalkit.jit import kernel, lean_kernel
+from coalkit.parallel import stop_if_cancelled
+from coalkit.trees.phylogram import Phylogram
+from coalkit.trees.population_tree import PopulationTree
+from coalkit.trees.rearrange import from_phylogram, reroot
+
+# Rows that have been joined away stay in the matrix until they are one in this many.
+_ROWS_PER_GAP = 16
+
+
+class _Rows(NamedTuple):
+    nodes: Integers
+    distance: Floats
+    totals: Floats
+    """The sum of each row; minus infinity for a gap, which is then never the closest."""
+    spread: Floats
+    """Working space: each total over the number of nodes that are left, less two."""
 
 
 def neighbour_joining(distance: Floats) -> PopulationTree:
     """The tree, rooted on the last join. Negative lengths are set to zero."""
-    nodes = list(range(len(distance)))
-    children: dict[int, tuple[int, int]] = {}
-    length: dict[int, float] = {}
-    distance = distance.astype(float)
+    return from_phylogram(join_neighbours(np.array(distance, dtype=float, order="C")))
+
+
+def join_neighbours(distance: Floats) -> Phylogram:
+    """As `neighbour_joining`, with inner nodes in the order of their joins. `distance` is overwritten."""
+    tips = len(distance)
+    tree = Phylogram(np.full((2 * tips - 1, 2), -1), np.zeros(2 * tips - 1))
+    nodes, joined = np.arange(tips), tips
     while len(nodes) > 1:
-        spread = distance.sum(axis=1) / max(len(nodes) - 2, 1)
-        criterion = distance - spread[:, None] - spread[None, :]
-        np.fill_diagonal(criterion, np.inf)
-        first, second = sorted(divmod(int(criterion.argmin()), len(nodes)))
-        gap = distance[first, second]
-        near = float(np.clip((gap + spread[first] - spread[second]) / 2, 0, max(gap, 0)))
-        length[nodes[first]], length[nodes[second]] = near, max(gap - near, 0.0)
-        joined = -1 - len(children)
-        children[joined] = (nodes[first], nodes.pop(second))
-        nodes[first] = joined
-        distance[first] = distance[:, first] = (distance[first] + distance[second] - gap) / 2
-        distance[first, first] = 0
-        distance = np.delete(np.delete(distance, second, axis=0), second, axis=1)
-    return build_tree(children, length, nodes[0])
+        rows = _Rows(nodes, distance, distance.sum(axis=1), np.empty(len(nodes)))
+        for _ in range(math.ceil(len(nodes) / _ROWS_PER_GAP)):
+            stop_if_cancelled()
+            _join_closest(rows, tree, joined)
+            joined += 1
+        kept = np.flatnonzero(rows.totals > -np.inf)
+        nodes, distance = nodes[kept], distance[kept[:, None], kept]
+    return tree
+
+
+@kernel
+def _join_closest(rows: _Rows, tree: Phylogram, joined: int) -> None:
+    """Make the node `joined`. It takes the row of its first child, and the second's becomes a gap."""
+    nodes, distance, totals, spread = rows
+    others = max(len(tree.length) - joined - 1, 1)
+    for row in range(len(nodes)):
+        spread[row] = totals[row] / others
+    first, second = _closest_pair(distance, spread)
+    apart = distance[first, second]
+    near = min(max((apart + spread[first] - spread[second]) / 2, 0.0), max(apart, 0.0))
+    tree.children[joined, 0], tree.children[joined, 1] = nodes[first], nodes[second]
+    tree.length[nodes[first]], tree.length[nodes[second]] = near, max(apart - near, 0.0)
+    nodes[first], totals[first], totals[second] = joined, 0.0, -np.inf
+    for other in range(len(nodes)):
+        if other != first and totals[other] > -np.inf:
+            merged = (distance[first, other] + distance[second, other] - apart) / 2
+            distance[first, other] = distance[other, first] = merged
+            totals[other] -= merged + apart
+            totals[first] += merged
+
+
+@lean_kernel
+def _closest_pair(distance: Floats, spread: Floats) -> tuple[int, int]:
+    """The row and column, in rising order, of the first entry that is least once both spreads are off."""
+    best, place, size = np.inf, 1, len(spread)
+    for row in range(1, size):
+        rivals, own = 0, spread[row]
+        # Counting vectorises, whereas finding the least does not, and few rows hold a rival.
+        for other in range(row if own > -np.inf else 0):
+            apart = distance[row, other]
+            rivals += (apart - own - spread[other] <= best) | (apart - spread[other] - own <= best)
+        for other in range(row if rivals else 0):
+            for one, two in ((other, row), (row, other)):
+                value = distance[row, other] - spread[one] - spread[two]
+                if value < best or (value == best and one * size + two < place):
+                    best, place = value, one * size + two
+    first, second = place // size, place % size
+    return min(first, second), max(first, second)
 
 
 def path_lengths(tree: PopulationTree) -> Floats:

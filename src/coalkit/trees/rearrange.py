@@ -2,6 +2,10 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
+from coalkit.trees.phylogram import Phylogram
+from coalkit.trees.phylogram import reroot as reroot_phylogram
 from coalkit.trees.population_tree import PopulationTree, build_tree
 
 
@@ -22,20 +26,15 @@ def interchange(tree: PopulationTree, moves: list[tuple[int, int]]) -> Populatio
 
 def reroot(tree: PopulationTree, branch: int) -> PopulationTree:
     """Put the root halfway along `branch`."""
-    path = [branch]
-    while tree.parent[path[-1]] != tree.root:
-        path.append(int(tree.parent[path[-1]]))
-    if len(path) == 1:
+    if tree.parent[branch] == tree.root:
         return tree
-    children, length = tree.children(), tree.length.copy()
-    far_side = tree.sibling(path[-1])
-    length[far_side] += tree.length[path[-1]]
-    for below, node, above in zip(path, path[1:], [*path[2:], far_side], strict=False):
-        _swap_child(children, node, below, above)
-        length[node] = tree.length[below]
-    length[branch] = length[path[1]] = tree.length[branch] / 2
-    children[tree.root] = (branch, path[1])
-    return build_tree(children, length, tree.root)
+    plain = Phylogram(np.column_stack((tree.left, tree.right)), tree.length)
+    return from_phylogram(reroot_phylogram(plain, branch))
+
+
+def from_phylogram(tree: Phylogram) -> PopulationTree:
+    children = {node: (left, right) for node, (left, right) in enumerate(tree.children.tolist()) if left >= 0}
+    return build_tree(children, tree.length, len(tree.length) - 1)
 
 
 def splits(tree: PopulationTree) -> frozenset[int]:

@@ -1,4 +1,4 @@
-"""Binary trees with free branch lengths, from which chains start: rooting them, and dating them."""
+"""Binary trees whose nodes keep their numbers when the root moves."""
 
 from typing import NamedTuple
 
@@ -9,9 +9,10 @@ from coalkit.trees.tree import Tree
 
 
 class Phylogram(NamedTuple):
-    """Numbered as a `Genealogy` is: the sequences first, and the root last."""
+    """The tips come first and the root last. The other nodes are in any order."""
 
     children: Integers
+    """Nodes x 2; -1 for a tip."""
     length: Floats
     """Of the branch above each node; NaN where it is unknown."""
 
@@ -38,8 +39,8 @@ def from_tree(tree: Tree, tip_of_name: dict[str, int], rng: np.random.Generator)
     return Phylogram(np.array(children), np.array([*length[:-1], 0.0]))
 
 
-def reroot(tree: Phylogram, branch: int, height: float) -> Phylogram:
-    """Put the root `height` above the node `branch`."""
+def reroot(tree: Phylogram, branch: int, share: float = 0.5) -> Phylogram:
+    """Put the root on the branch above a node, with `share` of its length on that node's side."""
     children, length, root = tree.children.copy(), tree.length.copy(), len(tree.length) - 1
     parent = {child: node for node, pair in enumerate(children.tolist()) for child in pair}
     path = [branch]
@@ -50,9 +51,9 @@ def reroot(tree: Phylogram, branch: int, height: float) -> Phylogram:
     for below, node, above in zip(path, path[1:], path[2:], strict=False):
         children[node, children[node] == below] = above
         length[above] = tree.length[node]
-    length[path[1]] = tree.length[branch] - height
+    length[path[1]] = tree.length[branch] * (1 - share)
     length[path[-1]] += tree.length[path[-1]]
-    length[branch] = height
+    length[branch] *= share
     children[root] = branch, path[1]
     return Phylogram(children, length)
 
@@ -64,22 +65,12 @@ def root_at_midpoint(tree: Phylogram) -> Phylogram:
     reach, towards = [0.0] * len(length), [-1] * len(length)
     longest, top = -1.0, -1
     for node in tree.upwards():
-        shorter, (reach[node], towards[node]) = sorted((reach[c] + length[c], c) for c in children[node])
+        shorter, longer = sorted((reach[child] + length[child], child) for child in children[node])
+        reach[node], towards[node] = longer
         if shorter[0] + reach[node] > longest:
             longest, top = shorter[0] + reach[node], node
     branch = towards[top]
     while reach[branch] > longest / 2:
         branch = towards[branch]
-    return reroot(tree, branch, min(longest / 2 - reach[branch], length[branch]))
-
-
-def node_times(tree: Phylogram, least_gap: float, rng: np.random.Generator) -> Floats:
-    """Each node's mean distance to its tips, raised where it must be to lie above both its children."""
-    children, length = tree.children.tolist(), tree.length.tolist()
-    tips, total, time = [1] * len(length), [0.0] * len(length), [0.0] * len(length)
-    for node in tree.upwards():
-        tips[node] = sum(tips[child] for child in children[node])
-        total[node] = sum(total[child] + tips[child] * length[child] for child in children[node])
-        floor = max(time[child] for child in children[node])
-        time[node] = max(total[node] / tips[node], floor) + least_gap * (1 + rng.random())
-    return np.array(time)
+    height = longest / 2 - reach[branch]
+    return reroot(tree, branch, height / length[branch] if height < length[branch] else 1.0)
