@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from coalkit.demography.density import clock_at, log_density_change, set_clocks, set_multiplicities
-from coalkit.demography.substitution import rate_table, set_rates
+from coalkit.demography.substitution import chance_of_any, rate_table, set_rates
 from tests.demography import twins
 
 
@@ -29,12 +29,17 @@ def test_vectors_stay_true_through_every_move_and_do_not_underflow(tips, categor
     # With 1,000 tips, a random column's likelihood is far below the smallest floating-point number.
     rows = [row + "".join(rng.choice(list("ACGT"), 2)) for row in twins.evolve(rng, tree, 12, categories)]
     chain = twins.chain_for(tree, rows, categories)
-    moves = {"times": 1, "shuffles": 1, "shape": 2, "root": 2, "interchanges": 1.0, "regrafts": 30}
-    found = twins.iterate(chain, rng, 3, **moves)["log_likelihood"]
+    moves = {"times": 1, "shuffles": 1, "shape": 2, "free_scale": 2, "root": 2}
+    found = twins.iterate(chain, rng, 3, **moves, interchanges=1.0, regrafts=30)["log_likelihood"]
     assert (chain.tree.parent != tree.parent).any()
     assert (chain.tree.time[chain.tree.parent[:-1]] > chain.tree.time[:-1]).all()
     assert found == pytest.approx(twins.log_likelihood(chain.tree, rows, categories), rel=1e-6)
     assert (chain.partials.log_scale[2 * tips - 2] < -1000) == (tips == 1000)
+
+
+def test_the_approximant_for_short_branches_is_exact_to_rounding():
+    for expected in np.geomspace(1e-14, 5, 300):
+        assert chance_of_any.py_func(expected) == pytest.approx(-np.expm1(-expected), rel=1e-15, abs=0)
 
 
 @numba.njit
@@ -74,3 +79,9 @@ def test_coalescent_density_needs_no_sorting(growth):
     assert growth * tree.time.sum() - 14 * np.log(0.1) - clocks @ multiplicities / 0.1 == pytest.approx(
         before
     )
+
+
+def test_a_node_that_stays_changes_nothing_and_one_whose_clock_overflows_is_rejected():
+    tree = twins.draw_genealogy(np.random.default_rng(1), 15, [0.1, 30.0, 2, 1])
+    assert _density_terms(tree, 20, tree.time[20])[2] == 0
+    assert not _density_terms(tree, 28, 1e3)[2] > -np.inf

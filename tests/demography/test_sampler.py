@@ -20,6 +20,7 @@ MOVES = {
     "scale": ({"scale": 1}, "theta"),
     "ridge": ({"ridge": 4}, "growth"),
     "shape": ({"shape": 3}, "shape"),
+    "free_scale": ({"free_scale": 2}, "theta"),
     "root": ({"root": 2}, "root_height"),
     "interchanges": ({"interchanges": 1.0}, "cherries"),
     "regrafts": ({"regrafts": 10}, "cherries"),
@@ -110,3 +111,17 @@ def test_regrafting_jumps_where_interchanges_cannot():
     chain = twins.chain_for(tree, rows)
     assert twins.iterate(chain, rng)["log_likelihood"] < truth - 300
     assert twins.iterate(chain, rng, 60, times=2, regrafts=40)["log_likelihood"] > truth - 30
+
+
+def test_packed_parsimony_sets_stay_those_of_fitch():
+    rng = np.random.default_rng(7)
+    tree = twins.draw_genealogy(rng, 12, [0.3, 0, 2, 1])
+    chain = twins.chain_for(tree, twins.evolve(rng, tree, 150))
+    twins.iterate(chain, rng, 5, regrafts=20)
+    assert (chain.tree.parent != tree.parent).any()
+    by_base = np.ascontiguousarray(chain.parsimony.below.transpose(0, 2, 1))
+    sets = np.unpackbits(by_base.view(np.uint8), axis=2).astype(bool)
+    for node in range(12, 23):
+        first, second = sets[chain.tree.children[node]]
+        shared = first & second
+        assert (sets[node] == np.where(shared.any(axis=0), shared, first | second)).all()

@@ -146,7 +146,9 @@ def _seconds_per_iteration(model: Model, state: Genealogy) -> float:
     tips, patterns = model.sites.masks.shape
     substitutions = (state.time.sum() + state.time[-1]) * model.sites.num_columns
     steps = tips * (patterns * model.rate_table.shape[1] + 10 * model.schedule.rounds + 50)
-    return 15e-9 * steps + 200e-9 * substitutions
+    # Moving one node's time looks at every other's.
+    comparisons = model.schedule.rounds * tips**2
+    return 15e-9 * steps + 200e-9 * substitutions + 1.5e-9 * comparisons
 
 
 def _judge(run: Run, goal: Goal) -> Verdict:

@@ -11,6 +11,7 @@ from coalkit.demography.density import (
     clock_at,
     log_density_change,
     move_node,
+    scale_genealogy,
     set_clocks,
     set_multiplicities,
     time_at,
@@ -204,11 +205,20 @@ def move_size(tree: Genealogy, timing: Timing, priors: Densities, growing: bool,
 
 
 @lean_kernel
+def log_scaling_ratio(tree: Genealogy, priors: Densities, growing: bool, new: float, old: float) -> float:
+    """The priors' part in a move between two factors of `scale_genealogy`, by a step in their logarithm."""
+    theta, growth = tree.parameters[THETA], tree.parameters[GROWTH]
+    change = log_prior_ratio(priors.theta, theta * new, theta * old)
+    # The Jacobians of Theta and of G cancel.
+    return change + (
+        log_prior_ratio(priors.growth, growth / new, growth / old) if growing else math.log(new / old)
+    )
+
+
+@lean_kernel
 def move_scale(
     tree: Genealogy, mutations: Mutations, timing: Timing, priors: Densities, growing: bool, rng: Generator
 ) -> None:
-    """Multiply Theta and all times by one factor and divide G by it, which leaves the coalescent unmoved."""
-    theta, growth = tree.parameters[THETA], tree.parameters[GROWTH]
     count, expected = mutations.totals[TRANSITION] + mutations.totals[TRANSVERSION], 0.0
     for node in range(len(tree.parent)):
         expected += mutations.exposure[node] * edge_length(tree, node)
@@ -216,16 +226,10 @@ def move_scale(
     for _ in range(_CHEAP_STEPS):
         step = symmetric_step(rng) / math.sqrt(count + 1)
         new = scale * math.exp(step)
-        change = (count + 1) * step + expected * (scale - new)
-        change += log_prior_ratio(priors.theta, theta * new, theta * scale)
-        if growing:
-            change += log_prior_ratio(priors.growth, growth / new, growth / scale) - step
-        if accept(change, rng):
+        change = count * step + expected * (scale - new)
+        if accept(change + log_scaling_ratio(tree, priors, growing, new, scale), rng):
             scale = new
-    tree.parameters[THETA], tree.parameters[GROWTH] = theta * scale, growth / scale
-    for index in range(len(timing.clocks)):
-        tree.time[count_tips(tree) + index] *= scale
-        timing.clocks[index] *= scale
+    scale_genealogy(tree, timing.clocks, scale)
 
 
 @lean_kernel

@@ -7,9 +7,13 @@ exp(G t) up to t_i. Then S = sum(c_i) + the sum over pairs of nodes of min(c_i, 
 
 import math
 
+import numpy as np
+
 from coalkit.arrays import Floats
 from coalkit.demography.genealogy import GROWTH, THETA, Genealogy, count_tips
 from coalkit.jit import lean_kernel
+
+_BITS_OF_ONE = int(np.float64(1).view(np.int64))
 
 
 @lean_kernel
@@ -46,11 +50,15 @@ def log_density_change(tree: Genealogy, clocks: Floats, node: int, time: float, 
     """What moving one node to `time`, at which the clock reads `clock`, does to the log density."""
     old = clocks[node - count_tips(tree)]
     low, high = min(old, clock), max(old, clock)
-    # The node's own entry stands in for the term sum(c_i) when it moves down, and adds nothing otherwise.
-    waiting = high - old
+    # Sums of integers vectorise, and those of floats do not. So each clock's place from `low` to `high` is
+    # counted in steps of 2^-46, which are the last bits of a float between 1 and 1 + 1/64.
+    scale, steps = 1 / (64 * (high - low)), np.int64(0)
     for index in range(len(clocks)):
         capped = clocks[index] if clocks[index] < high else high
-        waiting += capped - low if capped > low else 0.0
+        floored = capped if capped > low else low
+        steps += np.float64(1 + (floored - low) * scale).view(np.int64) - _BITS_OF_ONE
+    # The node's own entry stands in for the term sum(c_i) when it moves down, and adds nothing otherwise.
+    waiting = high - old + steps * 2.0**-46 * (high - low)
     change = waiting if clock > old else -waiting
     return tree.parameters[GROWTH] * (time - tree.time[node]) - change / tree.parameters[THETA]
 
@@ -59,3 +67,13 @@ def log_density_change(tree: Genealogy, clocks: Floats, node: int, time: float, 
 def move_node(tree: Genealogy, clocks: Floats, node: int, time: float, clock: float) -> None:
     tree.time[node] = time
     clocks[node - count_tips(tree)] = clock
+
+
+@lean_kernel
+def scale_genealogy(tree: Genealogy, clocks: Floats, factor: float) -> None:
+    """Multiply Theta and all times by `factor` and divide G by it, which leaves the coalescent unmoved."""
+    tree.parameters[THETA] *= factor
+    tree.parameters[GROWTH] /= factor
+    for index in range(len(clocks)):
+        tree.time[count_tips(tree) + index] *= factor
+        clocks[index] *= factor

@@ -19,7 +19,7 @@ from coalkit.demography.genealogy import KAPPA, Genealogy, branch_length, root_e
 from coalkit.demography.metropolis import accept
 from coalkit.demography.pruning import NEVER_RESCALED_ABOVE, Partials, column, row_of
 from coalkit.demography.sites import Sites
-from coalkit.demography.substitution import Quartet, hky_branch, transversion_rate
+from coalkit.demography.substitution import Quartet, chance_of_any, hky_branch, transversion_rate
 from coalkit.jit import lean_kernel
 
 TRANSITION, TRANSVERSION = range(2)
@@ -312,7 +312,7 @@ def _draw_path(pi: Quartet, kappa: float, length: float, start: int, below: Quar
     best = max(below[0], below[1], below[2], below[3])
     first_partner, first_others = _targets(pi, start)
     first_rate = scale * (kappa * first_partner + first_others)
-    any_change = -math.expm1(-first_rate)
+    any_change = chance_of_any(first_rate)
     another = min(1.0, scale * max(1.0, kappa))
     # Running totals of the weights of a lone substitution to each base, and then of several.
     to_partner = kappa * first_partner * below[start ^ 1]

@@ -173,10 +173,14 @@ def log_likelihood_across(partials: Partials, first: int, second: int, length: f
             site[pattern] += (
                 pi[0] * x[0] * y[0] + pi[1] * x[1] * y[1] + pi[2] * x[2] * y[2] + pi[3] * x[3] * y[3]
             )
-    total = partials.log_scale[first] + partials.log_scale[second]
+    weights, share = partials.weights, 1 / categories
     for pattern in range(len(site)):
-        total += partials.weights[pattern] * _log(site[pattern] / categories)
-    return total
+        site[pattern] = weights[pattern] * _log(site[pattern] * share)
+    # Four sums run side by side. The patterns are padded to a multiple of that.
+    a = b = c = d = 0.0
+    for start in range(0, len(site), 4):
+        a, b, c, d = a + site[start], b + site[start + 1], c + site[start + 2], d + site[start + 3]
+    return partials.log_scale[first] + partials.log_scale[second] + (a + b) + (c + d)
 
 
 @lean_kernel

@@ -9,6 +9,7 @@ from numpy.random import Generator
 from coalkit.arrays import Floats
 from coalkit.demography.conditional import (
     Timing,
+    log_scaling_ratio,
     move_along_ridge,
     move_kappa,
     move_scale,
@@ -17,7 +18,7 @@ from coalkit.demography.conditional import (
     new_timing,
     shuffle_branches,
 )
-from coalkit.demography.density import clock_at, log_density_change, move_node, set_clocks
+from coalkit.demography.density import clock_at, log_density_change, move_node, scale_genealogy, set_clocks
 from coalkit.demography.genealogy import (
     GROWTH,
     PARAMETERS,
@@ -30,13 +31,15 @@ from coalkit.demography.genealogy import (
 from coalkit.demography.interchange import sweep_interchanges
 from coalkit.demography.metropolis import accept, symmetric_step
 from coalkit.demography.mutations import Mutations, Tracing, draw_mutations, new_mutations, new_tracing
-from coalkit.demography.priors import Densities, Density, log_prior_ratio
+from coalkit.demography.priors import Densities, log_prior_ratio
 from coalkit.demography.pruning import Partials, log_likelihood_across, new_partials, prune, update_node
 from coalkit.demography.regraft import Parsimony, new_parsimony, regraft
 from coalkit.demography.sites import Sites
 from coalkit.jit import kernel, lean_kernel
 
 COLUMNS = (*PARAMETERS, "root_height", "tree_length", "log_likelihood")
+# Between sequences more different than this, the fast sites hide many substitutions.
+_HIDING_DIVERSITY = 0.05
 
 
 class Schedule(NamedTuple):
@@ -50,6 +53,7 @@ class Schedule(NamedTuple):
     scale: int = 0
     ridge: int = 0
     shape: int = 0
+    free_scale: int = 0
     root: int = 0
     interchanges: float = 0.0
     """The chance of a sweep."""
@@ -61,6 +65,7 @@ def plan_moves(sites: Sites, categories: int, growing: bool, free_topology: bool
     affordable = sites.masks.shape[1] * categories // 32
     # Moves of the topology get about a third of the time. With rate categories, the others cost more.
     searching = (1.0 if categories > 1 else 0.5) * free_topology
+    hiding = bool(categories > 1 and sites.diversity() > _HIDING_DIVERSITY)
     return Schedule(
         kappa=1,
         rounds=min(max(affordable, 8), 12) if growing else min(max(affordable // 4, 2), 6),
@@ -69,7 +74,8 @@ def plan_moves(sites: Sites, categories: int, growing: bool, free_topology: bool
         size=1,
         scale=1,
         ridge=2 * growing,
-        shape=3 * (categories > 1),
+        shape=3 * (categories > 1) - hiding,
+        free_scale=int(hiding),
         root=4,
         interchanges=searching,
         regrafts=math.ceil(searching * sites.num_sequences / 8),
@@ -129,7 +135,7 @@ def advance(chain: Chain, fresh: bool, trace: Floats, rng: Generator) -> None:
         set_clocks(tree, clocks)
         _move_given_mutations(chain, rng)
         # The moves from here on sum over histories, so the one that was drawn is forgotten.
-        log_likelihood = _move_shape(partials, tree, chain.priors.shape, schedule.shape, rng)
+        log_likelihood = _move_shape_and_scale(chain, rng)
         log_likelihood = _move_root(partials, tree, clocks, schedule.root, log_likelihood, rng)
         if rng.random() < schedule.interchanges:
             log_likelihood = sweep_interchanges(partials, tree, clocks, log_likelihood, rng)
@@ -164,20 +170,32 @@ def _move_given_mutations(chain: Chain, rng: Generator) -> None:
 
 
 @lean_kernel
-def _move_shape(partials: Partials, tree: Genealogy, prior: Density, tries: int, rng: Generator) -> float:
-    """Move the gamma shape. Bring the vectors up to date in any case, and return the log-likelihood."""
+def _move_shape_and_scale(chain: Chain, rng: Generator) -> float:
+    """The moves that change every vector. Leaves those up to date, and returns the log-likelihood.
+
+    Where many substitutions are hidden, a history ties the tree's scale down far more than the data do.
+    """
+    tree, partials, clocks = chain.tree, chain.partials, chain.timing.clocks
     log_likelihood, stale = prune(partials, tree), False
-    for _ in range(tries):
-        old, step = tree.parameters[SHAPE], math.exp(-3 * rng.random()) * symmetric_step(rng)
-        new = old * math.exp(step)
-        change = step + log_prior_ratio(prior, new, old)
+    for attempt in range(chain.schedule.shape + chain.schedule.free_scale):
+        old, factor = tree.parameters[SHAPE], 1.0
+        if attempt < chain.schedule.shape:
+            step = math.exp(-3 * rng.random()) * symmetric_step(rng)
+            new = old * math.exp(step)
+            change = step + log_prior_ratio(chain.priors.shape, new, old)
+        else:
+            # The distinct columns stand in for the substitutions that can be seen.
+            new, factor = old, math.exp(0.7 * symmetric_step(rng) / math.sqrt(len(partials.weights)))
+            change = log_scaling_ratio(tree, chain.priors, chain.growing, factor, 1.0)
         if change == -math.inf:
             continue
         tree.parameters[SHAPE] = new
+        scale_genealogy(tree, clocks, factor)
         proposed = prune(partials, tree)
         stale = not accept(change + proposed - log_likelihood, rng)
         if stale:
             tree.parameters[SHAPE] = old
+            scale_genealogy(tree, clocks, 1 / factor)
         else:
             log_likelihood = proposed
     return prune(partials, tree) if stale else log_likelihood

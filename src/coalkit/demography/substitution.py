@@ -1,9 +1,12 @@
 """HKY (Hasegawa, Kishino and Yano 1985) in closed form, and gamma rate categories (Yang 1994)."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite.ir import FunctionType
+from numba import float64
+from numba.extending import intrinsic
 
 from coalkit.arrays import Floats
 from coalkit.demography.priors import RANGES
@@ -34,12 +37,22 @@ def transversion_rate(pi: Quartet, kappa: float) -> float:
 
 
 @lean_kernel
+def chance_of_any(expected: float) -> float:
+    """1 - exp(-expected). Most branches are short, where Pade's approximant is as exact and much faster."""
+    if expected > 0.1:
+        return -math.expm1(-expected)
+    square = expected * expected
+    odd = expected * (1 + square * (1 / 42))
+    return odd / (1 + square * (3 / 28 + square * (1 / 1680)) + odd / 2)
+
+
+@lean_kernel
 def hky_branch(pi: Quartet, kappa: float, length: float) -> Branch:
     purines, pyrimidines = pi[0] + pi[1], pi[2] + pi[3]
     scaled = transversion_rate(pi, kappa) * length
-    across = -math.expm1(-scaled)
-    lost_purine = -math.expm1(-scaled * (pyrimidines + kappa * purines))
-    lost_pyrimidine = -math.expm1(-scaled * (purines + kappa * pyrimidines))
+    across = chance_of_any(scaled)
+    lost_purine = chance_of_any(scaled * (pyrimidines + kappa * purines))
+    lost_pyrimidine = chance_of_any(scaled * (purines + kappa * pyrimidines))
     return Branch(
         across,
         across + (lost_purine - across) / purines,
@@ -49,18 +62,31 @@ def hky_branch(pi: Quartet, kappa: float, length: float) -> Branch:
     )
 
 
+def _type_multiply_add(_context: Any, _x: Any, _y: Any, _z: Any) -> Any:
+    def build(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        kind = values[0].type
+        shape = FunctionType(kind, [kind] * 3)
+        return builder.call(builder.module.declare_intrinsic("llvm.fmuladd", [kind], shape), values)
+
+    return float64(float64, float64, float64), build
+
+
+# x y + z, in one instruction if the processor has it. Unlike fast math, this leaves the compiler no choice.
+_multiply_add: Any = intrinsic(_type_multiply_add)
+
+
 @lean_kernel
 def propagate(pi: Quartet, branch: Branch, likelihood: Quartet) -> Quartet:
     """Carry the likelihood of each base from one end of a branch to the other."""
     a, g, c, t = likelihood
-    purines, pyrimidines = pi[0] * a + pi[1] * g, pi[2] * c + pi[3] * t
-    to_purine = branch.within_purines * purines + branch.across * pyrimidines
-    to_pyrimidine = branch.within_pyrimidines * pyrimidines + branch.across * purines
+    purines, pyrimidines = _multiply_add(pi[0], a, pi[1] * g), _multiply_add(pi[2], c, pi[3] * t)
+    to_purine = _multiply_add(branch.within_purines, purines, branch.across * pyrimidines)
+    to_pyrimidine = _multiply_add(branch.within_pyrimidines, pyrimidines, branch.across * purines)
     return (
-        to_purine + branch.kept_purine * a,
-        to_purine + branch.kept_purine * g,
-        to_pyrimidine + branch.kept_pyrimidine * c,
-        to_pyrimidine + branch.kept_pyrimidine * t,
+        _multiply_add(branch.kept_purine, a, to_purine),
+        _multiply_add(branch.kept_purine, g, to_purine),
+        _multiply_add(branch.kept_pyrimidine, c, to_pyrimidine),
+        _multiply_add(branch.kept_pyrimidine, t, to_pyrimidine),
     )
 
 
