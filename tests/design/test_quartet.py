@@ -8,6 +8,7 @@ from scipy import integrate, stats
 from scipy.linalg import expm
 
 from coalkit import InputError, LimitError, design_branches, design_quartet
+from coalkit.design import parsimony_outcome
 from coalkit.design.parsimony_outcome import Outcome, outcome
 from coalkit.design.site_support import site_model
 from coalkit.formats.newick import parse_newick
@@ -47,6 +48,23 @@ def test_outcome_matches_the_multinomial_sum(seed):
     tiebreak = (first >= rival) / (counts == first[:, None]).sum(axis=1)
     expected = [chance @ event for event in (first > rival, first == rival, first < rival, tiebreak)]
     assert outcome(tuple(shares), sites)[:4] == approx(expected, abs=1e-12)
+
+
+@pytest.mark.parametrize("target", [1e-6, 0.3, 0.6, 0.95, 1 - 1e-9])
+def test_the_sites_needed_are_the_fewest_and_a_usual_target_takes_few_tries(target, monkeypatch):
+    generator, tries = np.random.default_rng(0), []
+    monkeypatch.setattr(parsimony_outcome, "outcome", lambda *asked: tries.append(asked) or outcome(*asked))
+    for rivals in (0, 1, 1, 1, 1, 1):
+        best = 10 ** generator.uniform(-4, -0.6)
+        support = (best, *(best * rivals * generator.random(2)))
+        sites = parsimony_outcome.sites_needed(support, target)
+        assert outcome(support, sites).correct >= target
+        assert sites == 1 or outcome(support, sites - 1).correct < target
+    assert target < 0.5 or len(tries) <= 6 * 7
+
+
+def test_a_lead_too_slight_for_any_number_of_sites():
+    assert parsimony_outcome.sites_needed((1.0001e-6, 1e-6, 1e-6), 0.95) is None
 
 
 def test_a_star_gives_each_tree_a_third_at_a_hundred_million_sites():

@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import ndtri
+
+from coalkit.arrays import Floats
 
 MAX_SITES = 10**10
 
@@ -12,6 +15,9 @@ MAX_SITES = 10**10
 _NEGLIGIBLE = 40.0
 _STANDARD_DEVIATIONS = math.sqrt(2 * _NEGLIGIBLE)
 _SMALL_COUNT_MARGIN = 30
+_TERMS_AT_ONCE = 20_000
+# After this many steps, the search for a number of sites bisects their logarithm.
+_MOST_SECANTS = 12
 
 Support = tuple[float, float, float]
 Complexes = NDArray[np.complex128]
@@ -27,6 +33,20 @@ class Outcome(NamedTuple):
     """`correct` if the three counts were independent Poisson variables."""
 
 
+class _Counts(NamedTuple):
+    """A Poisson distribution, from its first likely count on."""
+
+    mean: float
+    first: int
+    chance: Floats
+
+    def turned(self, angles: Floats) -> Complexes:
+        """By angle and count: P(count) exp(i angle (count - mean))."""
+        excess = self.first - self.mean + np.arange(len(self.chance))
+        turns: Complexes = np.exp(1j * np.outer(angles, excess))
+        return turns * self.chance
+
+
 def outcome(support: Support, sites: int) -> Outcome:
     """Compare the multinomial counts of sites for the three trees, to about 1e-12, in O(sqrt(sites)).
 
@@ -38,11 +58,15 @@ def outcome(support: Support, sites: int) -> Outcome:
     # The trapezoid rule confuses totals that are `period` apart, and no other.
     period = 2 * math.ceil(_reach(sites) / 2) + 1
     widest = math.acos(max(1 - _NEGLIGIBLE / rest, -1))
-    angles = 2 * math.pi / period * np.arange(int(widest * period / (2 * math.pi) - 1e-9) + 1)
+    angles = np.arange(int(widest * period / (2 * math.pi) - 1e-9) + 1, dtype=float) * (2 * math.pi / period)
     weights = 2 * np.exp(rest * (-2 * np.sin(angles / 2) ** 2 + 1j * (np.sin(angles) - angles)))
     weights[0] = 1
 
-    terms = np.array([_independent_outcome(support, sites, angle) for angle in angles])
+    counts = [_likely_counts(sites * share) for share in support]
+    step = _TERMS_AT_ONCE // max(len(one.chance) for one in counts) + 1
+    terms = np.concatenate(
+        [_independent_outcome(counts, angles[begin : begin + step]) for begin in range(0, len(angles), step)]
+    )
     total, correct, two_way, three_way = (weights @ terms).real
     tie = (two_way + three_way) / total
     chances = (
@@ -56,50 +80,54 @@ def outcome(support: Support, sites: int) -> Outcome:
 
 
 def sites_needed(support: Support, target: float) -> int | None:
-    """The fewest sites at which `correct` reaches `target`; None if `MAX_SITES` are too few."""
-    too_few, enough = 0, 1
-    while outcome(support, enough).correct < target:
-        if enough == MAX_SITES:
-            return None
-        too_few, enough = enough, min(8 * enough, MAX_SITES)
+    """The fewest sites at which `correct` reaches `target`; None if `MAX_SITES` are too few.
+
+    The true tree must have the most support.
+    """
+    too_few, enough, tried = 0, MAX_SITES + 1, [(0.0, -math.inf)]
+    # The chance's normal score is nearly linear in the root of the sites, with about this slope.
+    rival = max(support[1:])
+    slope = (support[0] - rival) / math.sqrt(support[0] + rival)
+    guess = (max(ndtri(target), 0.5) / slope) ** 2
     while enough - too_few > 1:
-        middle = (too_few + enough) // 2
-        if outcome(support, middle).correct < target:
-            too_few = middle
-        else:
-            enough = middle
-    return enough
+        sites = int(np.clip(np.ceil(guess), too_few + 1, enough - 1))
+        correct = outcome(support, sites).correct
+        too_few, enough = (sites, enough) if correct < target else (too_few, sites)
+        tried.append((math.sqrt(sites), float(ndtri(correct))))
+        (last_root, last_score), (root, score) = tried[-2:]
+        if 0 < (measured := (score - last_score) / (root - last_root)) < math.inf:
+            slope = measured
+        guess = max(root + (ndtri(target) - score) / slope, 0) ** 2
+        if len(tried) > _MOST_SECANTS or not math.isfinite(score):
+            guess = math.sqrt(too_few * enough)
+    return enough if enough <= MAX_SITES else None
 
 
 def _reach(mean: float) -> float:
     return _STANDARD_DEVIATIONS * math.sqrt(mean) + _SMALL_COUNT_MARGIN
 
 
-def _independent_outcome(support: Support, sites: int, angle: float) -> list[complex]:
-    """E exp(i angle (total - its mean)) over all counts, over wins, and over two- and three-way ties."""
-    start, first = _poisson_terms(sites * support[0], angle)
-    counts = start + np.arange(len(first))
-    total, below, equal = first.sum(), [], []
-    for share in support[1:]:
-        start, terms = _poisson_terms(sites * share, angle)
-        cumulative = np.concatenate([[0], np.cumsum(terms)])
-        below.append(cumulative.take(counts - start, mode="clip"))
-        equal.append(cumulative.take(counts - start + 1, mode="clip") - below[-1])
-        total *= cumulative[-1]
-    return [
-        total,
-        first @ (below[0] * below[1]),
-        first @ (below[0] * equal[1] + equal[0] * below[1]),
-        first @ (equal[0] * equal[1]),
-    ]
+def _independent_outcome(counts: list[_Counts], angles: Floats) -> Complexes:
+    """By angle, E exp(i angle (total - its mean)) over all counts, wins, and two- and three-way ties."""
+    own = counts[0].turned(angles)
+    total, below, equal = own.sum(axis=1), [], []
+    for rival in counts[1:]:
+        cumulative = np.zeros((len(angles), len(rival.chance) + 1), dtype=np.complex128)
+        np.cumsum(rival.turned(angles), axis=1, out=cumulative[:, 1:])
+        places = counts[0].first - rival.first + np.arange(own.shape[1] + 1)
+        fewer = cumulative.take(places, axis=1, mode="clip")
+        below.append(fewer[:, :-1])
+        equal.append(np.diff(fewer))
+        total *= cumulative[:, -1]
+    events = below[0] * below[1], below[0] * equal[1] + equal[0] * below[1], equal[0] * equal[1]
+    return np.column_stack([total, *((own * event).sum(axis=1) for event in events)])
 
 
-def _poisson_terms(mean: float, angle: float) -> tuple[int, Complexes]:
-    """The first likely count, and P(count) exp(i angle (count - mean)) from there on."""
+def _likely_counts(mean: float) -> _Counts:
     if mean == 0:
-        return 0, np.ones(1, dtype=np.complex128)
+        return _Counts(0.0, 0, np.ones(1))
     counts = np.arange(max(0, int(mean - _reach(mean))), int(mean + _reach(mean)))
     # Summing the ratios of neighbours avoids the cancellation in log(mean^count / count!).
     logs = np.concatenate([[0], np.cumsum(np.log(mean / counts[1:]))])
-    terms = np.exp(logs - logs.max() + 1j * angle * (counts - mean))
-    return int(counts[0]), terms / np.abs(terms).sum()
+    chance = np.exp(logs - logs.max())
+    return _Counts(mean, int(counts[0]), chance / chance.sum())
