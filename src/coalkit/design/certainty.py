@@ -109,9 +109,13 @@ def _coarsen(atoms: Atoms, bins: int, spread: bool) -> tuple[Floats, Floats]:
     largest = 1e-300
     for value in atoms.certainty:
         largest = max(largest, value)
+    # Finding the bins vectorises, as long as it is kept apart from filling them.
+    bin_of, scale = np.empty(len(atoms.weight), np.int32), 1 / largest
+    for atom in range(len(bin_of)):
+        bin_of[atom] = np.int32(bins * math.sqrt(max(1 - atoms.certainty[atom] * scale, 0.0)))
     mass, moment = np.zeros(bins), np.zeros(bins)
     for atom in range(len(atoms.weight)):
-        index = min(int(bins * math.sqrt(max(1 - atoms.certainty[atom] / largest, 0.0))), bins - 1)
+        index = min(bin_of[atom], bins - 1)
         mass[index] += atoms.weight[atom]
         moment[index] += atoms.weight[atom] * atoms.certainty[atom]
     certainty, weight = np.zeros(bins + 1), np.zeros(bins + 1)

@@ -16,7 +16,7 @@ import numpy as np
 from coalkit.arrays import Booleans, Floats, Integers
 from coalkit.design.clade import Shape
 from coalkit.design.scorer import Accuracy
-from coalkit.jit import inner_kernel, kernel
+from coalkit.jit import kernel, lean_kernel
 
 
 class JoinTable(NamedTuple):
@@ -76,7 +76,7 @@ def _join_table(states: int) -> JoinTable:
     return JoinTable(*(np.array(column) for column in zip(*entries, strict=True)))
 
 
-@inner_kernel
+@lean_kernel
 def join(table: JoinTable, first: Floats, second: Floats, joined: Floats) -> None:
     """Add to `joined` the classes of a parent whose children have the classes `first` and `second`."""
     for entry in range(len(table.chance)):
@@ -85,7 +85,7 @@ def join(table: JoinTable, first: Floats, second: Floats, joined: Floats) -> Non
         )
 
 
-@inner_kernel
+@lean_kernel
 def climb_branch(classes: Floats, memory: float) -> None:
     """Judge a set by the state atop a branch. If that is redrawn, z states hold it with chance z / r."""
     states = len(classes) // 2

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from coalkit.arrays import Floats, Integers
 from coalkit.design.clade import Shape
-from coalkit.jit import inner_kernel, kernel
+from coalkit.jit import kernel, lean_kernel
 
 Patterns = NDArray[np.uint8]
 """States, with a row for each leaf and a column for each site."""
@@ -70,7 +70,7 @@ class Pruner:
         `patterns` has a row for every leaf. Both guesses are judged by the larger set's posterior,
         so sites where they agree add no noise.
         """
-        return _gains(self._shape, self._work, patterns, weights, rows, leaves)
+        return _gains(self._shape, self._work, patterns, weights, rows, leaves).sum(axis=1)
 
 
 @kernel
@@ -114,9 +114,12 @@ def _credits(shape: Shape, work: _Work, patterns: Patterns, rows: Integers) -> t
 def _gains(
     shape: Shape, work: _Work, patterns: Patterns, weights: Floats, rows: Integers, leaves: Integers
 ) -> Floats:
-    """Only the path from a flipped leaf to the ancestor is computed again."""
+    """By leaf and place in the block, since sums that are kept apart vectorise.
+
+    Only the path from a flipped leaf to the ancestor is computed again.
+    """
     sites, width, spare = len(weights), len(work.chance), len(shape.length)
-    gains, before, after = np.zeros(len(leaves)), work.answers[0], work.answers[1]
+    gains, before, after = np.zeros((len(leaves), width)), work.answers[0], work.answers[1]
     for begin in range(0, sites, width):
         _prune(shape, work, patterns, rows, begin)
         _reconstruct(work, work.slot[-1], work.pending[-1], before)
@@ -139,16 +142,15 @@ def _gains(
                 node, pending = parent, pending + shape.length[parent]
             _reconstruct(work, slot, pending, after)
             larger = after if rows[leaves[index]] < 0 else before
-            total = 0.0
+            gain = gains[index]
             for state in range(after.shape[1]):
+                new, old, posterior = after[_GUESS, state], before[_GUESS, state], larger[_POSTERIOR, state]
                 for site in range(len(block)):
-                    moved = after[_GUESS, state, site] - before[_GUESS, state, site]
-                    total += block[site] * moved * larger[_POSTERIOR, state, site]
-            gains[index] += total
+                    gain[site] += block[site] * (new[site] - old[site]) * posterior[site]
     return gains
 
 
-@inner_kernel
+@lean_kernel
 def _prune(shape: Shape, work: _Work, patterns: Patterns, rows: Integers, begin: int) -> None:
     for site in range(len(work.chance)):
         work.chance[site] = 1.0
@@ -170,7 +172,7 @@ def _prune(shape: Shape, work: _Work, patterns: Patterns, rows: Integers, begin:
         work.slot[node], work.pending[node] = slot, pending + shape.length[node]
 
 
-@inner_kernel
+@lean_kernel
 def _fill_leaf(vector: Floats, observed: Patterns, begin: int) -> None:
     """Columns past the last site hold state 0, so that they do no harm."""
     layers, states, width = vector.shape
@@ -183,14 +185,14 @@ def _fill_leaf(vector: Floats, observed: Patterns, begin: int) -> None:
                 vector[layer, state, site] = state == 0
 
 
-@inner_kernel
+@lean_kernel
 def _branch(length: float, states: int) -> tuple[float, float]:
     """The chance of one particular change, and how much likelier it is to stay."""
     redrawn = -math.expm1(-length * states / (states - 1))
     return redrawn / states, 1 - redrawn
 
 
-@inner_kernel
+@lean_kernel
 def _join(work: _Work, slot: int, pending: float, sibling: int, target: int) -> None:
     """Sums are scaled to add to 1, and maxima to a largest of 1, so that a branch costs O(states)."""
     vectors, scale = work.vectors, work.scale
@@ -223,7 +225,7 @@ def _join(work: _Work, slot: int, pending: float, sibling: int, target: int) -> 
                 joined[site] *= scale[2, site]
 
 
-@inner_kernel
+@lean_kernel
 def _reconstruct(work: _Work, slot: int, pending: float, answer: Floats) -> None:
     """The ancestor's posterior, and the guess, which the states that tie in the last layer share."""
     _, layers, states, width = work.vectors.shape
@@ -245,7 +247,9 @@ def _reconstruct(work: _Work, slot: int, pending: float, answer: Floats) -> None
         for site in range(width):
             guess[site] = guess[site] >= tie * highest[site]
             ties[site] += guess[site]
+    for site in range(width):
+        ties[site] = 1 / ties[site]
     for state in range(states):
         guess = answer[_GUESS, state]
         for site in range(width):
-            guess[site] /= ties[site]
+            guess[site] *= ties[site]
