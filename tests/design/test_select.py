@@ -168,3 +168,28 @@ def test_impossible_requests(options, message):
 def test_too_many_candidates_are_refused():
     with pytest.raises(LimitError, match="1,001 candidates"):
         select(random_tree(1001, 1), k=5, method="joint_ml")
+
+
+def ladder(taxa):
+    return "(" * (taxa - 1) + "t0:0.02" + "".join(f",t{leaf}:0.03):0.001" for leaf in range(1, taxa)) + ";"
+
+
+def test_hulls_that_outgrow_their_work_leave_the_larger_sizes_unproved(monkeypatch):
+    optima = select(ladder(60), k=16, states=2).by_size
+    monkeypatch.setattr(fitch_programme, "_MAX_HULL_WORK", 3e6)
+    found = select(ladder(60), k=16, states=2).by_size
+    assert all(choice.optimal for choice in optima)
+    assert found[0].optimal and not found[-1].optimal
+    for choice, optimum in zip(found, optima, strict=True):
+        assert len(choice.taxa) == len(optimum.taxa)
+        tolerance = 1e-12 if choice.optimal else 1e-3
+        assert choice.measured.accuracy == approx(optimum.measured.accuracy, abs=tolerance)
+
+
+def test_likelihood_refuses_a_deep_ladder_but_not_a_wide_star():
+    question = {"k": 2, "method": "marginal_ml", "states": 2}
+    with pytest.raises(LimitError, match=r"50,085 forks .* forward with k up to 158"):
+        select(ladder(316), **question)
+    assert len(select(ladder(316), search="forward", **question).chosen.taxa) == 2
+    star = "(" + ",".join(f"t{leaf}:{0.1 + leaf / 1000}" for leaf in range(316)) + ");"
+    assert "t0" in select(star, **question).chosen.taxa

@@ -1,6 +1,7 @@
 """An ancestor and the taxa that may tell its state, as a binary tree of integer arrays."""
 
 import logging
+from collections import deque
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -120,18 +121,22 @@ def find_clade(
 
 
 def _shape(tree: Tree, names: tuple[str, ...]) -> Shape:
-    """Polytomies are resolved with zero lengths, which marginal likelihood cannot notice."""
+    """Polytomies are resolved with zero lengths, which marginal likelihood cannot notice.
+
+    They are resolved evenly, since a search's work grows with the depth of the leaves.
+    """
     left, right, parent = (np.full(2 * len(names) - 1, -1) for _ in range(3))
     length = np.zeros(len(parent))
     leaf_of = {name: leaf for leaf, name in enumerate(names)}
     renumbered: list[int] = []
     unused = len(names)
     for node, below in enumerate(tree.children()):
-        joined = renumbered[below[0]] if below else leaf_of[tree.label[node]]
-        for child in below[1:]:
-            left[unused], right[unused] = joined, renumbered[child]
-            parent[[joined, renumbered[child]]] = unused
-            joined, unused = unused, unused + 1
-        length[joined] += tree.length[node]
-        renumbered.append(joined)
+        parts = deque([renumbered[child] for child in below] or [leaf_of[tree.label[node]]])
+        while len(parts) > 1:
+            left[unused], right[unused] = parts.popleft(), parts.popleft()
+            parent[left[unused]] = parent[right[unused]] = unused
+            parts.append(unused)
+            unused += 1
+        length[parts[0]] += tree.length[node]
+        renumbered.append(parts[0])
     return Shape(left, right, parent, length)

@@ -12,11 +12,15 @@ import numpy as np
 
 from coalkit.arrays import Booleans, Floats, Integers
 from coalkit.design.fitch import Fitch, JoinTable, climb_branch, join
-from coalkit.jit import inner_kernel, kernel
+from coalkit.jit import kernel, lean_kernel
 
 # Limits for keeping every subset: numbers stored, and multiplications.
 _MAX_STORED = 2e7
 _MAX_WORK = 1e9
+# Hulls can grow large on ladder-like trees. Their work is counted in pairs scored, and a pair that is kept
+# counts as this many more, for its memory.
+_MAX_HULL_WORK = 4e9
+_KEPT_WORK = 130
 # Points this near an edge of the hull are dropped; the loss is at the level of rounding error.
 _FLAT = 1e-15
 
@@ -49,8 +53,8 @@ def best_sets(
 ) -> list[Booleans]:
     """For each count from 0 to `picks`, the best set with that many taxa besides the forced ones.
 
-    Without `contexts` the sets are optimal. With them, a node keeps only the candidates that would
-    do best if the rest of the tree were as in one of those sets.
+    Without `contexts` the sets are optimal, and stop short of `picks` if the work runs out. With them, a
+    node keeps only the candidates that would do best if the rest of the tree were as in one of those sets.
     """
     size = 2 * fitch.states
     tensor = np.zeros((size, size, size))
@@ -63,8 +67,11 @@ def best_sets(
         _climb_all(classes, fitch.memory[leaf])
         candidates[leaf] = _Candidates(np.arange(len(classes) + 1), classes)
     origins: dict[int, Integers] = {}
+    work_left = _MAX_HULL_WORK
     for node, left, right in fitch.shape.joins():
         first, second = candidates.pop(left), candidates.pop(right)
+        if contexts is None:
+            picks, work_left = _afford(first, second, picks, work_left)
         guided = contexts is not None or fitch.shape.parent[node] < 0
         if guided:
             directions = outsides[node] if fitch.shape.parent[node] >= 0 else outsides[node, :1]
@@ -74,6 +81,7 @@ def best_sets(
         forms = (directions @ tensor.reshape(size, -1)).reshape(-1, size, size)
         projected = np.ascontiguousarray((first.classes @ forms).transpose(1, 2, 0))
         start, origins[node] = _surviving_pairs(first.start, projected, second, picks, guided)
+        work_left -= _KEPT_WORK * len(origins[node])
         classes = _join_pairs(fitch.table, first.classes, second.classes, origins[node])
         _climb_all(classes, fitch.memory[node])
         candidates[node] = _Candidates(start, classes)
@@ -84,6 +92,14 @@ def best_sets(
     for node, left, right in reversed(fitch.shape.joins()):
         rows[left], rows[right] = origins[node][rows[node]].T
     return list(forced | (rows[: len(forced)].T > 0))
+
+
+def _afford(first: _Candidates, second: _Candidates, picks: int, work_left: float) -> tuple[int, float]:
+    """The count to go up to from this node on, and the work then left. Each halving earns a little more."""
+    pairs = np.convolve(np.diff(first.start), np.diff(second.start))
+    while picks and (pairs[: picks + 1].max() > _MAX_STORED or pairs[: picks + 1].sum() > work_left):
+        picks, work_left = picks // 2, work_left + _MAX_HULL_WORK / 8
+    return picks, work_left - pairs[: picks + 1].sum()
 
 
 def _surviving_pairs(
@@ -151,7 +167,7 @@ def _hull(points: Floats) -> Booleans:
     return vertex
 
 
-@inner_kernel
+@lean_kernel
 def _gather_beyond(points: Floats, order: Integers, tail: int, head: int) -> tuple[int, int]:
     """Move the points left of an edge to the front of `order`. Return their number, and the farthest."""
     across, up = points[head, 0] - points[tail, 0], points[head, 1] - points[tail, 1]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from coalkit.design.accuracy import MAX_TAXA, make_scorer
-from coalkit.design.clade import check_model, find_clade
+from coalkit.design.clade import Shape, check_model, find_clade
 from coalkit.design.input_tree import InputTree, TreeSource
 from coalkit.design.scorer import SAME_ACCURACY, Accuracy
 from coalkit.design.search import Finalists, backward, best, forward
@@ -22,6 +22,7 @@ SEARCHES = ("best", "forward", "backward")
 MAX_CANDIDATES = 1000
 MAX_CANDIDATES_FITCH_DNA = 10_000
 MAX_PICKS = 500
+MAX_TOTAL_DEPTH = 50_000
 
 _CONVINCING_ERRORS = 2
 
@@ -112,6 +113,8 @@ def design_select(
         raise InputError(f"both included and excluded: {', '.join(both)}; put each taxon in one list")
     forced = clade.mask(include)
     _check_size(k, len(forced), int(forced.sum()), method, states)
+    if not method.startswith("fitch"):
+        _check_depth(clade.shape, k if search == "forward" else len(forced))
     picks = k - int(forced.sum())
     seed = choose_seed(seed)
 
@@ -153,3 +156,16 @@ def _check_size(k: int, candidates: int, included: int, method: str, states: int
         )
     if k - included > MAX_PICKS:
         raise LimitError(f"choosing {k - included:,} genomes is past the limit of {MAX_PICKS}; lower k")
+
+
+def _check_depth(shape: Shape, most_kept: int) -> None:
+    """Each step of a search by likelihood recomputes the forks between every candidate and the ancestor."""
+    depth = np.zeros(len(shape.parent), dtype=np.int64)
+    for node, left, right in reversed(shape.joins()):
+        depth[left] = depth[right] = depth[node] + 1
+    if (total := np.minimum(depth[: shape.num_leaves], most_kept).sum()) > MAX_TOTAL_DEPTH:
+        raise LimitError(
+            f"the paths from the ancestor to the candidates pass {total:,} forks in all, past the limit of "
+            f"{MAX_TOTAL_DEPTH:,} for likelihood; exclude some, use --search forward with k up to "
+            f"{MAX_TOTAL_DEPTH // shape.num_leaves}, or use a Fitch method"
+        )
