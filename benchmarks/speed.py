@@ -60,12 +60,12 @@ def write_model(path, tree):
     return path
 
 
-def prepare(folder, data):
+def prepare(folder, data, num_loci):
     """For each workload, a file of rooted gene trees and one of a population tree."""
     files = {}
     for populations, lineages in ((4, 4), (8, 2), (16, 1)):
         name, truth = f"{populations}x{lineages}", random_tree(populations, 1.0, seed=1)
-        genes = coalkit.simulate_gene_trees(truth, haplotypes=lineages, num_loci=200, seed=1)
+        genes = coalkit.simulate_gene_trees(truth, haplotypes=lineages, num_loci=num_loci, seed=1)
         files[name] = write_topologies(folder / name, genes), write_model(folder / f"{name}.model", truth)
     if data:
         source = data / "gene_trees" / "song_primates.424.gene.tre"
@@ -196,7 +196,8 @@ def mammals(data, astral):
 @click.option("--data", type=click.Path(exists=True, path_type=Path), help="The folder of public data sets.")
 @click.option("--cap", default=300, show_default=True, help="CPU seconds for each of STELLS's searches.")
 @click.option("--only", default="", help="Run only the searches whose names match this regular expression.")
-def main(stells, astral, data, cap, only):
+@click.option("--loci", default=200, show_default=True, help="Simulated loci. With 20, STELLS finishes.")
+def main(stells, astral, data, cap, only, loci):
     logging.disable(logging.WARNING)
     command = [
         Path(sys.executable).with_name("coalkit"),
@@ -209,7 +210,7 @@ def main(stells, astral, data, cap, only):
     print(f"Start-up, as a whole small run of coalkit prob: {peers.run(command, None).seconds:.2f} s.\n")
     with tempfile.TemporaryDirectory() as folder:
         if stells:
-            files = prepare(Path(folder), data)
+            files = prepare(Path(folder), data, loci)
             probabilities(files, stells)
             print()
             searches(files, stells, cap, only)

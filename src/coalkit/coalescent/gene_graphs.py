@@ -67,6 +67,33 @@ class Loci:
         """Spread values of the distinct trees over the input trees, with zero for a star."""
         return np.concatenate((values, np.zeros((1, *values.shape[1:]))))[self.distinct]
 
+    def thinned(self, step: int) -> "Loci":
+        """Of the input trees that are not stars, one in every `step`."""
+        inputs = self.distinct[self.distinct >= 0]
+        kept, distinct, copies = np.unique(inputs[::step], return_inverse=True, return_counts=True)
+        graphs = self.graphs
+        clade_start, clades = _gather_runs(graphs.clade_start, kept)
+        pool_start, pools = _gather_runs(graphs.pool_start, kept)
+        member_start, members = _gather_runs(graphs.member_start, pools)
+        root_start, roots = _gather_runs(graphs.root_start, kept)
+        thinned = GeneGraphs(
+            clade_start=clade_start,
+            kind=graphs.kind[clades],
+            first=graphs.first[clades],
+            second=graphs.second[clades],
+            mergers=graphs.mergers[clades],
+            pool_start=pool_start,
+            member_start=member_start,
+            num_inputs=graphs.num_inputs[pools],
+            counted_twice=graphs.counted_twice[pools],
+            member=graphs.member[members],
+            root_start=root_start,
+            root=graphs.root[roots],
+            root_count=graphs.root_count[roots],
+            lineages=graphs.lineages[kept],
+        )
+        return Loci(thinned, copies * self.count.sum() / len(inputs), distinct, self.unrooted[kept])
+
     def depends_on(self, tree: PopulationTree) -> Booleans:
         """By branch: whether its length can change the probability of any of these trees."""
         within = tree.sum_below(self.graphs.lineages)
@@ -87,6 +114,13 @@ class Loci:
         most = np.zeros(len(self), dtype=np.int64)
         np.maximum.at(most, np.repeat(np.arange(len(self)), np.diff(graphs.pool_start)), graphs.num_inputs)
         return most
+
+
+def _gather_runs(start: Integers, kept: Integers) -> tuple[Integers, Integers]:
+    """Where the kept runs start once they lie end to end, and the old position of each of their items."""
+    sizes = np.diff(start)[kept]
+    new_start = np.concatenate(([0], np.cumsum(sizes)))
+    return new_start, np.arange(new_start[-1]) + np.repeat(start[kept] - new_start[:-1], sizes)
 
 
 class _Graph:

@@ -33,13 +33,29 @@ def close_to(best: Fit, fits: list[Fit]) -> list[Fit]:
 
 def worth_a_fine_fit(problem: Problem, best: Fit, fits: list[Fit]) -> list[PopulationTree]:
     """The close trees, and the best two others that the loci disagree on enough to affect support."""
-    close, doubtful = close_to(best, fits), []
-    for fit in sorted(fits, key=lambda fit: -fit.total):
-        rival = compare_fits(fit, best)
-        spread = math.sqrt(problem.loci.count @ rival.vote**2)
-        if fit not in close and rival.gain + fit.still_to_gain + DOUBTFUL_DEVIATIONS * spread > 0:
-            doubtful.append(fit)
-    return [fit.tree for fit in close + doubtful[:2]]
+    close = close_to(best, fits)
+    doubtful = [fit for fit in fits if fit not in close and other_loci_may_favour(problem, fit, best)]
+    return [fit.tree for fit in close + sorted(doubtful, key=lambda fit: -fit.total)[:2]]
+
+
+def other_loci_may_favour(problem: Problem, fit: Fit, best: Fit, head_start: float = 0.0) -> bool:
+    rival = compare_fits(fit, best)
+    spread = math.sqrt(problem.loci.count @ rival.vote**2)
+    return head_start + rival.gain + fit.still_to_gain + DOUBTFUL_DEVIATIONS * spread > 0
+
+
+def _screen(
+    problem: Problem, best: Fit, trees: list[PopulationTree], step: int, workers: Workers
+) -> list[PopulationTree]:
+    """Drop the trees that a small share of the loci is enough to reject."""
+    if (pilot := problem.pilot) is None or not trees:
+        return trees
+    reference, *fits = fit_all(pilot, [best.tree, *trees], Effort(problem.first_draws, 1, step), workers)
+    return [
+        tree
+        for tree, fit in zip(trees, fits, strict=True)
+        if other_loci_may_favour(pilot, fit, reference, MARGIN)
+    ]
 
 
 def try_rootings(problem: Problem, start: Fit, step: int, workers: Workers) -> list[Fit]:
@@ -49,7 +65,9 @@ def try_rootings(problem: Problem, start: Fit, step: int, workers: Workers) -> l
     while frontier and not problem.outgroup:
         status(f"Searching: {len(seen)} rootings tried")
         trees = {tree.topology: tree for fit in frontier for tree in adjacent_rootings(fit.tree)}
-        fresh = [tree for key, tree in trees.items() if key not in seen]
+        fresh = _screen(
+            problem, best, [tree for key, tree in trees.items() if key not in seen], step, workers
+        )
         found = fit_all(problem, fresh, quick_effort(problem, best, step), workers)
         seen.update(trees)
         fits += found

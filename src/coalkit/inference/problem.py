@@ -1,6 +1,8 @@
 """What a search works on: the loci, and the limits on the tree."""
 
+import dataclasses
 import functools
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +17,7 @@ SHORTEST = 1e-6
 LONGEST = 50.0
 FINAL_MERGERS = 4e6
 MANY_LOCI = 5000
+PILOT_LOCI = 100
 LARGE_ROUND_MERGERS = 1e6
 
 
@@ -27,6 +30,12 @@ class Problem:
     clock: bool = False
     outgroup: int = 0
     """Its populations as bits; 0 for none."""
+
+    @functools.cached_property
+    def pilot(self) -> "Problem | None":
+        """The same problem on a small share of the loci, if there are enough for that to save time."""
+        step = len(self.loci) // max(PILOT_LOCI, math.isqrt(10 * len(self.loci)))
+        return dataclasses.replace(self, loci=self.loci.thinned(step)) if step >= 3 else None
 
     @functools.cached_property
     def everyone(self) -> Integers:

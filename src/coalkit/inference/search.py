@@ -9,7 +9,14 @@ import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from coalkit.inference.exploring import quick_effort, try_rootings, weakest_regrafts, worth_a_fine_fit
+from coalkit.inference.exploring import (
+    MARGIN,
+    other_loci_may_favour,
+    quick_effort,
+    try_rootings,
+    weakest_regrafts,
+    worth_a_fine_fit,
+)
 from coalkit.inference.fitting import Effort, fit_all, fit_lengths, reweigh, sample
 from coalkit.inference.problem import Problem
 from coalkit.inference.rivals import (
@@ -63,11 +70,17 @@ def search(problem: Problem, state: State, workers: Workers, save: Callable[[Sta
 
 
 def best_start(problem: Problem, trees: list[PopulationTree], workers: Workers) -> PopulationTree:
-    """The likeliest of these trees, with its lengths fitted."""
+    """The likeliest of these trees, with its lengths roughly fitted."""
     status("Fitting the start trees")
-    distinct = list({tree.topology: tree for tree in trees}.values())
-    fits = fit_all(problem, distinct, Effort(problem.first_draws, START_ROUNDS, -1), workers)
-    return max(fits, key=lambda fit: fit.total).tree
+    trees = list({tree.topology: tree for tree in trees}.values())
+    effort = Effort(problem.first_draws, START_ROUNDS, -1)
+    if (pilot := problem.pilot) is not None:
+        fits = fit_all(pilot, trees, effort, workers)
+        best = max(fits, key=lambda fit: fit.total)
+        trees = [fit.tree for fit in fits if other_loci_may_favour(pilot, fit, best, MARGIN)]
+        if len(trees) == 1:
+            return trees[0]
+    return max(fit_all(problem, trees, effort, workers), key=lambda fit: fit.total).tree
 
 
 def fit_fixed(problem: Problem, tree: PopulationTree, with_rivals: bool, workers: Workers) -> Outcome:

@@ -33,8 +33,8 @@ def distance_tree(
 def fill_gaps(distance: Floats) -> Floats:
     """Give a pair that no locus has the bound that a clock sets through a third population."""
     distance = distance.copy()
-    for one, other in np.argwhere(np.isinf(distance)):
-        distance[one, other] = np.maximum(distance[one], distance[other]).min()
+    for one, other in np.argwhere(np.triu(np.isinf(distance))):
+        distance[one, other] = distance[other, one] = np.maximum(distance[one], distance[other]).min()
     return np.where(np.isinf(distance), distance[np.isfinite(distance)].max(), distance)
 
 
