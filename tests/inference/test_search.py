@@ -8,9 +8,15 @@ import pytest
 from scipy.optimize import minimize
 
 import coalkit
-from benchmarks.simulated import clade_lengths, loaded_gene_trees, missed_clades, random_tree
+from benchmarks.simulated import (
+    clade_lengths,
+    loaded_gene_trees,
+    loaded_haplotypes,
+    missed_clades,
+    random_tree,
+)
 from coalkit import InputError, format_newick, parse_newick
-from coalkit.inference import problem, search
+from coalkit.inference import exploring, problem, search
 from coalkit.trees.gene_tree_edits import restrict
 
 
@@ -56,6 +62,36 @@ def test_search_matches_exhaustive_search(seed):
     assert len(every) == 15
     best = max(candidate.log_likelihood for candidate in infer(genes, tree=every).candidates)
     assert infer(genes).log_likelihood == pytest.approx(best, abs=0.01)
+
+
+@pytest.mark.parametrize("seed", range(1000, 1008))
+def test_a_flat_likelihood_is_searched_to_its_top(seed):
+    truth = random_tree(4, 0.1, seed)
+    truth = coalkit.Tree(truth.parent, truth.length, (*"ABCD", "", "", ""))
+    loci = coalkit.simulate_haplotypes(truth, haplotypes=2, num_loci=10, theta=20, seed=seed, polarised=False)
+    loaded, settings = loaded_haplotypes(loci, truth), {"seed": seed, "bootstrap": 0, "correct_bias": False}
+    every = [parse_newick(each + ";") for each in rooted_topologies("ABCD")]
+    best = coalkit.infer(loaded, tree=every, **settings).log_likelihood
+    assert coalkit.infer(loaded, **settings).log_likelihood == pytest.approx(best, abs=0.02)
+
+
+def test_screening_on_a_share_of_the_loci_keeps_the_best_root(truth, gene_trees, monkeypatch):
+    start = parse_newick("(A,(B,((C,D),E)));")
+    whole = infer(gene_trees, rooted=False, start=start)
+    monkeypatch.setattr(problem, "PILOT_LOCI", 10)
+    sizes, fit_all = set(), exploring.fit_all
+    monkeypatch.setattr(exploring, "fit_all", lambda *task: sizes.add(len(task[0].loci)) or fit_all(*task))
+    for screened in (infer(gene_trees, rooted=False, start=start), infer(gene_trees, rooted=False)):
+        assert missed_clades(screened.tree, truth) == 0
+        assert screened.log_likelihood == pytest.approx(
+            whole.log_likelihood, abs=0.01 + 6 * whole.standard_error
+        )
+    assert 2 * min(sizes) < max(sizes)
+
+
+def test_options_for_reading_are_refused_once_the_loci_are_read(gene_trees):
+    with pytest.raises(InputError, match="read already"):
+        infer(gene_trees, options=coalkit.InputOptions(only=["A", "B", "C"]))
 
 
 def test_lengths_match_a_general_optimiser(truth, gene_trees):

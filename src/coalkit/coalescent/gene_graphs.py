@@ -21,6 +21,7 @@ from coalkit.trees.population_tree import PopulationTree
 
 LEAF, PAIR, POOL = 0, 1, 2
 _KIND, _FIRST, _SECOND, _MERGERS = range(4)
+_Record = tuple[int, int, int, int]
 MOST_INPUTS = 60
 
 
@@ -72,10 +73,10 @@ class Loci:
         inputs = self.distinct[self.distinct >= 0]
         kept, distinct, copies = np.unique(inputs[::step], return_inverse=True, return_counts=True)
         graphs = self.graphs
-        clade_start, clades = _gather_runs(graphs.clade_start, kept)
-        pool_start, pools = _gather_runs(graphs.pool_start, kept)
-        member_start, members = _gather_runs(graphs.member_start, pools)
-        root_start, roots = _gather_runs(graphs.root_start, kept)
+        clade_start, clades = gather_runs(graphs.clade_start, kept)
+        pool_start, pools = gather_runs(graphs.pool_start, kept)
+        member_start, members = gather_runs(graphs.member_start, pools)
+        root_start, roots = gather_runs(graphs.root_start, kept)
         thinned = GeneGraphs(
             clade_start=clade_start,
             kind=graphs.kind[clades],
@@ -116,9 +117,9 @@ class Loci:
         return most
 
 
-def _gather_runs(start: Integers, kept: Integers) -> tuple[Integers, Integers]:
+def gather_runs(start: Integers, kept: Integers) -> tuple[Integers, Integers]:
     """Where the kept runs start once they lie end to end, and the old position of each of their items."""
-    sizes = np.diff(start)[kept]
+    sizes = start[kept + 1] - start[kept]
     new_start = np.concatenate(([0], np.cumsum(sizes)))
     return new_start, np.arange(new_start[-1]) + np.repeat(start[kept] - new_start[:-1], sizes)
 
@@ -127,7 +128,7 @@ class _Graph:
     """One tree's clades. Those of the same shape, like the cherries of one population, are kept once."""
 
     def __init__(self, tree: GeneTree) -> None:
-        self.clades: list[tuple[int, int, int, int]] = []
+        self.clades: list[_Record] = []
         self.pools: list[tuple[list[int], list[int]]] = []
         self.counted_twice: list[int] = []
         self.roots: dict[int, int] = {}
@@ -166,7 +167,7 @@ class _Graph:
                 down[node] = self._pair(down[below[0]], down[below[1]])
             elif len(below) > 3 or node != top:
                 pool_of[node] = self._new_pool([down[child] for child in below])
-                down[node] = self._pool_clade(pool_of[node], -1)
+                down[node] = self._clade(*self._whole_pool(pool_of[node])[1:])
         if len(children[top]) == 2:
             self.roots[down[top]] = 1
             return
@@ -197,10 +198,11 @@ class _Graph:
         inputs = self.pools[pool][0]
         if up is not None:
             inputs.append(up)
-        self._add_root(self._pool_clade(pool, -1, shared=False), 1)
+        shapes, shape, whole = self._whole_pool(pool)
+        self._add_root(self._clade(shape, whole, shared=False), 1)
         for position, child in enumerate(child for child in children[node] if children[child]):
             if may_root[child]:
-                rest = self._pool_clade(pool, position)
+                rest = self._pool_without(position, shapes, whole)
                 waiting.append((child, rest))
                 if child in pool_of:
                     self._add_root(self._pair(down[child], rest), -1)
@@ -210,7 +212,7 @@ class _Graph:
     def _add_root(self, clade: int, sign: int) -> None:
         self.roots[clade] = self.roots.get(clade, 0) + sign
 
-    def _clade(self, shape: int, record: tuple[int, int, int, int], shared: bool = True) -> int:
+    def _clade(self, shape: int, record: _Record, shared: bool = True) -> int:
         number = self._by_shape.setdefault(shape, len(self.clades)) if shared else len(self.clades)
         if number == len(self.clades):
             self.clades.append(record)
@@ -235,13 +237,19 @@ class _Graph:
         self.counted_twice.append(0)
         return len(self.pools) - 1
 
-    def _pool_clade(self, pool: int, left_out: int, shared: bool = True) -> int:
+    def _whole_pool(self, pool: int) -> tuple[tuple[int, ...], int, _Record]:
+        """Its members' shapes in order, its own shape, and its record."""
         inputs, leaves = self.pools[pool]
-        kept = [position for position in range(len(inputs)) if position != left_out]
-        members = [inputs[position] for position in kept] + leaves
-        mergers = sum(self.clades[clade][_MERGERS] + 1 for clade in members) - 1
-        shape = hash(tuple(sorted(self._shapes[clade] for clade in members)))
-        return self._clade(shape, (POOL, pool, sum(1 << position for position in kept), mergers), shared)
+        shapes = tuple(sorted(map(self._shapes.__getitem__, inputs + leaves)))
+        mergers = sum([self.clades[clade][_MERGERS] for clade in inputs]) + len(shapes) - 1
+        return shapes, hash(shapes), (POOL, pool, (1 << len(inputs)) - 1, mergers)
+
+    def _pool_without(self, position: int, shapes: tuple[int, ...], whole: _Record) -> int:
+        _, pool, mask, mergers = whole
+        left_out = self.pools[pool][0][position]
+        place = shapes.index(self._shapes[left_out])
+        record = (POOL, pool, mask ^ (1 << position), mergers - self.clades[left_out][_MERGERS] - 1)
+        return self._clade(hash(shapes[:place] + shapes[place + 1 :]), record)
 
 
 def pack_loci(trees: Iterable[GeneTree], num_populations: int) -> Loci:

@@ -10,7 +10,7 @@ import numpy as np
 
 from coalkit.arrays import Integers
 from coalkit.coalescent.arithmetic import common_ancestor, is_within
-from coalkit.coalescent.gene_graphs import GeneGraphs, Loci
+from coalkit.coalescent.gene_graphs import GeneGraphs, Loci, gather_runs
 from coalkit.jit import lean_kernel
 from coalkit.trees.population_tree import PopulationTree
 
@@ -49,9 +49,9 @@ class Locus(NamedTuple, Generic[Rows]):
 
 def new_index(loci: Loci, chosen: Integers, tree: PopulationTree) -> Index:
     graphs, branches = loci.graphs, len(tree.parent)
-    sizes = 2 ** np.minimum(graphs.num_inputs, MOST_SUBSET_INPUTS)
-    subsets = np.diff(np.concatenate(([0], np.cumsum(sizes)))[graphs.pool_start])[chosen].max()
-    pools = np.diff(graphs.pool_start).max()
+    start, its_pools = gather_runs(graphs.pool_start, chosen)
+    sizes = 2 ** np.minimum(graphs.num_inputs[its_pools], MOST_SUBSET_INPUTS)
+    subsets, pools = np.diff(np.append(0, np.cumsum(sizes))[start]).max(), np.diff(start).max()
     return Index(
         lowest=np.empty(loci.most_clades, dtype=np.int64),
         parts=np.empty(loci.most_clades, dtype=np.int64),

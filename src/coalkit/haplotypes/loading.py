@@ -37,6 +37,8 @@ class LoadedLoci:
     haplotypes: list[Locus] | None = None
     gene_trees: list[GeneTree] | None = None
     """A leaf's taxon is its position in `populations`."""
+    major_allele: bool = False
+    """Whether each site's commoner allele was taken as ancestral."""
 
 
 def load_loci(inputs: Paths | Sequence[Tree], options: InputOptions | None = None) -> LoadedLoci:
@@ -78,7 +80,14 @@ def load_loci(inputs: Paths | Sequence[Tree], options: InputOptions | None = Non
         names = _distinct([locus.name for locus in data.loci])
         positions = [_position(locus) for locus in data.loci]
         return LoadedLoci(
-            kind, data.populations, names, positions, data.summary, data.warnings, haplotypes=data.loci
+            kind,
+            data.populations,
+            names,
+            positions,
+            data.summary,
+            data.warnings,
+            haplotypes=data.loci,
+            major_allele=options.ancestral == "major",
         )
     account.count("loci used", len(trees))
     warn_of_few_loci(len(trees), account)

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from coalkit.arrays import Booleans, Floats
+from coalkit.arrays import Booleans, Floats, Integers
+from coalkit.jit import kernel
 from coalkit.trees.gene_tree import GeneTree
 
 
@@ -11,10 +12,15 @@ def lineages_below(tree: GeneTree, num_populations: int) -> Floats:
     below = np.zeros((len(tree.parent), num_populations))
     leaves = np.flatnonzero(tree.taxon >= 0)
     below[leaves, tree.taxon[leaves]] = 1
-    rows = list(below)
-    for node, parent in enumerate(tree.parent[:-1].tolist()):
-        rows[parent] += rows[node]
+    _add_to_parents(tree.parent.astype(np.int64), below)
     return below
+
+
+@kernel
+def _add_to_parents(parent: Integers, rows: Floats) -> None:
+    for node in range(len(parent) - 1):
+        for column in range(rows.shape[1]):
+            rows[parent[node], column] += rows[node, column]
 
 
 def edge_distances(tree: GeneTree, num_populations: int, recent: bool = False) -> tuple[Floats, Booleans]:

@@ -71,6 +71,8 @@ def infer(
     The seed fixes the result, whatever the `threads`, Dask `scheduler` or `executor`. With a `checkpoint`
     folder, a killed search resumes when it is run again; `clear_checkpoint` removes what it keeps there.
     """
+    if isinstance(inputs, LoadedLoci) and (populations is not None or options is not None):
+        raise InputError("these loci have been read already, so give populations and options to load_loci")
     options = options or InputOptions()
     if populations is not None:
         options = dataclasses.replace(options, populations=populations)
@@ -89,7 +91,7 @@ def infer(
         keep_outliers=keep_outliers,
         max_haplotypes=max_haplotypes,
         max_polytomy=max_polytomy,
-        major_allele=options.ancestral == "major",
+        major_allele=inputs.major_allele if isinstance(inputs, LoadedLoci) else options.ancestral == "major",
         seed=choose_seed(Checkpoint.saved_seed(checkpoint) if seed is None else seed),
     )
     loaded = inputs if isinstance(inputs, LoadedLoci) else load_loci(inputs, options)

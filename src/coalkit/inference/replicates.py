@@ -13,6 +13,7 @@ from coalkit.arrays import Floats, Integers
 from coalkit.haplotypes.locus import Locus
 from coalkit.haplotypes.phylogeny import perfect_phylogeny
 from coalkit.haplotypes.sites import polarise_by_major_allele
+from coalkit.inference.distances import lineages_below
 from coalkit.inference.sample import Sample, simplify
 from coalkit.trees.gene_tree import GeneTree
 from coalkit.trees.gene_tree_edits import contract
@@ -159,14 +160,12 @@ def _phylogeny(
     generator: np.random.Generator,
 ) -> GeneTree:
     population = genealogy.taxon[genealogy.taxon >= 0]
-    below = np.eye(len(expected), len(population), dtype=np.int8)
-    rows = list(below)
-    for node, parent in enumerate(genealogy.parent[:-1].tolist()):
-        rows[parent] += rows[node]
+    own_number = np.where(genealogy.taxon >= 0, np.arange(len(expected)), -1)
+    below = lineages_below(genealogy._replace(taxon=own_number), len(population))
     # One site an edge is enough. It is polarised if any of the edge's mutations would have been.
     first_mutation = generator.exponential(size=len(expected) - 1)
     mutated = np.flatnonzero(first_mutation < expected[:-1])
-    alleles, polarised = below[mutated], (first_mutation < expected[:-1] * polarised_share)[mutated]
-    locus = Locus("", population, (), alleles, polarised)
+    polarised = (first_mutation < expected[:-1] * polarised_share)[mutated]
+    locus = Locus("", population, (), below[mutated].astype(np.int8), polarised)
     tree = perfect_phylogeny(polarise_by_major_allele(locus) if major_allele else locus).tree
     return tree._replace(taxon=np.append(population, -1)[tree.taxon])
