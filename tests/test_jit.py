@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from coalkit import jit
+from coalkit import indexing, jit
 
 INNER = """from coalkit.jit import inner_kernel
 @inner_kernel
@@ -35,6 +35,7 @@ def package(tmp_path):
     folder = tmp_path / "coalkit"
     folder.mkdir()
     shutil.copy(jit.__file__, folder)
+    shutil.copy(indexing.__file__, folder)
     (folder / "__init__.py").touch()
     (folder / "inner.py").write_text(INNER.format(1))
     (folder / "outer.py").write_text(OUTER)

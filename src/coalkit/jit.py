@@ -17,6 +17,8 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event, types
 
+from coalkit.indexing import Compiler
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _SOURCE_ROOT = Path(__file__).parent.parent
@@ -59,6 +61,7 @@ def _compile(function: Function, cache_folder: Path | None, **options: bool) -> 
             cache=cache_folder is not None,
             error_model="numpy",
             no_cfunc_wrapper=True,
+            pipeline_class=Compiler,
             **options,
         )
         return cast(Function, decorate(function))
