@@ -77,11 +77,12 @@ class Pruner:
 def simulate_patterns(shape: Shape, states: int, sites: int, generator: np.random.Generator) -> Patterns:
     """All states are alike, so the ancestor's can be 0."""
     nodes = len(shape.length)
-    # Row -1, the parent of the top node, is the ancestor.
+    # The extra last row is the ancestor's.
     drawn = np.zeros((nodes + 1, sites), np.uint8)
     for node in range(nodes - 1, -1, -1):
+        above = shape.parent[node] if node < nodes - 1 else nodes
         for site in range(sites):
-            drawn[node, site] = drawn[shape.parent[node], site]
+            drawn[node, site] = drawn[above, site]
         # Redrawn sites are a geometric distance apart, so short branches cost few random numbers.
         rate = shape.length[node] * states / (states - 1)
         position = -1.0
