@@ -18,7 +18,10 @@ SERIES = {
     "lineages": [(8, 2, 200), (8, 20, 200)],
     "populations": [(5, 2, 200), (50, 2, 200)],
 }
-ABOUT_A_MINUTE = {"populations": 12, "lineages": 8, "loci": 300, "theta": 10, "height": 0.3}
+ABOUT_A_MINUTE = {
+    "haplotypes, 12x8, 1,400 loci": (12, 8, 1400, 10, 0.3),
+    "gene trees, 40x4, 1,000 loci": (40, 4, 1000),
+}
 
 
 def growth(folder, figure_path):
@@ -49,12 +52,12 @@ def growth(folder, figure_path):
 
 
 def threads(folder):
-    arguments = [*simulate(folder, **ABOUT_A_MINUTE)[1], "--bootstrap", 0]
-    one, two = (measure([*arguments, "--threads", count]) for count in (1, 2))
-    print(
-        f"One thread {one.seconds:.1f} s, two {two.seconds:.1f} s: {one.seconds / two.seconds:.2f} times "
-        f"faster (target 1.8). Same result: {one.result == two.result}."
-    )
+    print_header("work", "one thread (s)", "two (s)", "times faster (target 1.8)", "same result")
+    for name, shape in ABOUT_A_MINUTE.items():
+        arguments = [*simulate(folder, *shape)[1], "--bootstrap", 0]
+        one, two = (measure([*arguments, "--threads", count]) for count in (1, 2))
+        ratio = f"{one.seconds / two.seconds:.2f}"
+        print_row(name, f"{one.seconds:.1f}", f"{two.seconds:.1f}", ratio, one.result == two.result)
 
 
 @click.command(help=__doc__)
