@@ -196,7 +196,7 @@ def mammals(data, astral):
 @click.option("--data", type=click.Path(exists=True, path_type=Path), help="The folder of public data sets.")
 @click.option("--cap", default=300, show_default=True, help="CPU seconds for each of STELLS's searches.")
 @click.option("--only", default="", help="Run only the searches whose names match this regular expression.")
-@click.option("--loci", default=200, show_default=True, help="Simulated loci. With 20, STELLS finishes.")
+@click.option("--loci", default=200, show_default=True, help="Simulated loci. With few, STELLS can finish.")
 def main(stells, astral, data, cap, only, loci):
     logging.disable(logging.WARNING)
     command = [

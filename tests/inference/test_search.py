@@ -16,6 +16,7 @@ from benchmarks.simulated import (
     random_tree,
 )
 from coalkit import InputError, format_newick, parse_newick
+from coalkit.coalescent.gene_graphs import pack_loci
 from coalkit.inference import exploring, problem, search
 from coalkit.trees.gene_tree_edits import restrict
 
@@ -87,6 +88,17 @@ def test_screening_on_a_share_of_the_loci_keeps_the_best_root(truth, gene_trees,
             whole.log_likelihood, abs=0.01 + 6 * whole.standard_error
         )
     assert 2 * min(sizes) < max(sizes)
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"clock": True}, {"outgroup": "E"}], ids=["free", "clock", "outgroup"]
+)
+def test_a_population_may_be_absent_from_the_screened_loci(truth, gene_trees, monkeypatch, settings):
+    monkeypatch.setattr(problem, "PILOT_LOCI", 10)
+    loaded = loaded_gene_trees(gene_trees, rooted=True)
+    loaded.gene_trees[::3] = [restrict(each, each.taxon != 0) for each in loaded.gene_trees[::3]]
+    assert not problem.Problem(pack_loci(loaded.gene_trees, 5), 1).pilot.most_sampled[0]
+    assert missed_clades(coalkit.infer(loaded, seed=1, bootstrap=0, **settings).tree, truth) == 0
 
 
 def test_options_for_reading_are_refused_once_the_loci_are_read(gene_trees):
