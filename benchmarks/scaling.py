@@ -20,7 +20,8 @@ SERIES = {
 }
 ABOUT_A_MINUTE = {
     "haplotypes, 12x8, 1,400 loci": (12, 8, 1400, 10, 0.3),
-    "gene trees, 40x4, 1,000 loci": (40, 4, 1000),
+    "haplotypes, 16x4, 300 loci": (16, 4, 300, 10, 0.1),
+    "gene trees, 70x4, 500 loci": (70, 4, 500),
 }
 
 
