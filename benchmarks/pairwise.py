@@ -16,7 +16,7 @@ import numpy as np
 import coalkit
 from benchmarks.simulated import clade_lengths, missed_clades, random_tree, wrong_splits
 from coalkit.coalescent.engines import compute_probabilities
-from coalkit.coalescent.gene_graphs import pack_loci
+from coalkit.coalescent.packing import pack_loci
 from coalkit.formats.gene_trees import read_gene_trees
 from coalkit.parallel import Workers
 from coalkit.trees.population_tree import from_named

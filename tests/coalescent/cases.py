@@ -4,7 +4,7 @@ import numpy as np
 
 from coalkit import parse_newick
 from coalkit.coalescent.engines import compute_probabilities
-from coalkit.coalescent.gene_graphs import pack_loci
+from coalkit.coalescent.packing import pack_loci
 from coalkit.parallel import Workers
 from coalkit.trees.gene_tree import GeneTree
 from coalkit.trees.population_tree import build_tree, from_named

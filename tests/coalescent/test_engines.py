@@ -9,7 +9,7 @@ import pytest
 from coalkit import LimitError, format_newick, parse_newick, simulate_gene_trees
 from coalkit.coalescent import configurations, engines, sampled
 from coalkit.coalescent.engines import ENGINES, compute_probabilities
-from coalkit.coalescent.gene_graphs import pack_loci
+from coalkit.coalescent.packing import pack_loci
 from coalkit.coalescent.sampled import Tuning
 from coalkit.parallel import Workers, start_workers
 from coalkit.trees.gene_tree import GeneTree

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from coalkit.coalescent.gene_graphs import pack_loci
 from coalkit.coalescent.histories import evaluate
 from coalkit.coalescent.interchanges import neighbour_histories
+from coalkit.coalescent.packing import pack_loci
 from coalkit.coalescent.sampled import Tuning, draw
 from coalkit.parallel import Workers
 from coalkit.trees.rearrange import interchange

@@ -16,7 +16,7 @@ from benchmarks.simulated import (
     random_tree,
 )
 from coalkit import InputError, format_newick, parse_newick
-from coalkit.coalescent.gene_graphs import pack_loci
+from coalkit.coalescent.packing import pack_loci
 from coalkit.inference import exploring, problem, search
 from coalkit.trees.gene_tree_edits import restrict
 

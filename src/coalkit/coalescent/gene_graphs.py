@@ -6,7 +6,6 @@ is covered twice and is listed with a negative sign.
 """
 
 import functools
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,15 +13,10 @@ import numpy as np
 
 from coalkit.arrays import Booleans, Floats, Integers
 from coalkit.coalescent.arithmetic import common_ancestor
-from coalkit.errors import LimitError
 from coalkit.jit import lean_kernel
-from coalkit.trees.gene_tree import GeneTree
 from coalkit.trees.population_tree import PopulationTree
 
 LEAF, PAIR, POOL = 0, 1, 2
-_KIND, _FIRST, _SECOND, _MERGERS = range(4)
-_Record = tuple[int, int, int, int]
-MOST_INPUTS = 60
 
 
 class GeneGraphs(NamedTuple):
@@ -122,191 +116,6 @@ def gather_runs(start: Integers, kept: Integers) -> tuple[Integers, Integers]:
     sizes = start[kept + 1] - start[kept]
     new_start = np.concatenate(([0], np.cumsum(sizes)))
     return new_start, np.arange(new_start[-1]) + np.repeat(start[kept] - new_start[:-1], sizes)
-
-
-class _Graph:
-    """One tree's clades. Those of the same shape, like the cherries of one population, are kept once."""
-
-    def __init__(self, tree: GeneTree) -> None:
-        self.clades: list[_Record] = []
-        self.pools: list[tuple[list[int], list[int]]] = []
-        self.counted_twice: list[int] = []
-        self.roots: dict[int, int] = {}
-        self._shapes: list[int] = []
-        self._by_shape: dict[int, int] = {}
-        self.unrooted = True
-        self._add_tree(tree.parent.tolist(), tree.taxon.tolist(), tree.may_root.tolist())
-
-    def identity(self) -> tuple[tuple[int, int], ...]:
-        """The same however the tree was written."""
-        return tuple(sorted((self._shapes[root], count) for root, count in self.roots.items()))
-
-    def _add_tree(self, parent: list[int], taxon: list[int], may_root: list[bool]) -> None:
-        children: list[list[int]] = [[] for _ in parent]
-        for node in range(len(parent) - 1):
-            children[parent[node]].append(node)
-        order = list(range(len(parent)))
-        if len(children[-1]) == 2:
-            # A top node with two children is only a point on an edge, if the root may lie elsewhere too.
-            for child, other in (children[-1], children[-1][::-1]):
-                if may_root[child]:
-                    children[child].append(other)
-                    order = [node for node in order[:-1] if node != child] + [child]
-                    break
-        top = order[-1]
-        if all(taxon[child] >= 0 for child in children[top]):
-            return
-        self.unrooted = all(may_root[node] for node in order if children[node])
-        down = [0] * len(parent)
-        pool_of: dict[int, int] = {}
-        for node in order:
-            below = children[node]
-            if not below:
-                down[node] = self._clade(hash((taxon[node], 0.5)), (LEAF, taxon[node], 0, 0))
-            elif len(below) == 2:
-                down[node] = self._pair(down[below[0]], down[below[1]])
-            elif len(below) > 3 or node != top:
-                pool_of[node] = self._new_pool([down[child] for child in below])
-                down[node] = self._clade(*self._whole_pool(pool_of[node])[1:])
-        if len(children[top]) == 2:
-            self.roots[down[top]] = 1
-            return
-        waiting: list[tuple[int, int | None]] = [(top, None)]
-        for node, up in waiting:
-            if node in pool_of:
-                self._root_in_pool(node, up, pool_of, children, may_root, down, waiting)
-                continue
-            around = [down[child] for child in children[node]] + ([] if up is None else [up])
-            for position, child in enumerate(children[node]):
-                rest = self._pair(around[position - 1], around[position - 2])
-                if not (may_root[child] and child in pool_of):
-                    self._add_root(self._pair(down[child], rest), 1)
-                if may_root[child]:
-                    waiting.append((child, rest))
-
-    def _root_in_pool(
-        self,
-        node: int,
-        up: int | None,
-        pool_of: dict[int, int],
-        children: list[list[int]],
-        may_root: list[bool],
-        down: list[int],
-        waiting: list[tuple[int, int | None]],
-    ) -> None:
-        pool = pool_of[node]
-        inputs = self.pools[pool][0]
-        if up is not None:
-            inputs.append(up)
-        shapes, shape, whole = self._whole_pool(pool)
-        self._add_root(self._clade(shape, whole, shared=False), 1)
-        for position, child in enumerate(child for child in children[node] if children[child]):
-            if may_root[child]:
-                rest = self._pool_without(position, shapes, whole)
-                waiting.append((child, rest))
-                if child in pool_of:
-                    self._add_root(self._pair(down[child], rest), -1)
-                    self.counted_twice[pool] |= 1 << position
-                    self.counted_twice[pool_of[child]] |= 1 << len(self.pools[pool_of[child]][0])
-
-    def _add_root(self, clade: int, sign: int) -> None:
-        self.roots[clade] = self.roots.get(clade, 0) + sign
-
-    def _clade(self, shape: int, record: _Record, shared: bool = True) -> int:
-        number = self._by_shape.setdefault(shape, len(self.clades)) if shared else len(self.clades)
-        if number == len(self.clades):
-            self.clades.append(record)
-            self._shapes.append(shape)
-        return number
-
-    def _pair(self, first: int, second: int) -> int:
-        one, other = self._shapes[first], self._shapes[second]
-        mergers = self.clades[first][_MERGERS] + self.clades[second][_MERGERS] + 1
-        return self._clade(
-            hash((one, other) if one < other else (other, one)), (PAIR, first, second, mergers)
-        )
-
-    def _new_pool(self, members: list[int]) -> int:
-        inputs = [clade for clade in members if self.clades[clade][_KIND] != LEAF]
-        if len(inputs) > MOST_INPUTS:
-            raise LimitError(
-                f"a gene tree has a polytomy that joins {len(inputs)} clades, and the limit is "
-                f"{MOST_INPUTS}; resolve it, or drop some of its leaves"
-            )
-        self.pools.append((inputs, [clade for clade in members if self.clades[clade][_KIND] == LEAF]))
-        self.counted_twice.append(0)
-        return len(self.pools) - 1
-
-    def _whole_pool(self, pool: int) -> tuple[tuple[int, ...], int, _Record]:
-        """Its members' shapes in order, its own shape, and its record."""
-        inputs, leaves = self.pools[pool]
-        shapes = tuple(sorted(map(self._shapes.__getitem__, inputs + leaves)))
-        mergers = sum([self.clades[clade][_MERGERS] for clade in inputs]) + len(shapes) - 1
-        return shapes, hash(shapes), (POOL, pool, (1 << len(inputs)) - 1, mergers)
-
-    def _pool_without(self, position: int, shapes: tuple[int, ...], whole: _Record) -> int:
-        _, pool, mask, mergers = whole
-        left_out = self.pools[pool][0][position]
-        place = shapes.index(self._shapes[left_out])
-        record = (POOL, pool, mask ^ (1 << position), mergers - self.clades[left_out][_MERGERS] - 1)
-        return self._clade(hash(shapes[:place] + shapes[place + 1 :]), record)
-
-
-def pack_loci(trees: Iterable[GeneTree], num_populations: int) -> Loci:
-    """Pack trees whose `taxon` is a population, keeping one of each set of identical trees."""
-    numbers: dict[tuple[tuple[int, int], ...], int] = {(): -1}
-    distinct, unrooted, clades, members = [], [], [], []
-    lineages: list[Integers] = []
-    roots: list[tuple[int, int]] = []
-    clade_start, pool_start, member_start, root_start = [0], [0], [0], [0]
-    num_inputs: list[int] = []
-    counted_twice: list[int] = []
-    for tree in trees:
-        if len(tree.parent) < 4:
-            distinct.append(-1)
-            continue
-        graph = _Graph(tree)
-        distinct.append(numbers.setdefault(graph.identity(), len(lineages)))
-        if distinct[-1] < len(lineages):
-            continue
-        lineages.append(np.bincount(tree.taxon + 1, minlength=num_populations + 1)[1:])
-        unrooted.append(graph.unrooted)
-        clades.append(np.array(graph.clades, dtype=np.int64))
-        for inputs, leaves in graph.pools:
-            members += inputs + leaves
-            member_start.append(len(members))
-            num_inputs.append(len(inputs))
-        counted_twice += graph.counted_twice
-        roots += graph.roots.items()
-        clade_start.append(clade_start[-1] + len(graph.clades))
-        pool_start.append(len(num_inputs))
-        root_start.append(len(roots))
-
-    def integers(values: object) -> Integers:
-        return np.array(values, dtype=np.int64, order="C")
-
-    kind, first, second, mergers = map(
-        integers, np.concatenate([np.empty((0, 4), dtype=np.int64), *clades]).T
-    )
-    root, root_count = map(integers, integers(roots).reshape(-1, 2).T)
-    graphs = GeneGraphs(
-        clade_start=integers(clade_start),
-        kind=kind,
-        first=first,
-        second=second,
-        mergers=mergers,
-        pool_start=integers(pool_start),
-        member_start=integers(member_start),
-        num_inputs=integers(num_inputs),
-        counted_twice=integers(counted_twice),
-        member=integers(members),
-        root_start=integers(root_start),
-        root=root,
-        root_count=root_count,
-        lineages=integers(lineages).reshape(-1, num_populations),
-    )
-    count = np.bincount(integers(distinct) + 1, minlength=len(lineages) + 1)[1:]
-    return Loci(graphs, count.astype(float), integers(distinct), np.array(unrooted, dtype=bool))
 
 
 def open_branches(loci: Loci, tree: PopulationTree) -> Integers:

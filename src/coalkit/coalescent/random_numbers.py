@@ -24,12 +24,16 @@ def new_stream() -> Stream:
 
 
 @lean_kernel
-def _next_bits(stream: Stream) -> np.uint64:
-    stream[0] += _STEP
-    bits = stream[0]
+def scramble(bits: np.uint64) -> np.uint64:
     bits = (bits ^ (bits >> np.uint64(30))) * _FIRST_MIX
     bits = (bits ^ (bits >> np.uint64(27))) * _SECOND_MIX
     return bits ^ (bits >> np.uint64(31))
+
+
+@lean_kernel
+def _next_bits(stream: Stream) -> np.uint64:
+    stream[0] += _STEP
+    return scramble(stream[0])
 
 
 @lean_kernel

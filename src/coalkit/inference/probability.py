@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from coalkit.coalescent.engines import ENGINES, compute_probabilities
-from coalkit.coalescent.gene_graphs import pack_loci
+from coalkit.coalescent.packing import pack_loci
 from coalkit.errors import InputError
 from coalkit.formats.gene_trees import Source, read_gene_trees
 from coalkit.formats.text import FilePath

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from coalkit.arrays import Booleans, Floats, Integers
-from coalkit.coalescent.gene_graphs import Loci, pack_loci
+from coalkit.coalescent.gene_graphs import Loci
+from coalkit.coalescent.packing import pack_loci
 from coalkit.haplotypes.loading import LoadedLoci
 from coalkit.haplotypes.locus import Locus
 from coalkit.haplotypes.phylogeny import perfect_phylogeny

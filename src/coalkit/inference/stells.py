@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from coalkit.coalescent.engines import compute_probabilities
-from coalkit.coalescent.gene_graphs import pack_loci
+from coalkit.coalescent.packing import pack_loci
 from coalkit.errors import InputError
 from coalkit.formats.newick import format_newick, parse_newick
 from coalkit.formats.text import FilePath

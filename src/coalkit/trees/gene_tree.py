@@ -8,6 +8,8 @@ from coalkit.arrays import Booleans, Integers
 class GeneTree(NamedTuple):
     """Nodes are numbered so that children come before their parent, and the top node is last.
 
+    An inner node has two children or more.
+
     The tree stands for every rooted binary tree that resolves it and has its root at or beside
     a node that `may_root`. Those nodes are inner nodes, are connected, and include the top one:
     just the top for a rooted tree, all for an unrooted one, and some when a few sites are polarised.

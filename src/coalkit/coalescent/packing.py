@@ -1,0 +1,399 @@
+"""Turns gene trees into `GeneGraphs`, keeping one of each set of identical clades and trees.
+
+Clades are told apart by their shape: a 64-bit hash of the sum of their parts' shapes, which does not depend
+on the order that they were written in.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from coalkit.arrays import Booleans, Integers
+from coalkit.coalescent.gene_graphs import LEAF, PAIR, POOL, GeneGraphs, Loci
+from coalkit.coalescent.random_numbers import scramble
+from coalkit.coalescent.references import by_reference
+from coalkit.errors import LimitError
+from coalkit.jit import kernel, lean_kernel
+from coalkit.trees.gene_tree import GeneTree
+
+MOST_INPUTS = 60
+NODES_PER_CALL = 1_000_000
+CLADES_PER_NODE = 3
+"""A bound on the mean: the clade below its edge, the one above, and the root that joins them."""
+NONE = -1
+
+
+class _Nodes(NamedTuple):
+    """By node of the tree at hand."""
+
+    first_child: Integers
+    next_sibling: Integers
+    inner_children: Integers
+    down: Integers
+    """The clade of all that is below the node."""
+    up: Integers
+    """The clade of all the rest, if the root may lie at the node and it is not the top."""
+    pool: Integers
+    waiting: Integers
+
+
+class _Counts(NamedTuple):
+    """Each holds one number."""
+
+    loci: Integers
+    clades: Integers
+    pools: Integers
+    roots: Integers
+    clade_slots: Integers
+    """How much of `by_shape` this tree uses."""
+
+
+class _Packer(NamedTuple):
+    graphs: GeneGraphs
+    """With room to spare. `used` says how much is filled."""
+    unrooted: Booleans
+    used: _Counts
+    nodes: _Nodes
+    shape: Integers
+    place_as_root: Integers
+    """Both by clade of the tree at hand."""
+    by_shape: Integers
+    identity: Integers
+    by_identity: Integers
+    """These two find a whole tree as `shape` and `by_shape` find a clade."""
+
+
+def pack_loci(trees: Iterable[GeneTree], num_populations: int) -> Loci:
+    """Pack trees whose `taxon` is a population."""
+    trees = list(trees)
+    sizes = np.array([len(tree.parent) for tree in trees], dtype=np.int64)
+    packer, distinct = _new_packer(sizes, num_populations), np.empty(len(trees), dtype=np.int64)
+    at_once = NODES_PER_CALL // sizes.max(initial=1) + 1
+    for first in range(0, len(trees), at_once):
+        part = slice(first, first + at_once)
+        parent, taxon, may_root = map(np.concatenate, zip(*trees[part], strict=True))
+        forest = GeneTree(parent.astype(np.int64), taxon.astype(np.int64), may_root.astype(bool))
+        if too_many := _pack(packer, forest, np.append(0, np.cumsum(sizes[part])), distinct[part]):
+            raise LimitError(
+                f"a gene tree has a polytomy that joins {too_many} clades, and the limit is "
+                f"{MOST_INPUTS}; resolve it, or drop some of its leaves"
+            )
+    num_loci = packer.used.loci[0]
+    count = np.bincount(distinct + 1, minlength=num_loci + 1)[1:]
+    return Loci(_filled(packer.graphs, num_loci), count.astype(float), distinct, packer.unrooted[:num_loci])
+
+
+def _new_packer(sizes: Integers, num_populations: int) -> _Packer:
+    """Room that is never written to takes no memory."""
+
+    def zeros(*shape: int) -> Integers:
+        return np.zeros(shape, dtype=np.int64)
+
+    trees, nodes, largest = len(sizes), int(sizes.sum()), int(sizes.max(initial=0))
+    clades, pools = CLADES_PER_NODE * nodes, nodes // 2
+    graphs = GeneGraphs(
+        clade_start=zeros(trees + 1),
+        kind=zeros(clades),
+        first=zeros(clades),
+        second=zeros(clades),
+        mergers=zeros(clades),
+        pool_start=zeros(trees + 1),
+        member_start=zeros(pools + 1),
+        num_inputs=zeros(pools),
+        counted_twice=zeros(pools),
+        member=zeros(nodes + pools),
+        root_start=zeros(trees + 1),
+        root=zeros(nodes + pools),
+        root_count=zeros(nodes + pools),
+        lineages=zeros(trees, num_populations),
+    )
+    return _Packer(
+        graphs,
+        unrooted=np.zeros(trees, dtype=bool),
+        used=_Counts(*zeros(len(_Counts._fields), 1)),
+        nodes=_Nodes(*zeros(len(_Nodes._fields), largest)),
+        shape=zeros(CLADES_PER_NODE * largest),
+        place_as_root=zeros(CLADES_PER_NODE * largest),
+        by_shape=zeros(2 * CLADES_PER_NODE * largest),
+        identity=zeros(trees),
+        by_identity=np.full(2 * trees, NONE, dtype=np.int64),
+    )
+
+
+def _filled(graphs: GeneGraphs, loci: int) -> GeneGraphs:
+    clades, pools, roots = graphs.clade_start[loci], graphs.pool_start[loci], graphs.root_start[loci]
+    return GeneGraphs(
+        clade_start=graphs.clade_start[: loci + 1],
+        kind=graphs.kind[:clades],
+        first=graphs.first[:clades],
+        second=graphs.second[:clades],
+        mergers=graphs.mergers[:clades],
+        pool_start=graphs.pool_start[: loci + 1],
+        member_start=graphs.member_start[: pools + 1],
+        num_inputs=graphs.num_inputs[:pools],
+        counted_twice=graphs.counted_twice[:pools],
+        member=graphs.member[: graphs.member_start[pools]],
+        root_start=graphs.root_start[: loci + 1],
+        root=graphs.root[:roots],
+        root_count=graphs.root_count[:roots],
+        lineages=graphs.lineages[:loci],
+    )
+
+
+@kernel
+def _pack(packer: _Packer, forest: GeneTree, start: Integers, distinct: Integers) -> int:
+    """Return 0, or the inputs of a polytomy that has too many."""
+    return _pack_trees(by_reference(packer), forest, start, distinct)
+
+
+@lean_kernel
+def _pack_trees(packer: _Packer, forest: GeneTree, start: Integers, distinct: Integers) -> int:
+    graphs, used, nodes = packer.graphs, packer.used, packer.nodes
+    for number in range(len(distinct)):
+        first, stop = start[number], start[number + 1]
+        taxon, may_root = forest.taxon[first:stop], forest.may_root[first:stop]
+        distinct[number] = NONE
+        if stop - first < 4:
+            continue
+        top = _link_children(nodes, forest.parent[first:stop], taxon, may_root)
+        if nodes.inner_children[top] == 0:
+            continue
+        for node in range(stop - first):
+            if nodes.inner_children[node] > MOST_INPUTS:
+                return nodes.inner_children[node]
+        locus = used.loci[0]
+        used.clades[0], used.pools[0], used.roots[0] = 0, 0, 0
+        _add_clades(packer, top, taxon, may_root)
+        _add_roots(packer, top, may_root)
+        identity = 0
+        for place in range(graphs.root_start[locus], graphs.root_start[locus] + used.roots[0]):
+            identity += graphs.root_count[place] * packer.shape[graphs.root[place]]
+        packer.identity[locus] = identity
+        distinct[number] = _first_alike(packer.by_identity, len(packer.by_identity), packer.identity, locus)
+        if distinct[number] == locus:
+            _keep(packer, top, taxon)
+    return 0
+
+
+@lean_kernel
+def _link_children(nodes: _Nodes, parent: Integers, taxon: Integers, may_root: Booleans) -> int:
+    """Return the top node. One with two children is a mere point on an edge, unless it is the root."""
+    top = len(parent) - 1
+    for node in range(top + 1):
+        nodes.first_child[node], nodes.inner_children[node] = NONE, 0
+        nodes.up[node], nodes.pool[node] = NONE, NONE
+    for node in range(top - 1, -1, -1):
+        nodes.next_sibling[node], nodes.first_child[parent[node]] = nodes.first_child[parent[node]], node
+        nodes.inner_children[parent[node]] += taxon[node] < 0
+    one = nodes.first_child[top]
+    other = nodes.next_sibling[one]
+    if _count_children(nodes, top) != 2 or not (may_root[one] or may_root[other]):
+        return top
+    if not may_root[one]:
+        one, other = other, one
+    last = nodes.first_child[one]
+    while nodes.next_sibling[last] != NONE:
+        last = nodes.next_sibling[last]
+    nodes.next_sibling[last], nodes.next_sibling[other] = other, NONE
+    nodes.inner_children[one] += taxon[other] < 0
+    return one
+
+
+@lean_kernel
+def _count_children(nodes: _Nodes, node: int) -> int:
+    count, child = 0, nodes.first_child[node]
+    while child != NONE:
+        count, child = count + 1, nodes.next_sibling[child]
+    return count
+
+
+@lean_kernel
+def _add_clades(packer: _Packer, top: int, taxon: Integers, may_root: Booleans) -> None:
+    """Those below each node. The top comes last, in the place of any node that it took over from."""
+    nodes, used, last, unrooted = packer.nodes, packer.used, len(taxon) - 1, True
+    used.clade_slots[0] = 2 * CLADES_PER_NODE * len(taxon)
+    for slot in range(used.clade_slots[0]):
+        packer.by_shape[slot] = NONE
+    for place in range(last + 1):
+        if place == top != last:
+            continue
+        node = top if place == last else place
+        children, one = _count_children(nodes, node), nodes.first_child[node]
+        unrooted = unrooted and (children == 0 or may_root[node])
+        if children == 0:
+            nodes.down[node] = _share(packer, _new_clade(packer, taxon[node] + 1, LEAF, taxon[node], 0, 0))
+        elif children == 2:
+            nodes.down[node] = _pair(packer, nodes.down[one], nodes.down[nodes.next_sibling[one]])
+        elif children > 3 or node != top:
+            nodes.pool[node] = used.pools[0]
+            used.pools[0] += 1
+            packer.graphs.counted_twice[packer.graphs.pool_start[used.loci[0]] + nodes.pool[node]] = 0
+            nodes.down[node] = _share(packer, _pool_clade(packer, node))
+    packer.unrooted[used.loci[0]] = unrooted
+
+
+@lean_kernel
+def _add_roots(packer: _Packer, top: int, may_root: Booleans) -> None:
+    """Visit the nodes that the root may lie at, from the top down."""
+    nodes = packer.nodes
+    if _count_children(nodes, top) == 2:
+        _add_root(packer, nodes.down[top], 1)
+        return
+    nodes.waiting[0], visited, num_waiting = top, 0, 1
+    while visited < num_waiting:
+        node, visited = nodes.waiting[visited], visited + 1
+        if nodes.pool[node] == NONE:
+            _root_beside_fork(packer, node, may_root)
+        else:
+            _root_in_pool(packer, node, may_root)
+        child = nodes.first_child[node]
+        while child != NONE:
+            if may_root[child]:
+                nodes.waiting[num_waiting], num_waiting = child, num_waiting + 1
+            child = nodes.next_sibling[child]
+
+
+@lean_kernel
+def _root_beside_fork(packer: _Packer, node: int, may_root: Booleans) -> None:
+    nodes = packer.nodes
+    child = nodes.first_child[node]
+    second = nodes.next_sibling[child]
+    third = nodes.next_sibling[second]
+    own, after = nodes.down[child], nodes.down[second]
+    before = nodes.up[node] if third == NONE else nodes.down[third]
+    while child != NONE:
+        rest = _pair(packer, before, after)
+        if may_root[child]:
+            nodes.up[child] = rest
+        if not may_root[child] or nodes.pool[child] == NONE:
+            _add_root(packer, _pair(packer, own, rest), 1)
+        child, before, own, after = nodes.next_sibling[child], own, after, before
+
+
+@lean_kernel
+def _root_in_pool(packer: _Packer, node: int, may_root: Booleans) -> None:
+    graphs, nodes, locus = packer.graphs, packer.nodes, packer.used.loci[0]
+    # The root's rule for edges that are counted twice belongs to this pool, so no other may stand in for it.
+    whole = _pool_clade(packer, node)
+    _add_root(packer, whole, 1)
+    pool, start, total = nodes.pool[node], graphs.clade_start[locus], _sum_of_shapes(packer, node)
+    position, child = 0, nodes.first_child[node]
+    while child != NONE:
+        if may_root[child]:
+            left_out = nodes.down[child]
+            mask = graphs.second[start + whole] ^ (1 << position)
+            mergers = graphs.mergers[start + whole] - graphs.mergers[start + left_out] - 1
+            rest = _new_clade(packer, total - packer.shape[left_out], POOL, pool, mask, mergers)
+            nodes.up[child] = _share(packer, rest)
+            if nodes.pool[child] != NONE:
+                _add_root(packer, _pair(packer, left_out, nodes.up[child]), -1)
+                counted_twice = graphs.counted_twice[graphs.pool_start[locus] :]
+                counted_twice[pool] |= 1 << position
+                counted_twice[nodes.pool[child]] |= 1 << nodes.inner_children[child]
+        position += nodes.first_child[child] != NONE
+        child = nodes.next_sibling[child]
+
+
+@lean_kernel
+def _add_root(packer: _Packer, clade: int, sign: int) -> None:
+    graphs, used = packer.graphs, packer.used
+    if packer.place_as_root[clade] == NONE:
+        place = packer.place_as_root[clade] = graphs.root_start[used.loci[0]] + used.roots[0]
+        graphs.root[place], graphs.root_count[place] = clade, 0
+        used.roots[0] += 1
+    graphs.root_count[packer.place_as_root[clade]] += sign
+
+
+@lean_kernel
+def _new_clade(packer: _Packer, shapes: int, kind: int, first: int, second: int, mergers: int) -> int:
+    graphs, clade = packer.graphs, packer.used.clades[0]
+    here = graphs.clade_start[packer.used.loci[0]] + clade
+    graphs.kind[here], graphs.first[here], graphs.second[here] = kind, first, second
+    graphs.mergers[here] = mergers
+    packer.shape[clade], packer.place_as_root[clade] = np.int64(scramble(np.uint64(shapes))), NONE
+    packer.used.clades[0] += 1
+    return clade
+
+
+@lean_kernel
+def _share(packer: _Packer, newest: int) -> int:
+    """Give up the newest clade for an earlier one of its shape, if there is one."""
+    clade = _first_alike(packer.by_shape, packer.used.clade_slots[0], packer.shape, newest)
+    packer.used.clades[0] -= clade != newest
+    return clade
+
+
+@lean_kernel
+def _first_alike(table: Integers, slots: int, keys: Integers, item: int) -> int:
+    """The item in this hash table that has the same key; `item` is added if there is none."""
+    slot = ((keys[item] & 0xFFFFFFFF) * slots) >> 32
+    while table[slot] != NONE and keys[table[slot]] != keys[item]:
+        slot = slot + 1 if slot + 1 < slots else 0
+    if table[slot] == NONE:
+        table[slot] = item
+    return table[slot]
+
+
+@lean_kernel
+def _pair(packer: _Packer, first: int, second: int) -> int:
+    start = packer.graphs.clade_start[packer.used.loci[0]]
+    mergers = packer.graphs.mergers[start + first] + packer.graphs.mergers[start + second] + 1
+    shapes = packer.shape[first] + packer.shape[second]
+    return _share(packer, _new_clade(packer, shapes, PAIR, first, second, mergers))
+
+
+@lean_kernel
+def _sum_of_shapes(packer: _Packer, node: int) -> int:
+    nodes = packer.nodes
+    total, child = 0 if nodes.up[node] == NONE else packer.shape[nodes.up[node]], nodes.first_child[node]
+    while child != NONE:
+        total, child = total + packer.shape[nodes.down[child]], nodes.next_sibling[child]
+    return total
+
+
+@lean_kernel
+def _pool_clade(packer: _Packer, node: int) -> int:
+    """A new clade that joins a polytomy's children, and what lies above it if that is known yet."""
+    nodes, mergers = packer.nodes, packer.graphs.mergers[packer.graphs.clade_start[packer.used.loci[0]] :]
+    has_up = nodes.up[node] != NONE
+    total, child = mergers[nodes.up[node]] if has_up else -1, nodes.first_child[node]
+    while child != NONE:
+        total, child = total + mergers[nodes.down[child]] + 1, nodes.next_sibling[child]
+    mask = (1 << (nodes.inner_children[node] + has_up)) - 1
+    return _new_clade(packer, _sum_of_shapes(packer, node), POOL, nodes.pool[node], mask, total)
+
+
+@lean_kernel
+def _keep(packer: _Packer, top: int, taxon: Integers) -> None:
+    """Make the tree at hand a locus of its own."""
+    graphs, used, locus = packer.graphs, packer.used, packer.used.loci[0]
+    for node in range(len(taxon)):
+        if taxon[node] >= 0:
+            graphs.lineages[locus, taxon[node]] += 1
+        elif packer.nodes.pool[node] != NONE and node != top:
+            _list_members(packer, node)
+    if packer.nodes.pool[top] != NONE:
+        _list_members(packer, top)
+    graphs.clade_start[locus + 1] = graphs.clade_start[locus] + used.clades[0]
+    graphs.pool_start[locus + 1] = graphs.pool_start[locus] + used.pools[0]
+    graphs.root_start[locus + 1] = graphs.root_start[locus] + used.roots[0]
+    used.loci[0] += 1
+
+
+@lean_kernel
+def _list_members(packer: _Packer, node: int) -> None:
+    graphs, nodes = packer.graphs, packer.nodes
+    pool = graphs.pool_start[packer.used.loci[0]] + nodes.pool[node]
+    graphs.num_inputs[pool] = nodes.inner_children[node] + (nodes.up[node] != NONE)
+    next_input, child = graphs.member_start[pool], nodes.first_child[node]
+    next_leaf = next_input + graphs.num_inputs[pool]
+    while child != NONE:
+        if nodes.first_child[child] == NONE:
+            graphs.member[next_leaf], next_leaf = nodes.down[child], next_leaf + 1
+        else:
+            graphs.member[next_input], next_input = nodes.down[child], next_input + 1
+        child = nodes.next_sibling[child]
+    if nodes.up[node] != NONE:
+        graphs.member[next_input] = nodes.up[node]
+    graphs.member_start[pool + 1] = next_leaf
