@@ -24,6 +24,9 @@ class Transitions(NamedTuple):
     fewest: Integers
     most: Integers
     start: Integers
+    width: Integers
+    origin: Integers
+    """Where the cell for u = v = 0 would be."""
     log_chance: Floats
     """log h. An endless branch holds only v = 1, and v = 0 for u = 0."""
     slope: Floats
@@ -32,16 +35,17 @@ class Transitions(NamedTuple):
 
 def tabulate_transitions(length: Floats, fewest: Integers, most: Integers) -> Transitions:
     fewest, most = fewest.astype(np.int64), most.astype(np.int64)
-    start = np.concatenate(([0], np.cumsum((most - fewest + 1) ** 2)))
-    table = Transitions(fewest, most, start, np.empty(start[-1]), np.empty(start[-1]))
+    width = most - fewest + 1
+    start = np.concatenate(([0], np.cumsum(width**2)))
+    origin = start[:-1] - fewest * (width + 1)
+    table = Transitions(fewest, most, start, width, origin, np.empty(start[-1]), np.empty(start[-1]))
     _fill(table, length, np.empty((3, max(most.max(initial=0), SERIES_TERMS) + 1)))
     return table
 
 
 @lean_kernel
 def cell(table: Transitions, branch: int, entering: int, leaving: int) -> int:
-    fewest = table.fewest[branch]
-    return table.start[branch] + (entering - fewest) * (table.most[branch] - fewest + 1) + leaving - fewest
+    return table.origin[branch] + entering * table.width[branch] + leaving
 
 
 @kernel
