@@ -46,6 +46,12 @@ def measure(arguments, environment=None):
     )
 
 
+def compile_kernels():
+    """Haplotypes need the sampler, and small gene trees the exact engines."""
+    measure(EXAMPLE)
+    measure([EXAMPLES / "gene_trees.tre"])
+
+
 def simulate(folder, populations, lineages, loci=200, theta=None, height=1.0):
     """The true tree, and the arguments that read data simulated from it. Gene trees lose their root marks."""
     truth, place = random_tree(populations, height, seed=1), Path(tempfile.mkdtemp(dir=folder))
@@ -104,7 +110,7 @@ def workloads(folder, data):
 @click.option("--only", default="", help="Run only the rows whose names match this regular expression.")
 @click.option("--support-below", default=60, help="Time support too, for runs of fewer seconds than this.")
 def main(data, only, support_below):
-    measure(EXAMPLE)
+    compile_kernels()
     print_header("work", "target (s)", "time (s)", "memory (GB)", "with support", "result")
     with tempfile.TemporaryDirectory() as folder:
         if re.search(only, "example"):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks.infer import EXAMPLE, measure, simulate
+from benchmarks.infer import compile_kernels, measure, simulate
 from benchmarks.simulated import print_header, print_row
 from coalkit.report.figures import new_figure, to_svg
 
@@ -19,9 +19,9 @@ SERIES = {
     "populations": [(5, 2, 200), (50, 2, 200)],
 }
 ABOUT_A_MINUTE = {
-    "haplotypes, 12x8, 1,400 loci": (12, 8, 1400, 10, 0.3),
-    "haplotypes, 16x4, 300 loci": (16, 4, 300, 10, 0.1),
-    "gene trees, 70x4, 500 loci": (70, 4, 500),
+    "haplotypes, 12x8, 2,000 loci": (12, 8, 2000, 10, 0.3),
+    "haplotypes, 16x4, 400 loci": (16, 4, 400, 10, 0.1),
+    "gene trees, 70x4, 2,000 loci": (70, 4, 2000),
 }
 
 
@@ -67,7 +67,7 @@ def threads(folder):
     "--figure", type=click.Path(path_type=Path), help="Write a plot of the growth to this SVG file."
 )
 def main(only, figure):
-    measure(EXAMPLE)
+    compile_kernels()
     with tempfile.TemporaryDirectory() as folder:
         if only != "threads":
             growth(folder, figure)

@@ -4,6 +4,7 @@ It starts from the observed information, and so needs a handful of evaluations w
 general-purpose optimiser needs dozens. A search runs hundreds of these fits.
 """
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
@@ -17,6 +18,9 @@ from coalkit.trees.population_tree import PopulationTree
 MOST_STEPS = 60
 LONGEST_STEP = 1.5
 FLATTEST = 0.02
+CAUTION = 0.7
+"""Far from its draws, a sampled likelihood can be climbed through its noise alone: in k coordinates, by about
+sqrt(k) standard errors. So a step must gain this share of that for the error that it adds."""
 
 
 class Coordinates(Protocol):
@@ -106,6 +110,9 @@ def maximise(
     def value(likelihood: Likelihood) -> float:
         return float(count @ (likelihood.log_probability - likelihood.correction))
 
+    def price_of_noise(likelihood: Likelihood) -> float:
+        return CAUTION * math.sqrt(len(coordinates.start)) * likelihood.standard_error(count)
+
     assert first.information is not None
     point, current = coordinates.start, first
     low, high = np.maximum(coordinates.low, point - reach), np.minimum(coordinates.high, point + reach)
@@ -124,7 +131,7 @@ def maximise(
         )
         while 2 * tolerance < (slope := step @ gradient) < np.inf:
             trial = objective(coordinates.lengths(point + step))
-            gain = value(trial) - value(current)
+            gain = value(trial) - value(current) - max(price_of_noise(trial) - price_of_noise(current), 0)
             if gain > 0.05 * slope:
                 break
             step = step * (np.clip(slope / (2 * (slope - gain)), 0.1, 0.5) if np.isfinite(gain) else 0.1)
