@@ -37,7 +37,9 @@ def measure(arguments, environment=None):
         command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=environment
     ) as process:
         output = process.stdout.read()
-        usage = os.wait4(process.pid, 0)[2]
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command)
     return Measured(
         json.loads(output),
         time.perf_counter() - started,

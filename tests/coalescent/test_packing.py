@@ -8,6 +8,7 @@ from coalkit import LimitError
 from coalkit.coalescent import packing
 from coalkit.coalescent.gene_graphs import LEAF, PAIR
 from coalkit.coalescent.packing import pack_loci
+from coalkit.trees.gene_tree import GeneTree
 from tests.coalescent.cases import ROOTS, gene_tree, random_gene_tree
 from tests.coalescent.twins import binary_trees, joinings
 
@@ -36,6 +37,20 @@ def test_rooted_trees_are_kept_once_however_written():
 def test_unrooted_trees_are_kept_once_wherever_their_top_is(texts):
     assert distinct(texts, rooted=False) == [0] * len(texts)
     assert distinct(texts, rooted=True) == list(range(len(texts)))
+
+
+def test_clades_of_many_populations_are_never_confused():
+    def beside_one_leaf(clade):
+        size = len(clade)
+        parent = np.array([size + 1] * size + [size + 2] * 2 + [-1])
+        return GeneTree(parent, np.array([*clade, 0, -1, -1]), parent < 0)
+
+    genes = [
+        beside_one_leaf(clade)
+        for size in (2, 3)
+        for clade in itertools.combinations_with_replacement(range(50), size)
+    ]
+    assert len(pack_loci(genes, 50)) == len(genes)
 
 
 def test_stars_are_left_out():

@@ -11,7 +11,7 @@ import numpy as np
 
 from coalkit.arrays import Booleans, Integers
 from coalkit.coalescent.gene_graphs import LEAF, PAIR, POOL, GeneGraphs, Loci
-from coalkit.coalescent.random_numbers import scramble
+from coalkit.coalescent.random_numbers import hashed
 from coalkit.coalescent.references import by_reference
 from coalkit.errors import LimitError
 from coalkit.jit import kernel, lean_kernel
@@ -311,7 +311,7 @@ def _new_clade(packer: _Packer, shapes: int, kind: int, first: int, second: int,
     here = graphs.clade_start[packer.used.loci[0]] + clade
     graphs.kind[here], graphs.first[here], graphs.second[here] = kind, first, second
     graphs.mergers[here] = mergers
-    packer.shape[clade], packer.place_as_root[clade] = np.int64(scramble(np.uint64(shapes))), NONE
+    packer.shape[clade], packer.place_as_root[clade] = hashed(shapes), NONE
     packer.used.clades[0] += 1
     return clade
 

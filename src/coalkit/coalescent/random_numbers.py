@@ -24,16 +24,22 @@ def new_stream() -> Stream:
 
 
 @lean_kernel
-def scramble(bits: np.uint64) -> np.uint64:
+def _scramble(bits: np.uint64) -> np.uint64:
     bits = (bits ^ (bits >> np.uint64(30))) * _FIRST_MIX
     bits = (bits ^ (bits >> np.uint64(27))) * _SECOND_MIX
     return bits ^ (bits >> np.uint64(31))
 
 
 @lean_kernel
+def hashed(number: int) -> int:
+    """Hashes may be summed. That takes two rounds: after one, 20 would give just twice what 10 does."""
+    return int(np.int64(_scramble(_scramble(np.uint64(number)) + _STEP)))
+
+
+@lean_kernel
 def _next_bits(stream: Stream) -> np.uint64:
     stream[0] += _STEP
-    return scramble(stream[0])
+    return _scramble(stream[0])
 
 
 @lean_kernel
