@@ -49,9 +49,13 @@ def measure(arguments, environment=None):
 
 
 def compile_kernels():
-    """Haplotypes need the sampler, and small gene trees the exact engines."""
+    """Haplotypes need the sampler, and gene trees either exact engine."""
     measure(EXAMPLE)
-    measure([EXAMPLES / "gene_trees.tre"])
+    genes, tree = EXAMPLES / "gene_trees.tre", EXAMPLES / "true_tree.tre"
+    measure([genes])
+    subprocess.run(
+        [COALKIT, "prob", genes, "--tree", tree, "--engine", "compact"], check=True, capture_output=True
+    )
 
 
 def simulate(folder, populations, lineages, loci=200, theta=None, height=1.0):
