@@ -4,11 +4,13 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from typing import NamedTuple
 
 import cloudpickle
 import numpy as np
 import pytest
+from threadpoolctl import ThreadpoolController
 
 from coalkit import parallel
 from coalkit.errors import InputError
@@ -198,3 +200,21 @@ def test_a_killed_worker_changes_nothing(dask_cluster):
         dask_cluster.kill_worker(pid)
         assert [first, *(value for _, value in results)] == EXPECTED
     assert set(before) - set(dask_cluster.worker_pids()) == {pid}
+
+
+def test_blas_has_one_thread_until_the_last_of_overlapping_runs_ends():
+    blas = ThreadpoolController().select(user_api="blas")
+    if not blas.info():
+        pytest.skip("this NumPy's BLAS has no thread setting")
+
+    def blas_threads():
+        return {library["num_threads"] for library in blas.info()}
+
+    with blas.limit(limits=2), ExitStack() as first, ExitStack() as second:
+        first.enter_context(start_workers(1))
+        second.enter_context(start_workers(2))
+        assert blas_threads() == {1}
+        first.close()
+        assert blas_threads() == {1}
+        second.close()
+        assert blas_threads() == {2}

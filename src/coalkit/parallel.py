@@ -8,6 +8,8 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
 
+from threadpoolctl import threadpool_limits
+
 from coalkit.errors import InputError
 
 Shared = TypeVar("Shared")
@@ -149,6 +151,31 @@ def _in_order(futures: list[Future[Result]]) -> Iterator[Result]:
             future.cancel()
 
 
+class _SerialBlas:
+    """Our matrices are small, and BLAS's idle threads would spin on the cores that kernels need.
+
+    The limit holds for the whole process, so of runs that overlap, the last to end lifts it.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._runs, self._limit = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._runs:
+                self._limit.enter_context(threadpool_limits(1, "blas"))
+            self._runs += 1
+
+    def __exit__(self, *_error: object) -> None:
+        with self._lock:
+            self._runs -= 1
+            if not self._runs:
+                self._limit.close()
+
+
+_serial_blas = _SerialBlas()
+
+
 @contextmanager
 def start_workers(
     threads: int | None = None, scheduler: str | None = None, executor: Executor | None = None
@@ -159,7 +186,7 @@ def start_workers(
     if scheduler is not None and executor is not None:
         raise InputError("give a scheduler's address or an executor, not both")
     threads = threads or available_cores()
-    with ExitStack() as stack:
+    with _serial_blas, ExitStack() as stack:
         pool = send = None
         if threads > 1:
             crew = _Crew(threads)

@@ -51,7 +51,7 @@ def _describe(error: Exception) -> str:
 @click.version_option(VERSION, prog_name="coalkit")
 def main() -> None:
     """Find how populations split, from phased haplotypes or gene trees."""
-    # Our matrices are small, and BLAS's idle threads would spin on the cores that kernels need.
+    # No command uses BLAS's threads, which spin for a while even when they are only started.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Numba's and our own many small objects live to the end, so scanning them for cycles is wasted time.
     gc.set_threshold(100_000)
