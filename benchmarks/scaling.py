@@ -53,12 +53,15 @@ def growth(folder, figure_path):
 
 
 def threads(folder):
-    print_header("work", "one thread (s)", "two (s)", "times faster (target 1.8)", "same result")
+    print_header(
+        "work", "one thread (s)", "two (s)", "times faster (target 1.8)", "cores busy", "same result"
+    )
     for name, shape in ABOUT_A_MINUTE.items():
         arguments = [*simulate(folder, *shape)[1], "--bootstrap", 0]
         one, two = (measure([*arguments, "--threads", count]) for count in (1, 2))
-        ratio = f"{one.seconds / two.seconds:.2f}"
-        print_row(name, f"{one.seconds:.1f}", f"{two.seconds:.1f}", ratio, one.result == two.result)
+        # Unlike the ratio of two runs, the number of busy cores does not move with the machine's speed.
+        ratio, busy = f"{one.seconds / two.seconds:.2f}", f"{two.cpu_seconds / two.seconds:.2f}"
+        print_row(name, f"{one.seconds:.1f}", f"{two.seconds:.1f}", ratio, busy, one.result == two.result)
 
 
 @click.command(help=__doc__)
