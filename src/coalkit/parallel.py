@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -15,6 +16,7 @@ from coalkit.errors import InputError
 Shared = TypeVar("Shared")
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+RemoteMap = Callable[[Callable[[Any, Any], Any], Any, Iterable[Any]], Iterator[Any]]
 
 CONNECT_SECONDS = 15
 
@@ -97,7 +99,7 @@ class Workers:
         self,
         threads: int = 1,
         pool: Executor | None = None,
-        remote: Executor | None = None,
+        remote: RemoteMap | None = None,
         send: Callable[[Any], Any] | None = None,
     ) -> None:
         self.threads = threads
@@ -115,8 +117,7 @@ class Workers:
         """
         if self._remote is None:
             return self.map_here(lambda item: function(shared, item), items)
-        handle = self._handle(shared)
-        return _in_order([self._remote.submit(function, handle, item) for item in items])
+        return self._remote(function, self._handle(shared), items)
 
     def map_here(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Yield `function(item)` from this machine's threads: for work too fine to send away."""
@@ -149,6 +150,29 @@ def _in_order(futures: list[Future[Result]]) -> Iterator[Result]:
     finally:
         for future in futures:
             future.cancel()
+
+
+def _map_on_executor(
+    executor: Executor, function: Callable[[Any, Item], Result], shared: Any, items: Iterable[Item]
+) -> Iterator[Result]:
+    return _in_order([executor.submit(function, shared, item) for item in items])
+
+
+def _map_on_dask(
+    client: Any, function: Callable[[Any, Item], Result], shared: Any, items: Iterable[Item]
+) -> Iterator[Result]:
+    """Dask's own Executor fetches results in the background, and logs tracebacks if Ctrl-C lands meanwhile.
+
+    Nothing here needs cancelling: the scheduler drops the tasks of a client that has closed.
+    """
+    return map(_collect, [client.submit(function, shared, item, pure=False) for item in items])
+
+
+def _collect(future: Any) -> Any:
+    result = future.result()
+    # Otherwise its destructor does this, where Python would swallow a Ctrl-C.
+    future.release()
+    return result
 
 
 class _SerialBlas:
@@ -188,19 +212,20 @@ def start_workers(
     threads = threads or available_cores()
     with _serial_blas, ExitStack() as stack:
         pool = send = None
+        remote = None if executor is None else partial(_map_on_executor, executor)
         if threads > 1:
             crew = _Crew(threads)
             pool = crew.pool
             stack.callback(crew.stop)
         if scheduler is not None:
             client = stack.enter_context(_connect(scheduler))
-            executor = client.get_executor(pure=False)
+            remote = partial(_map_on_dask, client)
 
             def send(shared: Any) -> Any:
                 # Unlike scattered data, a task's result is rebuilt if its worker dies.
                 return client.submit(_Parcel.open, _Parcel(shared), pure=False)
 
-        yield Workers(threads, pool, executor, send)
+        yield Workers(threads, pool, remote, send)
 
 
 class _Parcel:
