@@ -202,6 +202,18 @@ def test_a_killed_worker_changes_nothing(dask_cluster):
     assert set(before) - set(dask_cluster.worker_pids()) == {pid}
 
 
+def test_a_lost_scheduler_is_named_as_the_cause():
+    distributed = pytest.importorskip("distributed")
+    with (
+        distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster,
+        pytest.raises(ConnectionError, match=r"scheduler at tcp://127.0.0.1:\d+ was lost"),
+        start_workers(1, cluster.scheduler_address) as workers,
+    ):
+        results = workers.map(draw, 2.0, range(3))
+        cluster.close()
+        list(results)
+
+
 def test_blas_has_one_thread_until_the_last_of_overlapping_runs_ends():
     blas = ThreadpoolController().select(user_api="blas")
     if not blas.info():

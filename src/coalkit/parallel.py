@@ -238,7 +238,8 @@ class _Parcel:
         return self._contents
 
 
-def _connect(scheduler: str) -> Any:
+@contextmanager
+def _connect(scheduler: str) -> Iterator[Any]:
     try:
         from distributed import Client
     except ImportError:
@@ -246,8 +247,18 @@ def _connect(scheduler: str) -> Any:
             "a scheduler needs the cluster extra: run pip install '.[cluster]' in coalkit's source folder"
         ) from None
     try:
-        return Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+        client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(
             f"no Dask scheduler answered at {scheduler} ({error}); check that it is running"
         ) from None
+    with client:
+        try:
+            yield client
+        # Dask raises one of several errors, depending on what it was doing when the connection broke.
+        except Exception as error:
+            if client.status == "running":
+                raise
+            raise ConnectionError(
+                f"the connection to the Dask scheduler at {scheduler} was lost; start it and run again"
+            ) from error

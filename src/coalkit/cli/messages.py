@@ -57,8 +57,8 @@ def messages_on_stderr() -> Iterator[None]:
     handler, level = _Stderr(), logger.level
     logger.addHandler(handler)
     logger.setLevel(logging.DEBUG)
-    # Dask logs tracebacks here when Ctrl-C cuts a message short. A failure that matters is raised as well.
-    for name in ("distributed.batched", "tornado.application"):
+    # Dask logs tracebacks here when an exchange is cut short. A failure that matters is raised as well.
+    for name in ("distributed.batched", "distributed.client", "tornado.application"):
         logging.getLogger(name).disabled = True
     try:
         yield
