@@ -12,7 +12,6 @@ import numpy as np
 import pytest
 from threadpoolctl import ThreadpoolController
 
-from coalkit import parallel
 from coalkit.errors import InputError
 from coalkit.parallel import Workers, available_cores, start_workers, stop_if_cancelled
 
@@ -140,7 +139,7 @@ def test_a_missing_extra_says_how_to_get_it(monkeypatch):
 
 def test_a_scheduler_that_does_not_answer(monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr(parallel, "CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr("coalkit.cluster.CONNECT_SECONDS", 0.3)
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"

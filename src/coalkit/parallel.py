@@ -11,14 +11,13 @@ from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
+from coalkit.cluster import connect
 from coalkit.errors import InputError
 
 Shared = TypeVar("Shared")
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 RemoteMap = Callable[[Callable[[Any, Any], Any], Any, Iterable[Any]], Iterator[Any]]
-
-CONNECT_SECONDS = 15
 
 _this_thread = threading.local()
 
@@ -96,17 +95,11 @@ class Workers:
     """
 
     def __init__(
-        self,
-        threads: int = 1,
-        pool: Executor | None = None,
-        remote: RemoteMap | None = None,
-        send: Callable[[Any], Any] | None = None,
+        self, threads: int = 1, pool: Executor | None = None, remote: RemoteMap | None = None
     ) -> None:
         self.threads = threads
         self._pool = pool
         self._remote = remote
-        self._send = send
-        self._sent: dict[int, tuple[Any, Any]] = {}
 
     def map(
         self, function: Callable[[Shared, Item], Result], shared: Shared, items: Iterable[Item]
@@ -117,7 +110,7 @@ class Workers:
         """
         if self._remote is None:
             return self.map_here(lambda item: function(shared, item), items)
-        return self._remote(function, self._handle(shared), items)
+        return self._remote(function, shared, items)
 
     def map_here(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Yield `function(item)` from this machine's threads: for work too fine to send away."""
@@ -127,14 +120,6 @@ class Workers:
         if self._pool is None or len(items) == 1:
             return (_run(function, item) for item in items)
         return _in_order([self._pool.submit(_run, function, item) for item in items])
-
-    def _handle(self, shared: Any) -> Any:
-        if self._send is None:
-            return shared
-        if id(shared) not in self._sent:
-            # Holding the object keeps its id from being reused.
-            self._sent[id(shared)] = (shared, self._send(shared))
-        return self._sent[id(shared)][1]
 
 
 def _run(function: Callable[[Item], Result], item: Item) -> Result:
@@ -156,23 +141,6 @@ def _map_on_executor(
     executor: Executor, function: Callable[[Any, Item], Result], shared: Any, items: Iterable[Item]
 ) -> Iterator[Result]:
     return _in_order([executor.submit(function, shared, item) for item in items])
-
-
-def _map_on_dask(
-    client: Any, function: Callable[[Any, Item], Result], shared: Any, items: Iterable[Item]
-) -> Iterator[Result]:
-    """Dask's own Executor fetches results in the background, and logs tracebacks if Ctrl-C lands meanwhile.
-
-    Nothing here needs cancelling: the scheduler drops the tasks of a client that has closed.
-    """
-    return map(_collect, [client.submit(function, shared, item, pure=False) for item in items])
-
-
-def _collect(future: Any) -> Any:
-    result = future.result()
-    # Otherwise its destructor does this, where Python would swallow a Ctrl-C.
-    future.release()
-    return result
 
 
 class _SerialBlas:
@@ -211,54 +179,12 @@ def start_workers(
         raise InputError("give a scheduler's address or an executor, not both")
     threads = threads or available_cores()
     with _serial_blas, ExitStack() as stack:
-        pool = send = None
-        remote = None if executor is None else partial(_map_on_executor, executor)
+        pool = None
+        remote: RemoteMap | None = None if executor is None else partial(_map_on_executor, executor)
         if threads > 1:
             crew = _Crew(threads)
             pool = crew.pool
             stack.callback(crew.stop)
         if scheduler is not None:
-            client = stack.enter_context(_connect(scheduler))
-            remote = partial(_map_on_dask, client)
-
-            def send(shared: Any) -> Any:
-                # Unlike scattered data, a task's result is rebuilt if its worker dies.
-                return client.submit(_Parcel.open, _Parcel(shared), pure=False)
-
-        yield Workers(threads, pool, remote, send)
-
-
-class _Parcel:
-    """Hides a value from Dask, which would otherwise walk and rebuild the containers inside it."""
-
-    def __init__(self, contents: Any) -> None:
-        self._contents = contents
-
-    def open(self) -> Any:
-        return self._contents
-
-
-@contextmanager
-def _connect(scheduler: str) -> Iterator[Any]:
-    try:
-        from distributed import Client
-    except ImportError:
-        raise InputError(
-            "a scheduler needs the cluster extra: run pip install '.[cluster]' in coalkit's source folder"
-        ) from None
-    try:
-        client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"no Dask scheduler answered at {scheduler} ({error}); check that it is running"
-        ) from None
-    with client:
-        try:
-            yield client
-        # Dask raises one of several errors, depending on what it was doing when the connection broke.
-        except Exception as error:
-            if client.status == "running":
-                raise
-            raise ConnectionError(
-                f"the connection to the Dask scheduler at {scheduler} was lost; start it and run again"
-            ) from error
+            remote = stack.enter_context(connect(scheduler)).map
+        yield Workers(threads, pool, remote)

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import importlib
+import logging
 import os
 import sys
 from typing import Any
@@ -56,3 +57,6 @@ def main() -> None:
     # Numba's and our own many small objects live to the end, so scanning them for cycles is wasted time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    # Dask logs tracebacks here when an exchange is cut short. A failure that matters is raised as well.
+    for name in ("distributed.batched", "distributed.client", "tornado.application"):
+        logging.getLogger(name).disabled = True

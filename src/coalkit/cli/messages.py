@@ -57,9 +57,6 @@ def messages_on_stderr() -> Iterator[None]:
     handler, level = _Stderr(), logger.level
     logger.addHandler(handler)
     logger.setLevel(logging.DEBUG)
-    # Dask logs tracebacks here when an exchange is cut short. A failure that matters is raised as well.
-    for name in ("distributed.batched", "distributed.client", "tornado.application"):
-        logging.getLogger(name).disabled = True
     try:
         yield
     finally:
