@@ -16,8 +16,11 @@ from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import pdist
 
 import coalkit
-from benchmarks import peers
-from benchmarks.simulated import (
+from coalkit.drawing.style import new_figure, to_svg
+from coalkit.models.joining import neighbour_joining
+from coalkit.models.population_tree import to_named
+from harness import peers
+from harness.simulated import (
     clade_lengths,
     loaded_gene_trees,
     loaded_haplotypes,
@@ -27,9 +30,6 @@ from benchmarks.simulated import (
     random_tree,
     wrong_splits,
 )
-from coalkit.report.figures import new_figure, to_svg
-from coalkit.trees.joining import neighbour_joining
-from coalkit.trees.population_tree import to_named
 
 SITES = 500
 THETA_PER_SITE = 0.02

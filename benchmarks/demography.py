@@ -20,8 +20,8 @@ from pathlib import Path
 import numpy as np
 
 from coalkit.demography.diagnostics import summarise
-from verification.demography_beast import GROWTH_PRIOR, THETA_PRIOR, run_beast
-from verification.demography_simulation import PAPER_GROWTH, PAPER_THETA, simulate
+from harness.alignments import PAPER_GROWTH, PAPER_THETA, simulate
+from harness.beast import GROWTH_PRIOR, THETA_PRIOR, run_beast
 
 # The target ratio, the length of BEAST's chain, and the ESS that coalkit runs to.
 CASES = {

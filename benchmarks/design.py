@@ -13,7 +13,7 @@ from coalkit.design.fitch_programme import best_sets
 from coalkit.design.input_tree import InputTree
 from coalkit.design.search import unproved_paths
 from coalkit.formats.newick import parse_newick
-from coalkit.trees.tree import Tree
+from coalkit.models.tree import Tree
 
 MAMMALS = Path(__file__).parents[2] / "shared" / "data" / "mammal_trees" / "120mammals.nwk"
 

@@ -15,8 +15,8 @@ from typing import NamedTuple
 
 import click
 
-from benchmarks.simulated import clade_lengths, missed_clades, print_header, print_row, random_tree
 from coalkit import format_newick, parse_newick
+from harness.simulated import clade_lengths, missed_clades, print_header, print_row, random_tree
 
 COALKIT = Path(sys.executable).with_name("coalkit")
 EXAMPLES = Path(__file__).parents[1] / "examples"

@@ -14,12 +14,12 @@ from pathlib import Path
 import numpy as np
 
 import coalkit
-from benchmarks.simulated import clade_lengths, missed_clades, random_tree, wrong_splits
 from coalkit.coalescent.engines import compute_probabilities
 from coalkit.coalescent.packing import pack_loci
 from coalkit.formats.gene_trees import read_gene_trees
-from coalkit.parallel import Workers
-from coalkit.trees.population_tree import from_named
+from coalkit.models.population_tree import from_named
+from coalkit.runtime.parallel import Workers
+from harness.simulated import clade_lengths, missed_clades, random_tree, wrong_splits
 
 TWO_POPULATIONS = "(P1:0.1,P2:0.1);"
 STELLS_SECONDS = 30

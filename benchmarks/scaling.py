@@ -9,8 +9,8 @@ from pathlib import Path
 import click
 
 from benchmarks.infer import compile_kernels, measure, simulate
-from benchmarks.simulated import print_header, print_row
-from coalkit.report.figures import new_figure, to_svg
+from coalkit.drawing.style import new_figure, to_svg
+from harness.simulated import print_header, print_row
 
 # Populations, lineages and loci; each step multiplies one of them by ten.
 SERIES = {

@@ -14,14 +14,14 @@ import click
 import numpy as np
 
 import coalkit
-from benchmarks import peers
 from benchmarks.infer import EXAMPLES
-from benchmarks.simulated import print_header, print_row, random_tree, wrong_splits
 from coalkit.coalescent.engines import compute_probabilities
 from coalkit.coalescent.packing import pack_loci
 from coalkit.formats.gene_trees import read_gene_trees
-from coalkit.parallel import Workers
-from coalkit.trees.population_tree import from_named
+from coalkit.models.population_tree import from_named
+from coalkit.runtime.parallel import Workers
+from harness import peers
+from harness.simulated import print_header, print_row, random_tree, wrong_splits
 
 ROOTED = coalkit.InputOptions(rooted=True)
 SCORE = "for the initial species tree = "

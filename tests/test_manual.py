@@ -20,11 +20,18 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 
 
+def allowing_for_draws(text):
+    """Another processor may draw other histories, which moves a value by its Monte Carlo error."""
+    if text.lstrip("-").isdigit() and abs(int(text)) > 1:
+        return int(text)
+    return pytest.approx(float(text), abs=min(max(0.1 * abs(float(text)), 0.02), 0.5))
+
+
 def assert_shows(shown, printed):
-    """Lines of dots stand for lines left out. Numbers may differ slightly between processors."""
+    """Lines of dots stand for lines left out."""
     remaining = iter(printed.splitlines())
     for line in shown.splitlines():
-        numbers = pytest.approx([float(each) for each in NUMBER.findall(line)], rel=0.1, abs=0.02)
+        numbers = [allowing_for_draws(each) for each in NUMBER.findall(line)]
         assert line == "..." or any(
             NUMBER.sub("#", other).split() == NUMBER.sub("#", line).split()
             and [float(each) for each in NUMBER.findall(other)] == numbers

@@ -3,7 +3,7 @@
 import click
 
 import coalkit
-from benchmarks.simulated import clade_lengths, print_header, print_row, random_tree
+from harness.simulated import clade_lengths, print_header, print_row, random_tree
 from verification.common import full_option, simulate, verdict
 
 # Populations, lineages, height, loci and theta.

@@ -6,7 +6,7 @@ import sys
 import click
 
 import coalkit
-from benchmarks.simulated import loaded_gene_trees, loaded_haplotypes
+from harness.simulated import loaded_gene_trees, loaded_haplotypes
 
 full_option = click.option("--full", is_flag=True, help="More replicates, for figures that can be quoted.")
 

@@ -16,7 +16,7 @@ import numpy as np
 from scipy import stats
 
 from coalkit import estimate_demography
-from verification.demography_simulation import simulate
+from harness.alignments import simulate
 
 SEQUENCES, SITES = 10, 400
 LOW_THETA, HIGH_THETA, HIGH_GROWTH = 0.005, 0.5, 100.0

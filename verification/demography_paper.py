@@ -16,7 +16,7 @@ from scipy import stats
 
 from coalkit import estimate_demography
 from coalkit.demography.result import Demography
-from verification.demography_simulation import PAPER_GROWTH, PAPER_THETA, simulate
+from harness.alignments import PAPER_GROWTH, PAPER_THETA, simulate
 
 SIZES = (70, 140, 210)
 METHODS = ("exact", "bootstrap")

@@ -4,7 +4,7 @@ import click
 import numpy as np
 
 import coalkit
-from benchmarks.simulated import clade_lengths, mean_and_error, print_header, print_row
+from harness.simulated import clade_lengths, mean_and_error, print_header, print_row
 from verification.common import full_option, simulate, verdict
 
 TRUTH = coalkit.parse_newick("(((A:0.2,B:0.2):0.2,C:0.4):0.1,D:0.5);")

@@ -1,13 +1,13 @@
-"""Does the check of fit find gene flow and only that, and do wild loci leave the lengths alone?"""
+"""Does the check of fit find gene flow and only that, and do outliers leave the lengths alone?"""
 
 import logging
 
 import click
-import msprime
 import numpy as np
 
 import coalkit
-from benchmarks.simulated import (
+from harness.gene_flow import LOCI, TREE, with_gene_flow
+from harness.simulated import (
     clade_lengths,
     loaded_gene_trees,
     mean_and_error,
@@ -17,22 +17,6 @@ from benchmarks.simulated import (
     shuffled,
 )
 from verification.common import full_option, simulate, verdict
-
-TREE = "(((A:0.3,B:0.3):0.3,(C:0.4,D:0.4):0.2):0.4,E:1.0);"
-LOCI = 300
-
-
-def with_gene_flow(rate, seed):
-    """Each lineage of B and of C moves to the other at this rate."""
-    demography = msprime.Demography.from_species_tree(TREE, initial_size=1)
-    demography.set_symmetric_migration_rate(["B", "C"], rate)
-    replicates = msprime.sim_ancestry(
-        dict.fromkeys("ABCDE", 2), demography=demography, ploidy=1, num_replicates=LOCI, random_seed=seed + 1
-    )
-    labels = dict(enumerate("AABBCCDDEE"))
-    return loaded_gene_trees(
-        [coalkit.parse_newick(each.first().as_newick(node_labels=labels)) for each in replicates]
-    )
 
 
 def gene_flow(replicates):
@@ -55,15 +39,15 @@ def gene_flow(replicates):
     return [name for name, has_failed in failed.items() if has_failed]
 
 
-def wild_loci(replicates):
+def outliers(replicates):
     print_header("20x1, height 8, 200 loci", "loci left out", "total length against the truth")
     ratios = {}
-    for wild, keep in ((0, False), (6, True), (6, False)):
-        left_out, ratios[wild, keep] = [], []
+    for num_shuffled, keep in ((0, False), (6, True), (6, False)):
+        left_out, ratios[num_shuffled, keep] = [], []
         for seed in range(replicates):
             truth, generator = random_tree(20, 8, seed), np.random.default_rng(seed)
             genes = coalkit.simulate_gene_trees(truth, haplotypes=1, num_loci=200, seed=seed)
-            genes[:wild] = [shuffled(tree, generator) for tree in genes[:wild]]
+            genes[:num_shuffled] = [shuffled(tree, generator) for tree in genes[:num_shuffled]]
             data = loaded_gene_trees(genes, rooted=True)
             result = coalkit.infer(data, tree=truth, bootstrap=0, keep_outliers=keep, seed=seed, threads=1)
             true_length = clade_lengths(truth)
@@ -73,12 +57,14 @@ def wild_loci(replicates):
                 if each.length is not None
             ]
             left_out.append(len(result.outliers))
-            ratios[wild, keep].append(np.divide(*np.sum(pairs, axis=0)) - 1)
-        name = f"{wild} loci with shuffled leaves" + ", --keep-outliers" * keep
+            ratios[num_shuffled, keep].append(np.divide(*np.sum(pairs, axis=0)) - 1)
+        name = f"{num_shuffled} loci with shuffled leaves" + ", --keep-outliers" * keep
         print_row(
-            name, f"{np.mean(left_out):.1f}", "{:+.1%} ± {:.1%}".format(*mean_and_error(ratios[wild, keep]))
+            name,
+            f"{np.mean(left_out):.1f}",
+            "{:+.1%} ± {:.1%}".format(*mean_and_error(ratios[num_shuffled, keep])),
         )
-    return ["wild loci changed the lengths"] if abs(np.mean(ratios[6, False])) > 0.1 else []
+    return ["outliers changed the lengths"] if abs(np.mean(ratios[6, False])) > 0.1 else []
 
 
 @click.command(help=__doc__)
@@ -87,7 +73,7 @@ def main(full):
     logging.disable(logging.WARNING)
     failures = gene_flow(30 if full else 8)
     print()
-    verdict(failures + wild_loci(12 if full else 4))
+    verdict(failures + outliers(12 if full else 4))
 
 
 if __name__ == "__main__":

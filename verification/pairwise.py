@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 
 import coalkit
-from benchmarks.simulated import clade_lengths, missed_clades, random_tree
+from coalkit.data.loading import LoadedLoci, load_loci
 from coalkit.formats.input_kind import InputKind
-from coalkit.haplotypes.loading import LoadedLoci, load_loci
+from harness.simulated import clade_lengths, missed_clades, random_tree
 
 # Populations, lineages of each, loci, the tree's height, and theta for haplotypes.
 DESIGNS = (

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import click
 
 import coalkit
-from benchmarks.simulated import mean_and_error, missed_clades, print_header, print_row, random_tree
+from harness.simulated import mean_and_error, missed_clades, print_header, print_row, random_tree
 from verification.common import simulate, verdict
 
 

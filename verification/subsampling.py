@@ -6,7 +6,7 @@ import click
 import numpy as np
 
 import coalkit
-from benchmarks.simulated import clade_lengths, mean_and_error, print_header, print_row, random_tree
+from harness.simulated import clade_lengths, mean_and_error, print_header, print_row, random_tree
 from verification.common import full_option, simulate, verdict
 
 POPULATIONS, HAPLOTYPES, HEIGHT, LOCI, THETA = 4, 40, 0.1, 30, 10

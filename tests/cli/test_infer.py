@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from benchmarks.simulated import missed_clades
 from coalkit import parse_newick, read_tree
 from coalkit.cli.main import main
+from harness.simulated import missed_clades
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 GENES = EXAMPLES / "gene_trees.tre"

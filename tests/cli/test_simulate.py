@@ -9,9 +9,9 @@ from click.testing import CliRunner
 
 from coalkit import InputOptions, read_haplotypes, read_tree, simulate_haplotypes
 from coalkit.cli.main import main
-from coalkit.haplotypes.loading import load_loci
-from coalkit.haplotypes.phylogeny import perfect_phylogeny
-from tests.haplotypes.files import clades, write
+from coalkit.data.haplotypes.phylogeny import perfect_phylogeny
+from coalkit.data.loading import load_loci
+from tests.data.files import clades, write
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

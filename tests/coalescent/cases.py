@@ -5,9 +5,9 @@ import numpy as np
 from coalkit import parse_newick
 from coalkit.coalescent.engines import compute_probabilities
 from coalkit.coalescent.packing import pack_loci
-from coalkit.parallel import Workers
-from coalkit.trees.gene_tree import GeneTree
-from coalkit.trees.population_tree import build_tree, from_named
+from coalkit.models.gene_tree import GeneTree
+from coalkit.models.population_tree import build_tree, from_named
+from coalkit.runtime.parallel import Workers
 
 EXACT = ("configurations", "compact")
 ROOTS = ("rooted", "unrooted", "partly")

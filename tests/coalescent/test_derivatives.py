@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from coalkit.coalescent.compact import compact_histories, predict_compact_cost
-from coalkit.coalescent.configuration_space import predict_cost
-from coalkit.coalescent.configurations import configuration_probabilities
+from coalkit.coalescent.exact.compact import compact_histories, predict_compact_cost
+from coalkit.coalescent.exact.configuration_space import predict_cost
+from coalkit.coalescent.exact.configurations import configuration_probabilities
 from coalkit.coalescent.histories import evaluate
 from coalkit.coalescent.packing import pack_loci
-from coalkit.coalescent.sampled import Tuning, draw
-from coalkit.parallel import Workers
+from coalkit.coalescent.sampling.engine import Tuning, draw
+from coalkit.runtime.parallel import Workers
 from tests.coalescent.cases import awkward_gene_trees, gene_tree, population_tree, random_population_tree
 
 

@@ -7,13 +7,15 @@ import numpy as np
 import pytest
 
 from coalkit import LimitError, format_newick, parse_newick, simulate_gene_trees
-from coalkit.coalescent import configurations, engines, sampled
+from coalkit.coalescent import engines
 from coalkit.coalescent.engines import ENGINES, compute_probabilities
+from coalkit.coalescent.exact import configurations
 from coalkit.coalescent.packing import pack_loci
-from coalkit.coalescent.sampled import Tuning
-from coalkit.parallel import Workers, start_workers
-from coalkit.trees.gene_tree import GeneTree
-from coalkit.trees.population_tree import build_tree
+from coalkit.coalescent.sampling import engine as sampled
+from coalkit.coalescent.sampling.engine import Tuning
+from coalkit.models.gene_tree import GeneTree
+from coalkit.models.population_tree import build_tree
+from coalkit.runtime.parallel import Workers, start_workers
 from tests.coalescent import twins
 from tests.coalescent.cases import (
     EXACT,
@@ -156,7 +158,7 @@ def test_discordant_trees_on_long_branches(length, root):
 
 
 def test_threads_do_not_change_results(monkeypatch):
-    monkeypatch.setattr(sampled, "MERGERS_PER_CALL", 1)
+    monkeypatch.setattr(sampled, "COALESCENCES_PER_CALL", 1)
     monkeypatch.setattr(configurations, "STEPS_PER_CALL", 1)
     rng = np.random.default_rng(4)
     tree = random_population_tree(rng, 4)

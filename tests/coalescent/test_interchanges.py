@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from coalkit.coalescent.histories import evaluate
-from coalkit.coalescent.interchanges import neighbour_histories
 from coalkit.coalescent.packing import pack_loci
-from coalkit.coalescent.sampled import Tuning, draw
-from coalkit.parallel import Workers
-from coalkit.trees.rearrange import interchange
+from coalkit.coalescent.sampling.engine import Tuning, draw
+from coalkit.coalescent.sampling.interchanges import neighbour_histories
+from coalkit.models.rearrange import interchange
+from coalkit.runtime.parallel import Workers
 from tests.coalescent.cases import awkward_gene_trees, random_population_tree, score
 
 DRAWS = 3000

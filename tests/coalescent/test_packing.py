@@ -8,7 +8,7 @@ from coalkit import LimitError
 from coalkit.coalescent import packing
 from coalkit.coalescent.gene_graphs import LEAF, PAIR
 from coalkit.coalescent.packing import pack_loci
-from coalkit.trees.gene_tree import GeneTree
+from coalkit.models.gene_tree import GeneTree
 from tests.coalescent.cases import ROOTS, gene_tree, random_gene_tree
 from tests.coalescent.twins import binary_trees, joinings
 
@@ -88,7 +88,7 @@ def resolutions(graphs, locus, clade):
         ]
     choices = itertools.product(*(resolutions(graphs, locus, part) for part in parts))
     found = [written(shape, choice) for choice in choices for shape in joinings(range(len(parts)))]
-    assert {text.count("(") for text in found} == {graphs.mergers[here]}
+    assert {text.count("(") for text in found} == {graphs.coalescences[here]}
     return found
 
 

@@ -59,7 +59,7 @@ def binary_trees(gene):
 
 
 def histories(binary, taxon, tree):
-    """Yield each history's branches, the root merger's last, and the share of orderings that are valid."""
+    """Yield each history's branches, the root's last, and the share of orderings that are valid."""
     if not isinstance(binary, frozenset):
         yield (), 1.0
         return
@@ -79,7 +79,7 @@ def _upward(tree, branch):
 
 
 def coefficients(gene, tree):
-    """C(c), by the sorted branches of the mergers."""
+    """C(c), by the sorted branches of the coalescences."""
     table = Counter()
     for binary in binary_trees(gene):
         for branches, share in histories(binary, gene.taxon, tree):

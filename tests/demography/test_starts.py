@@ -7,9 +7,9 @@ from coalkit.demography.sites import find_patterns, resample
 from coalkit.demography.starts import node_times
 from coalkit.demography.tree_search import improve
 from coalkit.formats.newick import parse_newick
-from coalkit.trees.phylogram import Phylogram, from_tree
+from coalkit.models.phylogram import Phylogram, from_tree
 from tests.demography import twins
-from tests.trees.phylograms import path_lengths, random_phylogram, splits, tips_below
+from tests.models.phylograms import path_lengths, random_phylogram, splits, tips_below
 
 
 def test_distances_use_only_the_sites_that_both_sequences_have():

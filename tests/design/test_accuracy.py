@@ -9,10 +9,10 @@ from coalkit.design import certainty, likelihood
 from coalkit.design.accuracy import make_scorer
 from coalkit.design.clade import METHODS, find_clade
 from coalkit.design.input_tree import InputTree
-from coalkit.design.likelihood import Likelihood, _Sampled
+from coalkit.design.likelihood import AncestralLikelihood, _Sampled
 from coalkit.design.pruning import Pruner
 from coalkit.formats.newick import parse_newick
-from coalkit.parallel import Workers
+from coalkit.runtime.parallel import Workers
 from tests.design.twins import brute_force, random_newick, random_tree, reference_json, stay_chance
 
 LARGE = reference_json("large100.json")
@@ -137,7 +137,7 @@ def test_flips_and_masks_match_pruned_trees(method, states):
 def test_gains_over_all_patterns_are_the_exact_differences(joint):
     shape, leaves = clade_of(random_tree(6, 2, zeros=0.1)).shape, np.arange(6)
     patterns, pruner = np.indices([3] * 6, dtype=np.uint8).reshape(6, -1), Pruner(shape, 3, joint)
-    scorer, kept = Likelihood(shape, 3, joint, 1, None, Workers()), leaves % 3 > 0
+    scorer, kept = AncestralLikelihood(shape, 3, joint, 1, None, Workers()), leaves % 3 > 0
     gains = pruner.gains(patterns, pruner.credits(patterns, leaves)[1], np.where(kept, leaves, -1), leaves)
     assert gains == approx(scorer.flips(kept, leaves) - scorer.exact(kept), abs=1e-12)
 
@@ -145,7 +145,7 @@ def test_gains_over_all_patterns_are_the_exact_differences(joint):
 def test_thinned_sites_estimate_the_gains(monkeypatch):
     monkeypatch.setattr(likelihood, "_SEARCH_DRAWS", (200_000, 200_000))
     shape, leaves = clade_of(random_tree(9, 1, mean=0.05)).shape, np.arange(9)
-    scorer, kept = Likelihood(shape, 4, False, 1, None, Workers()), leaves % 3 > 0
+    scorer, kept = AncestralLikelihood(shape, 4, False, 1, None, Workers()), leaves % 3 > 0
     expected = scorer.flips(kept, leaves) - scorer.exact(kept)
     assert _Sampled(shape, 4, False, 1, None, Workers()).flips(kept, leaves) == approx(
         expected, rel=0.15, abs=1e-4

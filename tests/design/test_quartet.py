@@ -9,7 +9,7 @@ from scipy.linalg import expm
 
 from coalkit import InputError, LimitError, design_branches, design_quartet
 from coalkit.design import parsimony_outcome
-from coalkit.design.parsimony_outcome import Outcome, outcome
+from coalkit.design.parsimony_outcome import ParsimonyOutcome, outcome
 from coalkit.design.site_support import site_model
 from coalkit.formats.newick import parse_newick
 from tests.design.twins import reference_rows
@@ -24,7 +24,7 @@ def quartet_of(row, **question):
 def test_reference_chances(row):
     result = quartet_of(row, sites=int(row["N"]))
     assert result.support == approx([row["s1"], row["s2"], row["s3"]], abs=1e-11)
-    assert result.outcome == approx([row[name] for name in Outcome._fields], abs=1e-9)
+    assert result.outcome == approx([row[name] for name in ParsimonyOutcome._fields], abs=1e-9)
     assert result.consistent == (row["s1"] > max(row["s2"], row["s3"]))
 
 

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from coalkit.errors import InputError
-from verification.fuzz import PARSERS, read
+from harness.parsers import PARSERS, read
 
 
 def damage(text, generator):

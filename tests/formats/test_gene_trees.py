@@ -8,7 +8,7 @@ import pytest
 from coalkit.errors import InputError
 from coalkit.formats.gene_trees import read_gene_trees
 from coalkit.formats.newick import format_newick, parse_newick
-from coalkit.trees.tree import Tree
+from coalkit.models.tree import Tree
 
 MAP = {"a2": "A", "a1": "A", "a3": "A", "b1": "B", "c1": "C", "unused": "D"}
 

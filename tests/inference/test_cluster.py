@@ -15,9 +15,9 @@ from click.testing import CliRunner
 
 import coalkit
 from coalkit.cli.main import main
-from coalkit.inference import resuming
-from coalkit.report.files import to_json
-from coalkit.storage import CHECKPOINT_NAME, Checkpoint
+from coalkit.inference.search import resuming
+from coalkit.report.folder import to_json
+from coalkit.runtime.storage import CHECKPOINT_NAME, Checkpoint
 
 # Short inner branches keep several rootings and regrafts in play, and those are what workers are sent.
 TREE = "(((A:.3,B:.3):.03,C:.3):.03,(D:.3,E:.3):.03);"

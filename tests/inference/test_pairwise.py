@@ -10,20 +10,21 @@ import pytest
 
 from coalkit import InputError, LimitError, infer, parse_newick, simulate_haplotypes
 from coalkit.coalescent.engines import compute_probabilities
+from coalkit.data.counts import Count
+from coalkit.data.loading import LoadedLoci
+from coalkit.evidence.gene_trees.dataset import Dataset
+from coalkit.evidence.gene_trees.replicates import draw_genealogy
+from coalkit.evidence.interface import Unknown
 from coalkit.formats.input_kind import InputKind
-from coalkit.haplotypes.loading import LoadedLoci
-from coalkit.inference import pairwise, pairwise_fit
-from coalkit.inference.identifiability import ONLY_THE_SUM, UNBOUNDED
-from coalkit.inference.pairwise_fit import PAIR_TREE, fit_pair
-from coalkit.inference.pairwise_joining import Pairs, fit_branches, join
-from coalkit.inference.pairwise_loci import binary_forest, binary_pair_loci, pair_loci
-from coalkit.inference.replicates import draw_genealogy
-from coalkit.inference.sample import Sample
-from coalkit.parallel import Workers
-from coalkit.trees.gene_tree import GeneTree
-from coalkit.trees.gene_tree_edits import contract
-from coalkit.trees.joining import path_lengths
-from coalkit.trees.population_tree import from_named
+from coalkit.inference.pairwise import fit as pairwise_fit
+from coalkit.inference.pairwise.fit import PAIR_TREE, fit_pair
+from coalkit.inference.pairwise.joining import Pairs, fit_branches, join
+from coalkit.inference.pairwise.loci import binary_forest, binary_pair_loci, pair_loci
+from coalkit.models.gene_tree import GeneTree
+from coalkit.models.gene_tree_edits import contract
+from coalkit.models.joining import path_lengths
+from coalkit.models.population_tree import from_named
+from coalkit.runtime.parallel import Workers
 
 # Far from a clock: the middle of this tree is on D's branch.
 TRUTH = "(((A:0.1,B:0.2):0.15,C:0.1):0.1,(D:0.9,E:0.1):0.1);"
@@ -65,7 +66,7 @@ def true_lengths(newick):
 
 
 def as_sample(trees, num_populations):
-    return Sample(num_populations, trees, 1, np.arange(len(trees)), {})
+    return Dataset(num_populations, trees, 1, np.arange(len(trees)), {})
 
 
 def log_probabilities(loci, engine):
@@ -81,10 +82,10 @@ def test_compiled_packing_matches_the_plain_one():
         trees.append(
             contract(tree, np.arange(len(tree.parent)) == len(tree.parent) - 2) if seed % 3 == 1 else tree
         )
-    sample = as_sample(trees, 5)
+    dataset = as_sample(trees, 5)
     for pair in itertools.combinations(range(5), 2):
-        fast = binary_pair_loci(binary_forest(sample), pair, 1)
-        plain = pair_loci(sample, pair, 5, generator)[0]
+        fast = binary_pair_loci(binary_forest(dataset), pair, 1)
+        plain = pair_loci(dataset, pair, 5, generator)[0]
         assert log_probabilities(fast, "compact") == pytest.approx(log_probabilities(plain, "compact"))
 
 
@@ -104,7 +105,7 @@ def test_dense_products_match_the_other_exact_engine(rooted):
 def test_a_sampled_fit_is_within_its_reported_error(newick, monkeypatch):
     loci = as_sample(gene_trees(newick, [15, 15], 60), 2).loci
     exact = fit_pair(loci, 1e12, 1)
-    monkeypatch.setattr(pairwise_fit, "EXACT_STEPS_PER_MERGER", 0)
+    monkeypatch.setattr(pairwise_fit, "EXACT_STEPS_PER_COALESCENCE", 0)
     fits = [fit_pair(loci, 0, seed) for seed in range(12)]
     error = np.sqrt(np.linalg.inv(exact.information).sum())
     actual = np.sqrt(np.mean([(fit.length.sum() - exact.length.sum()) ** 2 for fit in fits])) / error
@@ -156,7 +157,7 @@ def test_the_result_does_not_depend_on_threads(monkeypatch):
     monkeypatch.setattr(pairwise_fit, "MOST_HISTORIES", 0)
     trees = gene_trees(TRUTH, [5] * 5, 30)
     alone = run(trees)
-    assert alone.summary[pairwise.SAMPLED_PAIRS] == 10 and alone.summary[pairwise.SAMPLING_ERROR] > 0
+    assert alone.summary[Count.SAMPLED_PAIRS] == 10 and alone.summary[Count.PAIR_ERROR] > 0
     with ThreadPoolExecutor(3) as executor:
         assert run(trees, threads=2).branches == run(trees, executor=executor).branches == alone.branches
 
@@ -171,7 +172,7 @@ def test_an_unbounded_length_is_left_out(most_histories, monkeypatch, caplog):
     monkeypatch.setattr(pairwise_fit, "MOST_HISTORIES", most_histories)
     result = run(gene_trees("(((A:0.2,B:0.2):0.2,C:0.4):0.2,D:20);", [4] * 4, 150, rooted=True))
     branches = by_clade(result)
-    assert (branches["D"].length, branches["D"].note) == (None, UNBOUNDED)
+    assert (branches["D"].length, branches["D"].note) == (None, Unknown.UNBOUNDED)
     assert branches["ABC"].length == pytest.approx(0.2, abs=0.1) and branches["AB"].support > 0.9
     assert np.isnan(result.distances[0, 3]) and "too far apart" in caplog.text
 
@@ -185,14 +186,16 @@ def test_stand_ins_give_no_support():
 def test_unrooted_quartets_do_not_tell_the_root():
     result = run(gene_trees("((A:0.2,B:0.2):0.2,(C:0.2,D:0.2):0.2);", [2] * 4, 600))
     branches = by_clade(result)
-    assert result.root == "unidentified" and branches["AB"].note == branches["CD"].note == ONLY_THE_SUM
+    assert (
+        result.root == "unidentified" and branches["AB"].note == branches["CD"].note == Unknown.ONLY_THE_SUM
+    )
     assert branches["A"].length == pytest.approx(0.2, abs=0.1)
 
 
 def test_a_pair_that_no_locus_holds(caplog):
     newick = "((A:0.2,B:0.2):0.3,(C:0.2,D:0.2):0.3);"
     result = run(gene_trees(newick, [5, 5, 5, 0], 100) + gene_trees(newick, [0, 5, 5, 5], 100))
-    assert {"AB", "CD"} < by_clade(result).keys() and result.summary[pairwise.MISSING_PAIRS] == 1
+    assert {"AB", "CD"} < by_clade(result).keys() and result.summary[Count.MISSING_PAIRS] == 1
     assert np.isnan(result.distances[0, 3]) and "share no informative locus" in caplog.text
 
 

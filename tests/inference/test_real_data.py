@@ -1,8 +1,8 @@
 """The public data sets give the trees that the literature reports."""
 
 import coalkit
-from benchmarks.simulated import clade_lengths, wrong_splits
 from coalkit import InputOptions, parse_newick
+from harness.simulated import clade_lengths, wrong_splits
 
 AFRICA, EUROPE, EAST_ASIA = {"YRI", "LWK"}, {"CEU", "TSI", "FIN", "GBR", "IBS"}, {"CHB", "CHS", "JPT"}
 
@@ -19,7 +19,11 @@ def test_primates(shared_data):
         "(Sloth,(Horse,((Tree_Shrew,(Rat,Rabbit)),((Galago,Mouse_Lemur),"
         "(Tarsier,(Marmoset,(Macaque,(Orangutan,(Gorilla,(Human,Chimpanzee))))))))));"
     )
-    weak = [set(branch.populations) for branch in result.branches if (branch.support or 1) < 0.95]
+    supports = {
+        branch.populations: branch.support for branch in result.branches if branch.support is not None
+    }
+    weak = [clade for clade, support in supports.items() if support < 0.95]
+    assert len(supports) == 11
     assert all(clade in clades(expected) or "Tree_Shrew" in clade for clade in clades(result.tree))
     assert all("Tree_Shrew" in clade for clade in weak)
     assert 0.55 < clade_lengths(result.tree)[frozenset(("Human", "Chimpanzee"))] < 0.7

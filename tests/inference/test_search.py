@@ -3,22 +3,26 @@
 import itertools
 import math
 
+import msprime
 import numpy as np
 import pytest
 from scipy.optimize import minimize
 
 import coalkit
-from benchmarks.simulated import (
+from coalkit import InputError, format_newick, parse_newick
+from coalkit.data.counts import Count
+from coalkit.data.haplotypes.locus import Locus
+from coalkit.evidence.gene_trees import evidence as gene_tree_evidence
+from coalkit.evidence.gene_trees.dataset import prepare_dataset
+from coalkit.evidence.gene_trees.evidence import GeneTreeEvidence
+from coalkit.models.gene_tree_edits import restrict
+from harness.simulated import (
     clade_lengths,
     loaded_gene_trees,
     loaded_haplotypes,
     missed_clades,
     random_tree,
 )
-from coalkit import InputError, format_newick, parse_newick
-from coalkit.coalescent.packing import pack_loci
-from coalkit.inference import exploring, problem, search
-from coalkit.trees.gene_tree_edits import restrict
 
 
 def infer(gene_trees, rooted=True, **settings):
@@ -79,9 +83,11 @@ def test_a_flat_likelihood_is_searched_to_its_top(seed):
 def test_screening_on_a_share_of_the_loci_keeps_the_best_root(truth, gene_trees, monkeypatch):
     start = parse_newick("(A,(B,((C,D),E)));")
     whole = infer(gene_trees, rooted=False, start=start)
-    monkeypatch.setattr(problem, "PILOT_LOCI", 10)
-    sizes, fit_all = set(), exploring.fit_all
-    monkeypatch.setattr(exploring, "fit_all", lambda *task: sizes.add(len(task[0].loci)) or fit_all(*task))
+    monkeypatch.setattr(gene_tree_evidence, "PILOT_LOCI", 10)
+    sizes, fit_all = set(), GeneTreeEvidence.fit_all
+    monkeypatch.setattr(
+        GeneTreeEvidence, "fit_all", lambda *task: sizes.add(task[0].num_blocks) or fit_all(*task)
+    )
     for screened in (infer(gene_trees, rooted=False, start=start), infer(gene_trees, rooted=False)):
         assert missed_clades(screened.tree, truth) == 0
         assert screened.log_likelihood == pytest.approx(
@@ -94,10 +100,10 @@ def test_screening_on_a_share_of_the_loci_keeps_the_best_root(truth, gene_trees,
     "settings", [{}, {"clock": True}, {"outgroup": "E"}], ids=["free", "clock", "outgroup"]
 )
 def test_a_population_may_be_absent_from_the_screened_loci(truth, gene_trees, monkeypatch, settings):
-    monkeypatch.setattr(problem, "PILOT_LOCI", 10)
+    monkeypatch.setattr(gene_tree_evidence, "PILOT_LOCI", 10)
     loaded = loaded_gene_trees(gene_trees, rooted=True)
     loaded.gene_trees[::3] = [restrict(each, each.taxon != 0) for each in loaded.gene_trees[::3]]
-    assert not problem.Problem(pack_loci(loaded.gene_trees, 5), 1).pilot.most_sampled[0]
+    assert not prepare_dataset(loaded, 1, None, None).thinned(3).loci.graphs.lineages[:, 0].any()
     assert missed_clades(coalkit.infer(loaded, seed=1, bootstrap=0, **settings).tree, truth) == 0
 
 
@@ -192,7 +198,7 @@ def test_bounds_hold(gene_trees):
     assert (min(lengths), max(lengths)) == pytest.approx((0.35, 0.6))
 
 
-def test_lengths_that_cannot_be_told_are_left_out():
+def test_lengths_that_cannot_be_identified_are_left_out():
     result = infer(["(((A,B),C),D);"] * 20 + ["(((A,C),B),D);"] * 5, bootstrap=100)
     branches = by_clade(result)
     assert [branches[name].length for name in ("A", "B", "C", "D", "ABC")] == [None] * 5
@@ -207,11 +213,11 @@ def test_four_unrooted_leaves_cannot_tell_the_root():
     genes = ["((A,B),(C,D));"] * 40 + ["((A,C),(B,D));"] * 10 + ["((A,D),(B,C));"] * 10
     result = infer(genes, rooted=False, bootstrap=200)
     assert (result.root, result.root_support) == ("unidentified", None)
-    told = [branch.length for branch in result.branches if branch.length is not None] or [
+    known = [branch.length for branch in result.branches if branch.length is not None] or [
         result.length_through_root
     ]
-    assert told == pytest.approx([math.log(2)], abs=0.01)
-    assert max(branch.support or 0 for branch in result.branches) > 0.99
+    assert known == pytest.approx([math.log(2)], abs=0.01)
+    assert max(branch.support for branch in result.branches if branch.support is not None) > 0.99
     assert len(result.best_trees) <= 3
 
 
@@ -268,7 +274,40 @@ def test_a_given_tree_may_be_unrooted_or_larger(gene_trees, truth):
     assert "Other" not in format_newick(result.tree)
 
 
-def test_a_large_search_does_not_stall_while_it_climbs(truth, gene_trees, monkeypatch):
-    monkeypatch.setattr(problem, "LARGE_ROUND_MERGERS", 1)
-    monkeypatch.setattr(search, "MOST_STALLS", 0)
-    assert missed_clades(infer(gene_trees, start=parse_newick("((((E,A),C),B),D);")).tree, truth) == 0
+@pytest.mark.parametrize("kind", ["gene trees", "tree sequences", "haplotypes"])
+@pytest.mark.parametrize("method", ["ml", "pairwise"])
+def test_max_haplotypes_applies_to_every_input(kind, method, truth, tmp_path):
+    sizes = {"haplotypes": 4, "num_loci": 12, "seed": 1}
+    if kind == "gene trees":
+        data = coalkit.simulate_gene_trees(truth, **sizes)
+    elif kind == "haplotypes":
+        data = loaded_haplotypes(coalkit.simulate_haplotypes(truth, theta=20, **sizes), truth)
+    else:
+        islands = msprime.Demography.island_model([1] * 3, 0.5)
+        samples = dict.fromkeys(range(3), 2)
+        data = tmp_path / "in.trees"
+        msprime.sim_ancestry(
+            samples, demography=islands, sequence_length=50, recombination_rate=0.02, random_seed=1
+        ).dump(data)
+    result = coalkit.infer(data, method=method, max_haplotypes=2, bootstrap=0, seed=1)
+    assert (result.summary[Count.SUBSAMPLE_SIZE], result.summary[Count.SUBSAMPLES]) == (2, 2)
+
+
+def test_haplotypes_are_held_to_the_limit_on_leaves():
+    wide = Locus("wide", np.arange(10_002) % 2, (), np.eye(3, 10_002, dtype=np.int8), np.ones(3, dtype=bool))
+    with pytest.raises(coalkit.LimitError, match="10,002 leaves"):
+        coalkit.infer(loaded_haplotypes([wide], parse_newick("(A,B);")), max_haplotypes=10_000)
+
+
+@pytest.mark.parametrize(
+    ("settings", "flag"),
+    [
+        ({"method": "pairwise", "best_trees": 3}, "--best-trees"),
+        ({"method": "pairwise", "keep_outliers": True}, "--keep-outliers"),
+        ({"method": "pairwise", "check_fit": True}, "--check-fit"),
+        ({"correct_bias": False}, "--no-correct-bias"),
+    ],
+)
+def test_an_option_without_effect_is_named(gene_trees, settings, flag):
+    idle = [each for each in infer(gene_trees[:30], **settings).warnings if "no effect" in each]
+    assert [each.split()[0] for each in idle] == [flag]

@@ -1,4 +1,4 @@
-"""Support, intervals, the comparison of candidates, the check of fit and wild loci."""
+"""Support, intervals, the comparison of candidates, the check of fit and outliers."""
 
 import math
 
@@ -7,11 +7,11 @@ import pytest
 from scipy import stats
 
 import coalkit
-from benchmarks.simulated import clade_lengths, loaded_gene_trees, random_tree, shuffled
 from coalkit import parse_newick
-from coalkit.inference.sample import find_blocks
-from coalkit.inference.uncertainty import student_quantile
-from verification.model_violations import TREE, with_gene_flow
+from coalkit.evidence.gene_trees.dataset import find_blocks
+from coalkit.inference.assessment.resampling import student_quantile
+from harness.gene_flow import TREE, with_gene_flow
+from harness.simulated import clade_lengths, loaded_gene_trees, random_tree, shuffled
 
 
 def triples(first, second, third):
@@ -54,9 +54,9 @@ def test_blocks_shrink_when_there_would_be_too_few():
     assert list(find_blocks([None] * 3)) == [0, 1, 2]
 
 
-@pytest.mark.parametrize("degrees", [5, 19, 200])
+@pytest.mark.parametrize("degrees", [1, 2, 5, 19, 200])
 def test_student_quantile(degrees):
-    assert student_quantile(0.975, degrees) == pytest.approx(stats.t.ppf(0.975, degrees), rel=0.01)
+    assert student_quantile(0.975, degrees) == pytest.approx(stats.t.ppf(0.975, degrees), rel=1e-9)
 
 
 def test_candidates_are_tested_and_their_loci_listed():
@@ -80,20 +80,39 @@ def test_misfit_points_to_gene_flow_and_not_without_it():
     assert {"B", "C"} <= set(found.worst_populations)
 
 
-def test_wild_loci_are_left_out_of_the_fit_but_not_the_likelihood():
+def test_outliers_are_left_out_of_the_fit_but_not_the_likelihood():
     truth, generator = random_tree(16, 10, seed=1), np.random.default_rng(1)
-    tame = coalkit.simulate_gene_trees(truth, haplotypes=1, num_loci=120, seed=1)
-    genes = [shuffled(tree, generator) for tree in tame[:3]] + tame[3:]
+    ordinary = coalkit.simulate_gene_trees(truth, haplotypes=1, num_loci=120, seed=1)
+    genes = [shuffled(tree, generator) for tree in ordinary[:3]] + ordinary[3:]
 
     def run(trees, **settings):
         return coalkit.infer(
             loaded_gene_trees(trees, rooted=True), tree=truth, seed=1, bootstrap=0, **settings
         )
 
-    clean, robust, plain = run(tame[3:]), run(genes), run(genes, keep_outliers=True)
+    clean, robust, plain = run(ordinary[3:]), run(genes), run(genes, keep_outliers=True)
     assert (clean.outliers, robust.outliers, plain.outliers) == ((), ("tree 1", "tree 2", "tree 3"), ())
     assert clade_lengths(robust.tree) == pytest.approx(clade_lengths(clean.tree), rel=0.02, nan_ok=True)
-    told = ~np.isnan(clean.tree.length)
-    assert plain.tree.length[told].sum() < 0.85 * clean.tree.length[told].sum()
+    known = ~np.isnan(clean.tree.length)
+    assert plain.tree.length[known].sum() < 0.85 * clean.tree.length[known].sum()
     assert robust.num_loci == 120
     assert robust.log_likelihood < plain.log_likelihood < clean.log_likelihood
+
+
+def test_with_outliers_every_listed_log_likelihood_is_that_trees_own():
+    truth, generator = random_tree(10, 14, seed=2), np.random.default_rng(1)
+    genes = coalkit.simulate_gene_trees(truth, haplotypes=1, num_loci=120, seed=1)
+    genes[:3] = [shuffled(tree, generator) for tree in genes[:3]]
+    # A bound keeps every length in the Newick, where `prob` can read it.
+    loaded = loaded_gene_trees(genes, rooted=True)
+    searched = coalkit.infer(loaded, seed=1, bootstrap=0, max_length=8)
+    trees = [parse_newick(each.tree) for each in searched.best_trees]
+    compared = coalkit.infer(loaded, tree=trees, seed=1, bootstrap=0, max_length=8)
+    assert searched.outliers and compared.outliers == searched.outliers
+    assert compared.log_likelihood == pytest.approx(compared.candidates[0].log_likelihood)
+    for listed in (searched.best_trees, compared.candidates):
+        for each in listed:
+            own = coalkit.gene_tree_probabilities(genes, tree=parse_newick(each.tree)).log_likelihood
+            assert each.log_likelihood == pytest.approx(own, abs=0.05 + 4 * each.standard_error)
+            assert each.difference == pytest.approx(each.log_likelihood - listed[0].log_likelihood)
+        assert max(abs(each.difference - each.difference_without_outliers) for each in listed) > 1

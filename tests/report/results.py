@@ -7,8 +7,8 @@ import numpy as np
 from coalkit.formats.newick import format_newick
 from coalkit.inference.estimate import Estimate
 from coalkit.inference.result import Candidate, Inference, Misfit, MisfitPair, RankedTree
-from coalkit.trees.population_tree import build_tree, to_named
-from coalkit.trees.rearrange import adjacent_rootings, interchange
+from coalkit.models.population_tree import build_tree, to_named
+from coalkit.models.rearrange import adjacent_rootings, interchange
 
 AWKWARD_NAMES = ("O'Brien", '<script>alert("x")</script>', "$a_1$ & $b$", "São Tomé", "=1+1", "pop-1", "7")
 
@@ -25,7 +25,6 @@ def made_result(names, *, unknown=(), seed=1, **changes):
     intervals[list(unknown)] = np.nan
     estimate = Estimate(
         tree,
-        tree.length,
         "estimated",
         unknown=dict.fromkeys(unknown, "the branch never holds two lineages"),
         support=np.minimum(random.uniform(0.6, 1.6, len(tree.length)), 1),
@@ -55,10 +54,12 @@ def made_result(names, *, unknown=(), seed=1, **changes):
         summary={"records read": 12345, "records left out: failed a filter": 17, "loci used": 3},
         warnings=(f"{names[1]} looks odd.",),
         locus_log_likelihoods=(-1.0, -2.0, -3.0),
-        best_trees=tuple(RankedTree(each, -6.0 - rank, -rank, 0.1) for rank, each in enumerate(newicks)),
+        best_trees=tuple(
+            RankedTree(each, -6.0 - rank, -rank, 0.1, -rank) for rank, each in enumerate(newicks)
+        ),
         candidates=(
-            Candidate(newicks[0], -6.0, 0.25, 0.0, 1.0, ("first",), (-1.0, -2.0, -3.0)),
-            Candidate(newicks[-1], -9.0, 0.25, -3.0, 0.0, ("<second>",), (-5.0, -1.0, -3.0)),
+            Candidate(newicks[0], -6.0, 0.25, 0.0, 0.0, 1.0, ("first",), (-1.0, -2.0, -3.0)),
+            Candidate(newicks[-1], -9.0, 0.25, -3.0, -3.0, 0.0, ("<second>",), (-5.0, -1.0, -3.0)),
         )[: 2 * (count > 2)],
         misfit=Misfit(z + z.T, 4.5, (MisfitPair(worst, 6.5),), worst) if count > 2 else None,
     )

@@ -3,8 +3,8 @@ from xml.etree import ElementTree
 import jinja2
 
 import coalkit
+from coalkit.drawing.style import inline_svg, new_figure, to_pdf, to_svg
 from coalkit.report import page
-from coalkit.report.figures import inline_svg, new_figure, to_pdf, to_svg
 
 NAME = '<b>"A" & $x^$'
 

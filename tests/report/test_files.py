@@ -11,8 +11,8 @@ import pytest
 
 import coalkit
 from coalkit.errors import InputError
-from coalkit.report.files import check_output, to_json, write_result
-from coalkit.storage import Checkpoint
+from coalkit.report.folder import check_output, to_json, write_result
+from coalkit.runtime.storage import Checkpoint
 
 
 def write(folder, files, force=False, inputs=()):

@@ -18,10 +18,11 @@ from click.testing import CliRunner
 
 import coalkit
 from coalkit.cli.main import main
-from coalkit.report.inference import inference_files
-from coalkit.report.inference_figures import misfit_figure, tree_figure
-from coalkit.report.inference_methods import cited_papers, methods_paragraph
-from coalkit.report.inference_text import describe_change, format_support
+from coalkit.models.branch import format_support
+from coalkit.report.inference.figures import misfit_figure
+from coalkit.report.inference.files import inference_files
+from coalkit.report.inference.methods import cited_papers, methods_paragraph
+from coalkit.report.inference.text import describe_change
 from tests.report.results import AWKWARD_NAMES, made_result
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -119,7 +120,7 @@ def test_tables_hold_the_results_numbers(result, files):
 
 
 def test_bars_span_the_intervals(result):
-    axes = tree_figure(result).axes[0]
+    axes = result.figure().axes[0]
     (bars,) = (each for each in axes.collections if each.get_label() == "95% interval")
     widths = [high - low for low, high in (each.interval for each in result.branches) if low is not None]
     assert [end[0] - start[0] for start, end in bars.get_segments()] == pytest.approx(widths)

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
+from coalkit.drawing.style import new_figure, to_svg
+from coalkit.drawing.tree import draw_tree, tree_height
 from coalkit.formats.newick import parse_newick
-from coalkit.report.figures import new_figure, to_svg
-from coalkit.report.tree_drawing import draw_tree, tree_height
 from tests.design.twins import random_tree
 
 

@@ -7,7 +7,7 @@ import pytest
 from scipy.special import exp1
 
 from coalkit import InputError, parse_newick, simulate_gene_trees, simulate_haplotypes
-from coalkit.haplotypes.phylogeny import perfect_phylogeny
+from coalkit.data.haplotypes.phylogeny import perfect_phylogeny
 
 
 def assert_mean(values, expected):

@@ -74,9 +74,9 @@ def command(alignment: Path, as_json: bool, output: Path | None, force: bool, **
     With -o, a run that is stopped resumes when the same command is given again.
     """
     from coalkit.demography.estimate import estimate_demography
-    from coalkit.report.demography import result_files, summary_text
-    from coalkit.report.files import check_output, to_json, write_result
-    from coalkit.storage import Checkpoint
+    from coalkit.report.demography.files import result_files, summary_text
+    from coalkit.report.folder import check_output, to_json, write_result
+    from coalkit.runtime.storage import Checkpoint
 
     check_output(output, force)
     result = estimate_demography(alignment, checkpoint=output, **settings)

@@ -11,7 +11,7 @@ from coalkit.cli import options
 from coalkit.cli.messages import print_result
 
 if TYPE_CHECKING:
-    from coalkit.report.design_text import Summary
+    from coalkit.report.design.text import Summary
 
 _METHOD = click.Choice(
     ["fitch_unambiguous", "fitch_ambiguous", "marginal_ml", "joint_ml"], case_sensitive=False
@@ -94,7 +94,7 @@ def quartet(as_json: bool, output: Path | None, force: bool, **given: Any) -> No
     """The chance that parsimony finds the true tree AB|CD."""
     from coalkit.design.branches import design_branches
     from coalkit.design.quartet import design_quartet
-    from coalkit.report.design_text import branches_summary, quartet_summary
+    from coalkit.report.design.text import branches_summary, quartet_summary
 
     run = _Run("quartet", given, as_json, output, force)
     shape = run.settings.keys() & {"leaves", "middle", "tree", "scale"}
@@ -131,7 +131,7 @@ def accuracy(as_json: bool, output: Path | None, force: bool, **given: Any) -> N
     TREE is rooted, with lengths in substitutions per site.
     """
     from coalkit.design.accuracy import design_accuracy
-    from coalkit.report.design_text import accuracy_summary
+    from coalkit.report.design.text import accuracy_summary
 
     run = _Run("accuracy", given, as_json, output, force)
     result = design_accuracy(**run.settings)
@@ -170,7 +170,7 @@ def select(as_json: bool, output: Path | None, force: bool, **given: Any) -> Non
     TREE is rooted, with lengths in substitutions per site.
     """
     from coalkit.design.select import design_select
-    from coalkit.report.design_text import selection_summary
+    from coalkit.report.design.text import selection_summary
 
     run = _Run("select", given, as_json, output, force)
     result = design_select(**run.settings)
@@ -183,7 +183,7 @@ class _Run:
     def __init__(
         self, name: str, given: dict[str, Any], as_json: bool, output: Path | None, force: bool
     ) -> None:
-        from coalkit.report.files import check_output
+        from coalkit.report.folder import check_output
 
         check_output(output, force)
         self.settings = {option: value for option, value in given.items() if value not in (None, ())}
@@ -196,11 +196,11 @@ class _Run:
         files: Callable[[ModuleType], dict[str, str | bytes]],
     ) -> None:
         """`files` is given the report module, which is slow to import and so waits until it is needed."""
-        from coalkit.report.files import to_json, write_result
+        from coalkit.report.folder import to_json, write_result
 
         print_result(to_json(result) if self._as_json else summary.as_text())
         if self._output is not None:
-            from coalkit.report import design
+            from coalkit.report.design import files as report
 
             write_result(
                 self._output,
@@ -209,6 +209,6 @@ class _Run:
                 options=self.settings,
                 seed=result.get("seed"),
                 inputs=[self.settings.get("tree"), self.settings.get("matrix")],
-                files=files(design),
+                files=files(report),
                 force=self._force,
             )

@@ -11,7 +11,7 @@ from coalkit.cli.input_options import input_files, input_options, side_files
 from coalkit.cli.messages import print_result
 
 if TYPE_CHECKING:
-    from coalkit.haplotypes.options import InputOptions
+    from coalkit.data.options import InputOptions
 
 _COLUMNS = (
     "name",
@@ -39,10 +39,10 @@ def command(
     INPUT is anything that `coalkit infer` reads. Leaves are named by their population, and each tree
     is marked [&R] if its root is known, or [&U] if not.
     """
+    from coalkit.data.gene_trees import build_gene_trees
     from coalkit.formats.newick import format_newick
     from coalkit.formats.table import format_table
-    from coalkit.haplotypes.gene_trees import build_gene_trees
-    from coalkit.report.files import check_output, to_json, write_result
+    from coalkit.report.folder import check_output, to_json, write_result
 
     check_output(output, force)
     built = build_gene_trees(inputs, options=input_options)

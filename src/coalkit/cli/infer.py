@@ -11,7 +11,7 @@ from coalkit.cli.input_options import input_files, input_options, side_files
 from coalkit.cli.messages import print_result
 
 if TYPE_CHECKING:
-    from coalkit.haplotypes.options import InputOptions
+    from coalkit.data.options import InputOptions
 
 
 @click.command("infer")
@@ -61,7 +61,7 @@ if TYPE_CHECKING:
     default=True,
     help="Whether to correct lengths from haplotypes by simulation.  [default: correct]",
 )
-@click.option("--keep-outliers", is_flag=True, help="Fit every locus, even the wild ones.")
+@click.option("--keep-outliers", is_flag=True, help="Fit every locus, even the outliers.")
 @click.option(
     "--max-haplotypes",
     type=int,
@@ -105,8 +105,9 @@ def command(
     Newick or NEXUS; - is standard input. The tree is printed as Newick, with lengths in coalescent
     units and support as node labels. With -o, a killed search resumes when it is run again.
     """
-    from coalkit.inference.infer import clear_checkpoint, infer
-    from coalkit.report.files import check_output, to_json
+    from coalkit.inference.infer import infer
+    from coalkit.report.folder import check_output, to_json
+    from coalkit.runtime.storage import Checkpoint
 
     if population_size is not None:
         from coalkit.formats.demes_model import check_population_size
@@ -126,7 +127,7 @@ def command(
     )
     print_result(to_json(result.to_dict()) if as_json else result.newick)
     if output is not None:
-        from coalkit.report.inference import write_inference
+        from coalkit.report.inference.files import write_inference
 
         write_inference(
             result,
@@ -136,4 +137,4 @@ def command(
             options={**asdict(input_options), **settings},
             force=force,
         )
-        clear_checkpoint(output)
+        Checkpoint(output, {}).clear()

@@ -9,7 +9,7 @@ import click
 from coalkit.cli import options as shared
 
 if TYPE_CHECKING:
-    from coalkit.haplotypes.options import InputOptions
+    from coalkit.data.options import InputOptions
 
 Command = Callable[..., Any]
 
@@ -93,7 +93,7 @@ def _gathering(names: list[str]) -> Callable[[Command], Command]:
     def decorate(function: Command) -> Command:
         @functools.wraps(function)
         def gather(**arguments: Any) -> Any:
-            from coalkit.haplotypes.options import InputOptions
+            from coalkit.data.options import InputOptions
 
             given = {name: arguments.pop(name) for name in names}
             return function(input_options=InputOptions(**given), **arguments)

@@ -12,8 +12,8 @@ from coalkit.cli.input_options import side_files, vcf_options
 from coalkit.cli.messages import print_result
 
 if TYPE_CHECKING:
-    from coalkit.haplotypes.locus_survey import LocusSurvey
-    from coalkit.haplotypes.options import InputOptions
+    from coalkit.data.haplotypes.locus_survey import LocusSurvey
+    from coalkit.data.options import InputOptions
 
 
 @click.command("loci")
@@ -30,10 +30,10 @@ def command(
     These are the loci that `coalkit infer` uses with the same options. A table on stderr shows how
     many loci other thresholds would leave.
     """
+    from coalkit.data.haplotypes.locus_survey import choose_loci
     from coalkit.formats.bed import Interval, format_bed
     from coalkit.formats.table import format_table
-    from coalkit.haplotypes.locus_survey import choose_loci
-    from coalkit.report.files import check_output, to_json, write_result
+    from coalkit.report.folder import check_output, to_json, write_result
 
     check_output(output, force)
     survey = choose_loci(inputs, options=input_options)

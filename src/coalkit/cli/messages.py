@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from coalkit.progress import STATUS_LOGGER
+from coalkit.runtime.progress import STATUS_LOGGER
 
 if TYPE_CHECKING:
     from rich.status import Status

@@ -57,7 +57,7 @@ def command(
     """
     from coalkit.formats.table import format_table
     from coalkit.inference.probability import gene_tree_probabilities
-    from coalkit.report.files import check_output, to_json, write_result
+    from coalkit.report.folder import check_output, to_json, write_result
 
     check_output(output, force)
     found = gene_tree_probabilities(

@@ -10,7 +10,7 @@ from coalkit.cli import options
 from coalkit.cli.messages import print_result
 
 if TYPE_CHECKING:
-    from coalkit.trees.tree import Tree
+    from coalkit.models.tree import Tree
 
 _RATE = click.FloatRange(min=0)
 
@@ -67,9 +67,9 @@ def command(
     to the folder instead, with its panel and a BED file of its loci.
     """
     from coalkit.formats.tree_files import read_tree
-    from coalkit.report.files import check_output, to_json, write_result
+    from coalkit.report.folder import check_output, to_json, write_result
+    from coalkit.runtime.storage import choose_seed
     from coalkit.simulation.haplotypes import DEFAULT_LOCUS_LENGTH
-    from coalkit.storage import choose_seed
 
     if theta is None and (recombination or locus_length):
         raise click.UsageError("--recombination and --locus-length apply to haplotypes; add --theta.")

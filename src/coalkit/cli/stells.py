@@ -66,7 +66,7 @@ def command(
     ones, never STELLS2's approximation. A search also writes GENEFILE-nearopt.trees.
     """
     from coalkit.inference.stells import run_stells
-    from coalkit.storage import write_whole
+    from coalkit.runtime.storage import write_whole
 
     if shortcuts := [f"-{name[-1]}" for name, value in speed.items() if value is not None]:
         _log.info(f"Ignoring {' '.join(shortcuts)}: STELLS's shortcuts for speed are unnecessary here.")

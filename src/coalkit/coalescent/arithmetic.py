@@ -6,8 +6,8 @@ The functions that take `logarithmic` let one kernel serve both; the compiler ho
 
 import math
 
-from coalkit.jit import lean_kernel
-from coalkit.trees.population_tree import PopulationTree
+from coalkit.models.population_tree import PopulationTree
+from coalkit.runtime.compilation.jit import lean_kernel
 
 
 @lean_kernel

@@ -10,24 +10,24 @@ from functools import partial
 import numpy as np
 
 from coalkit.arrays import Booleans, Floats, Integers
-from coalkit.coalescent.compact import (
+from coalkit.coalescent.exact.compact import (
     LOG_RANGE,
     MOST_TERMS,
     CompactCost,
     compact_histories,
     predict_compact_cost,
 )
-from coalkit.coalescent.configuration_space import Cost, predict_cost
-from coalkit.coalescent.configurations import MOST_PLAIN_LINEAGES, configuration_probabilities
+from coalkit.coalescent.exact.configuration_space import Cost, predict_cost
+from coalkit.coalescent.exact.configurations import MOST_PLAIN_LINEAGES, configuration_probabilities
 from coalkit.coalescent.gene_graphs import Loci
-from coalkit.coalescent.histories import evaluate
+from coalkit.coalescent.histories import Likelihood, evaluate
 from coalkit.coalescent.pools import MOST_SUBSET_INPUTS
-from coalkit.coalescent.random_numbers import derive_seed
-from coalkit.coalescent.sampled import Tuning, draw
+from coalkit.coalescent.sampling.engine import Tuning, draw
 from coalkit.errors import InputError, LimitError
-from coalkit.parallel import Workers, split_by_cost
-from coalkit.progress import status
-from coalkit.trees.population_tree import PopulationTree
+from coalkit.models.population_tree import PopulationTree
+from coalkit.runtime.parallel import Workers, split_by_cost
+from coalkit.runtime.progress import status
+from coalkit.runtime.random_numbers import derive_seed
 
 ENGINES = ("configurations", "compact", "sampled")
 CONFIGURATIONS, COMPACT, SAMPLED = range(3)
@@ -38,7 +38,7 @@ SECONDS_PER_STEP = 1.5e-9
 LARGE_TABLE_SLOWDOWN = 2.5
 LOGARITHMIC_SLOWDOWN = {CONFIGURATIONS: 12, COMPACT: 3}
 SECONDS_PER_TRANSITION = 2e-7
-SECONDS_PER_DRAWN_MERGER = 1.5e-7
+SECONDS_PER_DRAWN_COALESCENCE = 1.5e-7
 SECONDS_PER_SUBSET = 2e-6
 TRIVIAL_STEPS = 5e4
 CHEAP_SECONDS = 0.02
@@ -46,6 +46,9 @@ CHEAP_TOTAL_SECONDS = 5.0
 LONG_SECONDS = 1.0
 AFFORDABLE_SECONDS = 30.0
 AFFORDABLE_BYTES = 1.5e9
+FIT_SLOWDOWN = {CONFIGURATIONS: 10, COMPACT: 4}
+"""The cost of a fit over that of one score. A compact table is built once, and serves every step."""
+MOST_COMPACT_POPULATIONS = 3
 
 FIRST_DRAWS = 256
 MOST_DRAWS_AT_ONCE = 2**15
@@ -67,11 +70,15 @@ class ExactCosts:
     """The same, with no regard to memory."""
 
 
-def predict_exact_costs(loci: Loci, tree: PopulationTree, choice: str = "exact") -> ExactCosts:
+def predict_exact_costs(
+    loci: Loci, tree: PopulationTree, choice: str = "exact", give_up_seconds: float = AFFORDABLE_SECONDS
+) -> ExactCosts:
     per_step, within = SECONDS_PER_STEP * LARGE_TABLE_SLOWDOWN, tree.sum_below(loci.graphs.lineages)
-    first = predict_cost(loci, tree, AFFORDABLE_SECONDS / per_step)
+    first = predict_cost(loci, tree, give_up_seconds / per_step)
     # Pricing the other engine would take about as long as so small a job itself.
-    trivial = choice != "compact" and first.steps.sum() < TRIVIAL_STEPS * len(loci)
+    trivial = choice == "configurations" or (
+        choice != "compact" and first.steps.sum() < TRIVIAL_STEPS * len(loci)
+    )
     endless = np.full(len(loci), math.inf)
     second = CompactCost(endless, endless, endless, within) if trivial else predict_compact_cost(loci, tree)
     work = np.array([first.steps, second.steps + 10 * second.histories]) * per_step
@@ -87,6 +94,27 @@ def predict_exact_costs(loci: Loci, tree: PopulationTree, choice: str = "exact")
     memory = 40 * first.states + 8 * first.cells + 24 * transitions
     fits = [memory <= AFFORDABLE_BYTES, second.terms <= MOST_TERMS]
     return ExactCosts(first, second, np.where(fits, work, math.inf), work)
+
+
+def exact_likelihood(
+    loci: Loci, tree: PopulationTree, most_seconds: float, workers: Workers
+) -> Callable[[Floats], Likelihood] | None:
+    """This topology's likelihood as a function of its lengths, if a fit is predicted to be this quick."""
+    choice = "exact" if tree.num_populations <= MOST_COMPACT_POPULATIONS else "configurations"
+    costs = predict_exact_costs(loci, tree, choice, most_seconds / FIT_SLOWDOWN[CONFIGURATIONS])
+    seconds, everyone = costs.seconds.sum(axis=1) * list(FIT_SLOWDOWN.values()), np.arange(len(loci))
+    if seconds.min() > most_seconds:
+        return None
+    if seconds.argmin() == COMPACT:
+        histories = compact_histories(loci, everyone, tree, costs.compact, workers)
+        return lambda length: evaluate(histories, loci.count, length, workers)[0]
+
+    def by_configurations(length: Floats) -> Likelihood:
+        model = tree.with_lengths(length)
+        value, score = configuration_probabilities(loci, everyone, model, costs.configurations, workers, True)
+        return Likelihood(value, np.zeros(len(loci)), np.zeros(len(loci)), score)
+
+    return by_configurations
 
 
 @dataclass(frozen=True, eq=False)
@@ -213,7 +241,7 @@ def _sample(
     table_seconds = SECONDS_PER_SUBSET * 2.0**loci.most_inputs * loci.graphs.lineages.sum(axis=1)
     given_up = waiting & ((loci.most_inputs > MOST_SUBSET_INPUTS) | (table_seconds > allowance))
     waiting &= ~given_up
-    draw_seconds = SECONDS_PER_DRAWN_MERGER * (loci.graphs.lineages.sum(axis=1) + len(tree.parent) / 2)
+    draw_seconds = SECONDS_PER_DRAWN_COALESCENCE * (loci.graphs.lineages.sum(axis=1) + len(tree.parent) / 2)
     most_at_once = np.clip(LONG_SECONDS / draw_seconds, FIRST_DRAWS, MOST_DRAWS_AT_ONCE)
     most_headroom = max(30, int(math.sqrt(MOST_GUIDE_CELLS / len(tree.parent))))
     taken = np.zeros(len(loci), dtype=np.int64)

@@ -13,8 +13,8 @@ import numpy as np
 
 from coalkit.arrays import Booleans, Floats, Integers
 from coalkit.coalescent.arithmetic import common_ancestor
-from coalkit.jit import lean_kernel
-from coalkit.trees.population_tree import PopulationTree
+from coalkit.models.population_tree import PopulationTree
+from coalkit.runtime.compilation.jit import lean_kernel
 
 LEAF, PAIR, POOL = 0, 1, 2
 
@@ -28,7 +28,7 @@ class GeneGraphs(NamedTuple):
     and `second`. A POOL joins the leaves of pool `first` and those of its inputs in the bit mask `second`."""
     first: Integers
     second: Integers
-    mergers: Integers
+    coalescences: Integers
     """A clade's leaves, less one."""
     pool_start: Integers
     member_start: Integers
@@ -62,21 +62,19 @@ class Loci:
         """Spread values of the distinct trees over the input trees, with zero for a star."""
         return np.concatenate((values, np.zeros((1, *values.shape[1:]))))[self.distinct]
 
-    def thinned(self, step: int) -> "Loci":
-        """Of the input trees that are not stars, one in every `step`."""
-        inputs = self.distinct[self.distinct >= 0]
-        kept, distinct, copies = np.unique(inputs[::step], return_inverse=True, return_counts=True)
+    def subset(self, kept: Integers) -> "Loci":
+        """These distinct trees alone, as if each had been one input tree."""
         graphs = self.graphs
         clade_start, clades = gather_runs(graphs.clade_start, kept)
         pool_start, pools = gather_runs(graphs.pool_start, kept)
         member_start, members = gather_runs(graphs.member_start, pools)
         root_start, roots = gather_runs(graphs.root_start, kept)
-        thinned = GeneGraphs(
+        subset = GeneGraphs(
             clade_start=clade_start,
             kind=graphs.kind[clades],
             first=graphs.first[clades],
             second=graphs.second[clades],
-            mergers=graphs.mergers[clades],
+            coalescences=graphs.coalescences[clades],
             pool_start=pool_start,
             member_start=member_start,
             num_inputs=graphs.num_inputs[pools],
@@ -87,12 +85,12 @@ class Loci:
             root_count=graphs.root_count[roots],
             lineages=graphs.lineages[kept],
         )
-        return Loci(thinned, copies * self.count.sum() / len(inputs), distinct, self.unrooted[kept])
+        return Loci(subset, self.count[kept], np.arange(len(kept)), self.unrooted[kept])
 
     def depends_on(self, tree: PopulationTree) -> Booleans:
         """By branch: whether its length can change the probability of any of these trees."""
         within = tree.sum_below(self.graphs.lineages)
-        # Three lineages and one from outside form each unrooted tree equally often, wherever they merge.
+        # Three lineages and one from outside form each unrooted tree equally often, wherever they coalesce.
         enough_outside = within[:, -1:] - within >= np.where(self.unrooted[:, None] & (within < 4), 2, 1)
         return ((within >= 2) & enough_outside).sum(axis=0) > 0
 

@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coalkit.arrays import Floats, Integers
-from coalkit.coalescent.references import by_reference
 from coalkit.coalescent.transitions import Transitions, cell, tabulate_transitions
-from coalkit.jit import kernel, lean_kernel
-from coalkit.parallel import Workers, split_by_cost
+from coalkit.runtime.compilation.jit import kernel, lean_kernel
+from coalkit.runtime.compilation.references import by_reference
+from coalkit.runtime.parallel import Workers, split_by_cost
 
 Counts = NDArray[np.int16]
 CELLS_PER_CALL = 1e6

@@ -11,11 +11,11 @@ import numpy as np
 
 from coalkit.arrays import Booleans, Integers
 from coalkit.coalescent.gene_graphs import LEAF, PAIR, POOL, GeneGraphs, Loci
-from coalkit.coalescent.random_numbers import hashed
-from coalkit.coalescent.references import by_reference
 from coalkit.errors import LimitError
-from coalkit.jit import kernel, lean_kernel
-from coalkit.trees.gene_tree import GeneTree
+from coalkit.models.gene_tree import GeneTree
+from coalkit.runtime.compilation.jit import kernel, lean_kernel
+from coalkit.runtime.compilation.references import by_reference
+from coalkit.runtime.random_numbers import hashed
 
 MOST_INPUTS = 60
 NODES_PER_CALL = 1_000_000
@@ -97,7 +97,7 @@ def _new_packer(sizes: Integers, num_populations: int) -> _Packer:
         kind=zeros(clades),
         first=zeros(clades),
         second=zeros(clades),
-        mergers=zeros(clades),
+        coalescences=zeros(clades),
         pool_start=zeros(trees + 1),
         member_start=zeros(pools + 1),
         num_inputs=zeros(pools),
@@ -128,7 +128,7 @@ def _filled(graphs: GeneGraphs, loci: int) -> GeneGraphs:
         kind=graphs.kind[:clades],
         first=graphs.first[:clades],
         second=graphs.second[:clades],
-        mergers=graphs.mergers[:clades],
+        coalescences=graphs.coalescences[:clades],
         pool_start=graphs.pool_start[: loci + 1],
         member_start=graphs.member_start[: pools + 1],
         num_inputs=graphs.num_inputs[:pools],
@@ -283,8 +283,8 @@ def _root_in_pool(packer: _Packer, node: int, may_root: Booleans) -> None:
         if may_root[child]:
             left_out = nodes.down[child]
             mask = graphs.second[start + whole] ^ (1 << position)
-            mergers = graphs.mergers[start + whole] - graphs.mergers[start + left_out] - 1
-            rest = _new_clade(packer, total - packer.shape[left_out], POOL, pool, mask, mergers)
+            coalescences = graphs.coalescences[start + whole] - graphs.coalescences[start + left_out] - 1
+            rest = _new_clade(packer, total - packer.shape[left_out], POOL, pool, mask, coalescences)
             nodes.up[child] = _share(packer, rest)
             if nodes.pool[child] != NONE:
                 _add_root(packer, _pair(packer, left_out, nodes.up[child]), -1)
@@ -306,11 +306,11 @@ def _add_root(packer: _Packer, clade: int, sign: int) -> None:
 
 
 @lean_kernel
-def _new_clade(packer: _Packer, shapes: int, kind: int, first: int, second: int, mergers: int) -> int:
+def _new_clade(packer: _Packer, shapes: int, kind: int, first: int, second: int, coalescences: int) -> int:
     graphs, clade = packer.graphs, packer.used.clades[0]
     here = graphs.clade_start[packer.used.loci[0]] + clade
     graphs.kind[here], graphs.first[here], graphs.second[here] = kind, first, second
-    graphs.mergers[here] = mergers
+    graphs.coalescences[here] = coalescences
     packer.shape[clade], packer.place_as_root[clade] = hashed(shapes), NONE
     packer.used.clades[0] += 1
     return clade
@@ -338,9 +338,9 @@ def _first_alike(table: Integers, slots: int, keys: Integers, item: int) -> int:
 @lean_kernel
 def _pair(packer: _Packer, first: int, second: int) -> int:
     start = packer.graphs.clade_start[packer.used.loci[0]]
-    mergers = packer.graphs.mergers[start + first] + packer.graphs.mergers[start + second] + 1
+    coalescences = packer.graphs.coalescences[start + first] + packer.graphs.coalescences[start + second] + 1
     shapes = packer.shape[first] + packer.shape[second]
-    return _share(packer, _new_clade(packer, shapes, PAIR, first, second, mergers))
+    return _share(packer, _new_clade(packer, shapes, PAIR, first, second, coalescences))
 
 
 @lean_kernel
@@ -355,11 +355,14 @@ def _sum_of_shapes(packer: _Packer, node: int) -> int:
 @lean_kernel
 def _pool_clade(packer: _Packer, node: int) -> int:
     """A new clade that joins a polytomy's children, and what lies above it if that is known yet."""
-    nodes, mergers = packer.nodes, packer.graphs.mergers[packer.graphs.clade_start[packer.used.loci[0]] :]
+    nodes, coalescences = (
+        packer.nodes,
+        packer.graphs.coalescences[packer.graphs.clade_start[packer.used.loci[0]] :],
+    )
     has_up = nodes.up[node] != NONE
-    total, child = mergers[nodes.up[node]] if has_up else -1, nodes.first_child[node]
+    total, child = coalescences[nodes.up[node]] if has_up else -1, nodes.first_child[node]
     while child != NONE:
-        total, child = total + mergers[nodes.down[child]] + 1, nodes.next_sibling[child]
+        total, child = total + coalescences[nodes.down[child]] + 1, nodes.next_sibling[child]
     mask = (1 << (nodes.inner_children[node] + has_up)) - 1
     return _new_clade(packer, _sum_of_shapes(packer, node), POOL, nodes.pool[node], mask, total)
 

@@ -11,8 +11,8 @@ import numpy as np
 from coalkit.arrays import Integers
 from coalkit.coalescent.arithmetic import common_ancestor, is_within
 from coalkit.coalescent.gene_graphs import GeneGraphs, Loci, gather_runs
-from coalkit.jit import lean_kernel
-from coalkit.trees.population_tree import PopulationTree
+from coalkit.models.population_tree import PopulationTree
+from coalkit.runtime.compilation.jit import lean_kernel
 
 Rows = TypeVar("Rows")
 
@@ -35,7 +35,7 @@ class Index(NamedTuple):
     """By pool and branch: the pool's leaves from within the branch."""
 
 
-class Locus(NamedTuple, Generic[Rows]):
+class LocusTables(NamedTuple, Generic[Rows]):
     """One gene tree, with its offsets looked up, and an engine's rows for it."""
 
     graphs: GeneGraphs
@@ -62,7 +62,7 @@ def new_index(loci: Loci, chosen: Integers, tree: PopulationTree) -> Index:
 
 
 @lean_kernel
-def reset_pools(locus: Locus) -> None:
+def reset_pools(locus: LocusTables) -> None:
     graphs, tree, layout = locus.graphs, locus.tree, locus.layout
     root = len(tree.parent) - 1
     layout.subset_start[0] = 0
@@ -82,12 +82,12 @@ def reset_pools(locus: Locus) -> None:
 
 
 @lean_kernel
-def pool_input(locus: Locus, pool: int, position: int) -> int:
+def pool_input(locus: LocusTables, pool: int, position: int) -> int:
     return locus.graphs.member[locus.graphs.member_start[locus.pool_start + pool] + position]
 
 
 @lean_kernel
-def most_waiting(locus: Locus, pool: int, mask: int, branch: int) -> int:
+def most_waiting(locus: LocusTables, pool: int, mask: int, branch: int) -> int:
     count = locus.layout.leaves[pool, branch]
     while mask:
         mask &= mask - 1
@@ -96,7 +96,7 @@ def most_waiting(locus: Locus, pool: int, mask: int, branch: int) -> int:
 
 
 @lean_kernel
-def first_branch(locus: Locus, pool: int, mask: int) -> int:
+def first_branch(locus: LocusTables, pool: int, mask: int) -> int:
     """The first branch on which a subset still needs its rows; -1 if it has them all."""
     if locus.layout.row[locus.layout.subset_start[pool] + mask, len(locus.tree.parent) - 1] != UNFILLED:
         return -1
@@ -111,13 +111,13 @@ def first_branch(locus: Locus, pool: int, mask: int) -> int:
 
 
 @lean_kernel
-def next_branch(locus: Locus, mask: int, branch: int) -> int:
-    """A pool's leaves can merge on any branch, but inputs arrive only on branches that hold them."""
+def next_branch(locus: LocusTables, mask: int, branch: int) -> int:
+    """A pool's leaves can coalesce on any branch, but inputs arrive only on branches that hold them."""
     return locus.tree.parent[branch] if mask or locus.tree.parent[branch] < 0 else branch + 1
 
 
 @lean_kernel
-def waiting_row(locus: Locus, pool: int, mask: int, branch: int, waiting: int) -> int:
+def waiting_row(locus: LocusTables, pool: int, mask: int, branch: int, waiting: int) -> int:
     if waiting == 0:
         return ONE
     return locus.layout.row[locus.layout.subset_start[pool] + mask, branch] + 1 - waiting
@@ -134,7 +134,7 @@ class Join(NamedTuple):
 
 
 @lean_kernel
-def find_join(locus: Locus, pool: int, mask: int, branch: int) -> Join:
+def find_join(locus: LocusTables, pool: int, mask: int, branch: int) -> Join:
     left, right = locus.tree.left[branch], locus.tree.right[branch]
     if left < 0:
         return Join(0, 0, 0, 0, False)
@@ -167,7 +167,7 @@ def shares_from_left(join: Join, waiting: int) -> tuple[int, int]:
 
 @lean_kernel
 def joined_rows(
-    locus: Locus, pool: int, branch: int, join: Join, from_left: int, from_right: int
+    locus: LocusTables, pool: int, branch: int, join: Join, from_left: int, from_right: int
 ) -> tuple[int, int]:
     return (
         waiting_row(locus, pool, join.left_mask, locus.tree.left[branch], from_left),

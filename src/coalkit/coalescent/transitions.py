@@ -1,4 +1,4 @@
-"""h(u, v, t): the chance that u lineages become v in time t by one given sequence of mergers.
+"""h(u, v, t): the chance that u lineages become v in time t by one given sequence of coalescences.
 
 The textbook series alternates in sign and is useless for large u. Here t is halved until a short
 series of positive terms converges, and then doubled back by the Chapman-Kolmogorov equation.
@@ -12,7 +12,7 @@ import numpy as np
 
 from coalkit.arrays import Floats, Integers
 from coalkit.coalescent.arithmetic import from_log, from_plain, pairs, plus, times, to_log
-from coalkit.jit import kernel, lean_kernel
+from coalkit.runtime.compilation.jit import kernel, lean_kernel
 
 SERIES_TERMS = 22
 LOG_RANGE = 650.0
@@ -118,15 +118,15 @@ def _series_row(top: Floats, fewest: int, most: int, time: float, logarithmic: b
     for degree in range(SERIES_TERMS):
         terms[degree] = 1.0 if degree == 0 else 0.0
     log_factorial = 0.0
-    for mergers in range(most - fewest + 1):
-        gap = (pairs(most) - pairs(most - mergers)) * time
+    for coalescences in range(most - fewest + 1):
+        gap = (pairs(most) - pairs(most - coalescences)) * time
         total, divisor = 1.0, 1.0
         for degree in range(1, SERIES_TERMS):
             terms[degree] += gap * terms[degree - 1]
-            divisor *= mergers + degree
+            divisor *= coalescences + degree
             total += terms[degree] / divisor
-        top[most - mergers - fewest] = from_log(math.log(total) - gap - log_factorial, logarithmic)
-        log_factorial += math.log(mergers + 1.0)
+        top[most - coalescences - fewest] = from_log(math.log(total) - gap - log_factorial, logarithmic)
+        log_factorial += math.log(coalescences + 1.0)
 
 
 @lean_kernel

@@ -16,9 +16,9 @@ from coalkit.arrays import Floats, Integers
 from coalkit.demography.diagnostics import Summary, shortfalls, summarise
 from coalkit.demography.genealogy import Genealogy
 from coalkit.demography.sampler import COLUMNS, Model, advance, new_chain
-from coalkit.parallel import Workers, stop_if_cancelled
-from coalkit.progress import status
-from coalkit.storage import Checkpoint
+from coalkit.runtime.parallel import Workers, stop_if_cancelled
+from coalkit.runtime.progress import status
+from coalkit.runtime.storage import Checkpoint
 
 FIRST_CHECK = 100
 # Past these totals over all chains, every second record is dropped.

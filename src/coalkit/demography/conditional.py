@@ -38,7 +38,7 @@ from coalkit.demography.mutations import (
 )
 from coalkit.demography.priors import Densities, Density, log_prior_ratio
 from coalkit.demography.substitution import Quartet, transversion_rate
-from coalkit.jit import lean_kernel
+from coalkit.runtime.compilation.jit import lean_kernel
 
 # Steps that cost the same at any size of tree are repeated until they are nearly a fresh draw.
 _CHEAP_STEPS = 5

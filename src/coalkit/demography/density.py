@@ -11,7 +11,7 @@ import numpy as np
 
 from coalkit.arrays import Floats
 from coalkit.demography.genealogy import GROWTH, THETA, Genealogy, count_tips
-from coalkit.jit import lean_kernel
+from coalkit.runtime.compilation.jit import lean_kernel
 
 _BITS_OF_ONE = int(np.float64(1).view(np.int64))
 

@@ -5,8 +5,8 @@ from numpy.typing import NDArray
 
 from coalkit.arrays import Floats, Integers
 from coalkit.demography.sites import ANY_BASE, Sites
-from coalkit.jit import kernel
-from coalkit.parallel import stop_if_cancelled
+from coalkit.runtime.compilation.jit import kernel
+from coalkit.runtime.parallel import stop_if_cancelled
 
 # The Jukes-Cantor distance grows without bound as the share of differences nears 3/4.
 _MOST_DIFFERENT = 0.7

@@ -21,10 +21,10 @@ from coalkit.demography.substitution import rate_table
 from coalkit.errors import InputError, LimitError
 from coalkit.formats.alignment import Alignment, read_alignment
 from coalkit.formats.text import FilePath, checksum
-from coalkit.parallel import Workers, available_cores, start_workers
-from coalkit.progress import status
-from coalkit.storage import Checkpoint, choose_seed
-from coalkit.trees.tree import Tree
+from coalkit.models.tree import Tree
+from coalkit.runtime.parallel import Workers, available_cores, start_workers
+from coalkit.runtime.progress import status
+from coalkit.runtime.storage import Checkpoint, choose_seed
 
 MAX_SEQUENCES = 5000
 MAX_BYTES_PER_CHAIN = 2 * 2**30
@@ -76,7 +76,7 @@ def estimate_demography(
     At time t before the present, in substitutions per site, a pair coalesces at rate exp(G t) / Theta.
 
     Args:
-        alignment: A FASTA, PHYLIP or NEXUS file, or what `read_alignment` made of one.
+        alignment: A FASTA, PHYLIP or NEXUS file.
         method: `exact` samples the topology too. `bootstrap` holds one bootstrap tree fixed in each chain,
             and is biased.
         rate_categories: More than one lets rates vary among sites by a gamma distribution.

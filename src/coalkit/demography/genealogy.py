@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from coalkit.arrays import Floats, Integers
-from coalkit.jit import lean_kernel
+from coalkit.runtime.compilation.jit import lean_kernel
 
 PARAMETERS = ("theta", "growth", "kappa", "shape")
 THETA, GROWTH, KAPPA, SHAPE = range(4)

@@ -23,7 +23,7 @@ from coalkit.demography.pruning import (
     spare_slot,
     update_node,
 )
-from coalkit.jit import lean_kernel
+from coalkit.runtime.compilation.jit import lean_kernel
 
 
 @lean_kernel

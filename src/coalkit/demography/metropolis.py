@@ -4,7 +4,7 @@ import math
 
 from numpy.random import Generator
 
-from coalkit.jit import lean_kernel
+from coalkit.runtime.compilation.jit import lean_kernel
 
 
 @lean_kernel

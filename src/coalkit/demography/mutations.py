@@ -20,7 +20,7 @@ from coalkit.demography.metropolis import accept
 from coalkit.demography.pruning import NEVER_RESCALED_ABOVE, Partials, column, row_of
 from coalkit.demography.sites import Sites
 from coalkit.demography.substitution import Quartet, chance_of_any, hky_branch, transversion_rate
-from coalkit.jit import lean_kernel
+from coalkit.runtime.compilation.jit import lean_kernel
 
 TRANSITION, TRANSVERSION = range(2)
 # The columns of `Tracing.chances`, for a branch that starts with a given base.

@@ -8,7 +8,7 @@ import numpy as np
 
 from coalkit.arrays import Floats
 from coalkit.errors import InputError
-from coalkit.jit import lean_kernel
+from coalkit.runtime.compilation.jit import lean_kernel
 
 FORMS = {
     "uniform": "LOW,HIGH",

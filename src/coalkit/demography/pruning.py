@@ -21,7 +21,7 @@ from coalkit.demography.genealogy import (
 )
 from coalkit.demography.sites import Sites
 from coalkit.demography.substitution import Quartet, hky_branch, propagate, set_rates
-from coalkit.jit import lean_kernel
+from coalkit.runtime.compilation.jit import lean_kernel
 
 # When any pattern falls below the first, all those below the second are scaled up to 1.
 _RESCALE_TRIGGER = 1e-100

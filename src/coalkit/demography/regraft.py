@@ -17,7 +17,7 @@ from coalkit.demography.genealogy import GROWTH, Genealogy, list_downwards, sibl
 from coalkit.demography.metropolis import accept, symmetric_step
 from coalkit.demography.pruning import Partials, root_log_likelihood, update_node
 from coalkit.demography.sites import Sites
-from coalkit.jit import lean_kernel
+from coalkit.runtime.compilation.jit import lean_kernel
 
 Bits = NDArray[np.uint64]
 

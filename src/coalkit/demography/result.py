@@ -9,7 +9,7 @@ import numpy as np
 from coalkit.arrays import Floats
 from coalkit.demography.chains import Run
 from coalkit.demography.diagnostics import Summary
-from coalkit.trees.tree import Tree
+from coalkit.models.tree import Tree
 
 
 @dataclass(frozen=True)

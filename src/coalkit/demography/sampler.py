@@ -35,7 +35,7 @@ from coalkit.demography.priors import Densities, log_prior_ratio
 from coalkit.demography.pruning import Partials, log_likelihood_across, new_partials, prune, update_node
 from coalkit.demography.regraft import Parsimony, new_parsimony, regraft
 from coalkit.demography.sites import Sites
-from coalkit.jit import kernel, lean_kernel
+from coalkit.runtime.compilation.jit import kernel, lean_kernel
 
 COLUMNS = (*PARAMETERS, "root_height", "tree_length", "log_likelihood")
 # Between sequences more different than this, the fast sites hide many substitutions.

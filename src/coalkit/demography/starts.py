@@ -15,9 +15,9 @@ from coalkit.demography.tree_search import improve
 from coalkit.errors import InputError, LimitError, with_near_matches
 from coalkit.formats.text import FilePath
 from coalkit.formats.tree_files import read_trees
-from coalkit.trees.joining import join_neighbours
-from coalkit.trees.phylogram import Phylogram, from_tree, root_at_midpoint
-from coalkit.trees.tree import Tree
+from coalkit.models.joining import join_neighbours
+from coalkit.models.phylogram import Phylogram, from_tree, root_at_midpoint
+from coalkit.models.tree import Tree
 
 # A start is squeezed until the size changes by at most e to this power over it, whatever the prior's G.
 _MOST_FOLDS = 5.0

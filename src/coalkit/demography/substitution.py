@@ -1,16 +1,14 @@
 """HKY (Hasegawa, Kishino and Yano 1985) in closed form, and gamma rate categories (Yang 1994)."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from llvmlite.ir import FunctionType
-from numba import float64
-from numba.extending import intrinsic
 
 from coalkit.arrays import Floats
 from coalkit.demography.priors import RANGES
-from coalkit.jit import lean_kernel
+from coalkit.runtime.compilation.arithmetic import multiply_add
+from coalkit.runtime.compilation.jit import lean_kernel
 
 Quartet = tuple[float, float, float, float]
 
@@ -62,31 +60,18 @@ def hky_branch(pi: Quartet, kappa: float, length: float) -> Branch:
     )
 
 
-def _type_multiply_add(_context: Any, _x: Any, _y: Any, _z: Any) -> Any:
-    def build(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        kind = values[0].type
-        shape = FunctionType(kind, [kind] * 3)
-        return builder.call(builder.module.declare_intrinsic("llvm.fmuladd", [kind], shape), values)
-
-    return float64(float64, float64, float64), build
-
-
-# x y + z, in one instruction if the processor has it. Unlike fast math, this leaves the compiler no choice.
-_multiply_add: Any = intrinsic(_type_multiply_add)
-
-
 @lean_kernel
 def propagate(pi: Quartet, branch: Branch, likelihood: Quartet) -> Quartet:
     """Carry the likelihood of each base from one end of a branch to the other."""
     a, g, c, t = likelihood
-    purines, pyrimidines = _multiply_add(pi[0], a, pi[1] * g), _multiply_add(pi[2], c, pi[3] * t)
-    to_purine = _multiply_add(branch.within_purines, purines, branch.across * pyrimidines)
-    to_pyrimidine = _multiply_add(branch.within_pyrimidines, pyrimidines, branch.across * purines)
+    purines, pyrimidines = multiply_add(pi[0], a, pi[1] * g), multiply_add(pi[2], c, pi[3] * t)
+    to_purine = multiply_add(branch.within_purines, purines, branch.across * pyrimidines)
+    to_pyrimidine = multiply_add(branch.within_pyrimidines, pyrimidines, branch.across * purines)
     return (
-        _multiply_add(branch.kept_purine, a, to_purine),
-        _multiply_add(branch.kept_purine, g, to_purine),
-        _multiply_add(branch.kept_pyrimidine, c, to_pyrimidine),
-        _multiply_add(branch.kept_pyrimidine, t, to_pyrimidine),
+        multiply_add(branch.kept_purine, a, to_purine),
+        multiply_add(branch.kept_purine, g, to_purine),
+        multiply_add(branch.kept_pyrimidine, c, to_pyrimidine),
+        multiply_add(branch.kept_pyrimidine, t, to_pyrimidine),
     )
 
 

@@ -25,9 +25,9 @@ from coalkit.demography.pruning import (
 )
 from coalkit.demography.sites import Sites
 from coalkit.demography.substitution import set_rates
-from coalkit.jit import kernel, lean_kernel
-from coalkit.parallel import stop_if_cancelled
-from coalkit.trees.phylogram import Phylogram, reroot
+from coalkit.models.phylogram import Phylogram, reroot
+from coalkit.runtime.compilation.jit import kernel, lean_kernel
+from coalkit.runtime.parallel import stop_if_cancelled
 
 _MOST_PASSES = 12
 _LEAST_GAIN = 0.01

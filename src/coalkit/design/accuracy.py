@@ -9,13 +9,13 @@ import numpy as np
 from coalkit.design.clade import METHODS, Clade, check_model, find_clade
 from coalkit.design.fitch import Fitch
 from coalkit.design.input_tree import InputTree, TreeSource
-from coalkit.design.likelihood import Likelihood
+from coalkit.design.likelihood import AncestralLikelihood
 from coalkit.design.scorer import Accuracy
 from coalkit.errors import InputError
-from coalkit.parallel import Workers, start_workers
-from coalkit.progress import status
-from coalkit.storage import choose_seed
-from coalkit.trees.tree import Tree
+from coalkit.models.tree import Tree
+from coalkit.runtime.parallel import Workers, start_workers
+from coalkit.runtime.progress import status
+from coalkit.runtime.storage import choose_seed
 
 MAX_TAXA = 100_000
 DRAWS = (1000, 10**9)
@@ -72,9 +72,9 @@ def design_accuracy(
 
 def make_scorer(
     clade: Clade, method: str, states: int, seed: int, draws: int | None, workers: Workers
-) -> Fitch | Likelihood:
+) -> Fitch | AncestralLikelihood:
     if draws is not None and not DRAWS[0] <= draws <= DRAWS[1]:
         raise InputError(f"use {DRAWS[0]:,} to {DRAWS[1]:,} draws, not {draws:,}")
     if method.startswith("fitch"):
         return Fitch(clade.shape, states, ambiguous=method == "fitch_ambiguous")
-    return Likelihood(clade.shape, states, method == "joint_ml", seed, draws, workers)
+    return AncestralLikelihood(clade.shape, states, method == "joint_ml", seed, draws, workers)

@@ -9,8 +9,8 @@ from coalkit.design.input_tree import InputTree, TreeSource, describe_node
 from coalkit.design.quartet import QuartetDesign, check_question, solve_quartet
 from coalkit.design.site_support import site_model
 from coalkit.errors import InputError
-from coalkit.progress import status
-from coalkit.trees.tree import Tree
+from coalkit.models.tree import Tree
+from coalkit.runtime.progress import status
 
 MAX_TAXA = 20_000
 

@@ -14,7 +14,7 @@ import numpy as np
 from coalkit.arrays import Booleans, Floats, Integers
 from coalkit.design.clade import Shape
 from coalkit.design.scorer import Accuracy
-from coalkit.jit import kernel
+from coalkit.runtime.compilation.jit import kernel
 
 # A join costs the square of the number of bins, so larger trees get fewer.
 _MEASURE_WORK, _MEASURE_BINS = 2e7, (48, 512)

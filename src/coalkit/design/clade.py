@@ -11,7 +11,7 @@ import numpy as np
 from coalkit.arrays import Booleans, Floats, Integers
 from coalkit.design.input_tree import InputTree, describe_node
 from coalkit.errors import InputError
-from coalkit.trees.tree import Tree
+from coalkit.models.tree import Tree
 
 METHODS = ("fitch_unambiguous", "fitch_ambiguous", "marginal_ml", "joint_ml")
 MAX_STATES = 20

@@ -12,8 +12,8 @@ import numpy as np
 from coalkit.arrays import Booleans
 from coalkit.design.certainty import LEAF, NO_TAXA, Atoms, join_atoms
 from coalkit.design.clade import Shape
-from coalkit.jit import kernel
-from coalkit.progress import status
+from coalkit.runtime.compilation.jit import kernel
+from coalkit.runtime.progress import status
 
 # Work is counted in atoms, and a candidate costs as much again as this many.
 _MAX_WORK = 6e7

@@ -16,7 +16,7 @@ import numpy as np
 from coalkit.arrays import Booleans, Floats, Integers
 from coalkit.design.clade import Shape
 from coalkit.design.scorer import Accuracy
-from coalkit.jit import kernel, lean_kernel
+from coalkit.runtime.compilation.jit import kernel, lean_kernel
 
 
 class JoinTable(NamedTuple):

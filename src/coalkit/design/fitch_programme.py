@@ -12,7 +12,7 @@ import numpy as np
 
 from coalkit.arrays import Booleans, Floats, Integers
 from coalkit.design.fitch import Fitch, JoinTable, climb_branch, join
-from coalkit.jit import kernel, lean_kernel
+from coalkit.runtime.compilation.jit import kernel, lean_kernel
 
 # Limits for keeping every subset: numbers stored, and multiplications.
 _MAX_STORED = 2e7

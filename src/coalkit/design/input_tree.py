@@ -8,7 +8,7 @@ import numpy as np
 
 from coalkit.errors import InputError, LimitError, with_near_matches
 from coalkit.formats.tree_files import read_tree
-from coalkit.trees.tree import Tree
+from coalkit.models.tree import Tree
 
 TreeSource = Tree | str | PathLike[str]
 

@@ -12,7 +12,7 @@ from coalkit.design.certainty import BoundedMarginal
 from coalkit.design.clade import Shape
 from coalkit.design.pruning import Patterns, Pruner, simulate_patterns
 from coalkit.design.scorer import Accuracy, Scorer
-from coalkit.parallel import Workers
+from coalkit.runtime.parallel import Workers
 
 # The most patterns that are listed: to report an accuracy, and at each step of a search.
 _MAX_PATTERNS_TO_MEASURE = 200_000
@@ -26,7 +26,7 @@ _BATCH_STATES, _BATCH_DRAWS = 10**7, 2500
 _SEARCH_STREAM, _MEASURE_STREAM, _THINNING_STREAM = range(3)
 
 
-class Likelihood:
+class AncestralLikelihood:
     def __init__(
         self, shape: Shape, states: int, joint: bool, seed: int, draws: int | None, workers: Workers
     ) -> None:

@@ -23,7 +23,7 @@ Support = tuple[float, float, float]
 Complexes = NDArray[np.complex128]
 
 
-class Outcome(NamedTuple):
+class ParsimonyOutcome(NamedTuple):
     correct: float
     tie: float
     wrong: float
@@ -47,7 +47,7 @@ class _Counts(NamedTuple):
         return turns * self.chance
 
 
-def outcome(support: Support, sites: int) -> Outcome:
+def outcome(support: Support, sites: int) -> ParsimonyOutcome:
     """Compare the multinomial counts of sites for the three trees, to about 1e-12, in O(sqrt(sites)).
 
     Multinomial counts are independent Poisson counts given that their total is `sites`. Fourier
@@ -76,7 +76,7 @@ def outcome(support: Support, sites: int) -> Outcome:
         (correct + two_way / 2 + three_way / 3) / total,
         terms[0, 1].real,
     )
-    return Outcome(*np.clip(chances, 0, 1).tolist())
+    return ParsimonyOutcome(*np.clip(chances, 0, 1).tolist())
 
 
 def sites_needed(support: Support, target: float) -> int | None:
@@ -86,8 +86,8 @@ def sites_needed(support: Support, target: float) -> int | None:
     """
     too_few, enough, tried = 0, MAX_SITES + 1, [(0.0, -math.inf)]
     # The chance's normal score is nearly linear in the root of the sites, with about this slope.
-    rival = max(support[1:])
-    slope = (support[0] - rival) / math.sqrt(support[0] + rival)
+    alternative = max(support[1:])
+    slope = (support[0] - alternative) / math.sqrt(support[0] + alternative)
     guess = (max(ndtri(target), 0.5) / slope) ** 2
     while enough - too_few > 1:
         sites = int(np.clip(np.ceil(guess), too_few + 1, enough - 1))
@@ -111,10 +111,10 @@ def _independent_outcome(counts: list[_Counts], angles: Floats) -> Complexes:
     """By angle, E exp(i angle (total - its mean)) over all counts, wins, and two- and three-way ties."""
     own = counts[0].turned(angles)
     total, below, equal = own.sum(axis=1), [], []
-    for rival in counts[1:]:
-        cumulative = np.zeros((len(angles), len(rival.chance) + 1), dtype=np.complex128)
-        np.cumsum(rival.turned(angles), axis=1, out=cumulative[:, 1:])
-        places = counts[0].first - rival.first + np.arange(own.shape[1] + 1)
+    for alternative in counts[1:]:
+        cumulative = np.zeros((len(angles), len(alternative.chance) + 1), dtype=np.complex128)
+        np.cumsum(alternative.turned(angles), axis=1, out=cumulative[:, 1:])
+        places = counts[0].first - alternative.first + np.arange(own.shape[1] + 1)
         fewer = cumulative.take(places, axis=1, mode="clip")
         below.append(fewer[:, :-1])
         equal.append(np.diff(fewer))

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from coalkit.arrays import Floats, Integers
 from coalkit.design.clade import Shape
-from coalkit.jit import kernel, lean_kernel
+from coalkit.runtime.compilation.jit import kernel, lean_kernel
 
 Patterns = NDArray[np.uint8]
 """States, with a row for each leaf and a column for each site."""

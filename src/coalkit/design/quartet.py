@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from coalkit.design.parsimony_outcome import MAX_SITES, Outcome, Support, outcome, sites_needed
+from coalkit.design.parsimony_outcome import MAX_SITES, ParsimonyOutcome, Support, outcome, sites_needed
 from coalkit.design.site_support import SiteModel, site_model
 from coalkit.errors import InputError, LimitError
 
@@ -24,7 +24,7 @@ _SITES_WITHOUT_ANSWER = 1000
 
 class CurvePoint(NamedTuple):
     value: float
-    outcome: Outcome
+    outcome: ParsimonyOutcome
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ class QuartetDesign:
     target: float | None
     sites: int | None
     """As given, or the fewest that reach `target`. None if parsimony is inconsistent or needs over 1e10."""
-    outcome: Outcome | None
+    outcome: ParsimonyOutcome | None
     """The chances at `sites`."""
 
     @property
@@ -57,7 +57,7 @@ class QuartetDesign:
     def curves(self) -> dict[str, list[CurvePoint]]:
         """The outcome as one of `middle`, `sites` and `outgroup` (the branch of D) varies."""
 
-        def at(leaves: Sequence[float], middle: float) -> Outcome:
+        def at(leaves: Sequence[float], middle: float) -> ParsimonyOutcome:
             return outcome(self.model.support(leaves, middle), self.curve_sites)
 
         longest = max(*self.leaves, self.middle) or 1.0
@@ -79,7 +79,7 @@ class QuartetDesign:
             "support": list(self.support),
             "target": self.target,
             "sites": self.sites,
-            **(self.outcome._asdict() if self.outcome else dict.fromkeys(Outcome._fields)),
+            **(self.outcome._asdict() if self.outcome else dict.fromkeys(ParsimonyOutcome._fields)),
             "consistent": self.consistent,
             "favoured": self.favoured,
         }

@@ -12,9 +12,9 @@ import numpy as np
 from coalkit.arrays import Booleans
 from coalkit.design import dominance_programme, fitch_programme
 from coalkit.design.fitch import Fitch
-from coalkit.design.likelihood import Likelihood
+from coalkit.design.likelihood import AncestralLikelihood
 from coalkit.design.scorer import SAME_ACCURACY, Scorer
-from coalkit.progress import status
+from coalkit.runtime.progress import status
 
 # Exhaustive search is counted in state updates, and a set costs as much again as this many.
 _MAX_EXHAUSTIVE_WORK = 3e9
@@ -48,7 +48,7 @@ def backward(scorer: Scorer, forced: Booleans, picks: int, start: Booleans | Non
     return [forced, *reversed(sets)][: picks + 1]
 
 
-def best(scorer: Fitch | Likelihood, forced: Booleans, picks: int) -> list[Finalists]:
+def best(scorer: Fitch | AncestralLikelihood, forced: Booleans, picks: int) -> list[Finalists]:
     """The optimum where it can be proved, and otherwise both greedy sets and improvements on them."""
     proved = _proved_sets(scorer, forced, picks)
     if len(proved) > picks:
@@ -110,7 +110,7 @@ def _contexts(paths: list[list[Booleans]], forced: Booleans) -> list[Booleans]:
     return list(np.unique([*(path[count] for path in paths for count in counts), *scattered], axis=0))
 
 
-def _proved_sets(scorer: Fitch | Likelihood, forced: Booleans, picks: int) -> dict[int, Booleans]:
+def _proved_sets(scorer: Fitch | AncestralLikelihood, forced: Booleans, picks: int) -> dict[int, Booleans]:
     proved = {0: forced, int((~forced).sum()): np.ones_like(forced)}
     if isinstance(scorer, Fitch):
         counts = range(1, picks + 1)
@@ -130,7 +130,7 @@ def _proved_sets(scorer: Fitch | Likelihood, forced: Booleans, picks: int) -> di
     return {count: kept for count, kept in proved.items() if count <= picks}
 
 
-def _exhaustive(scorer: Likelihood, forced: Booleans, count: int) -> Booleans:
+def _exhaustive(scorer: AncestralLikelihood, forced: Booleans, count: int) -> Booleans:
     status(f"Trying every set of {forced.sum() + count} genomes")
     winner, highest = forced, -1.0
     for leaves in itertools.combinations(np.flatnonzero(~forced).tolist(), count):

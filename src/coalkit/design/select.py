@@ -13,10 +13,10 @@ from coalkit.design.input_tree import InputTree, TreeSource
 from coalkit.design.scorer import SAME_ACCURACY, Accuracy
 from coalkit.design.search import Finalists, backward, best, forward
 from coalkit.errors import InputError, LimitError
-from coalkit.parallel import start_workers
-from coalkit.progress import status
-from coalkit.storage import choose_seed
-from coalkit.trees.tree import Tree
+from coalkit.models.tree import Tree
+from coalkit.runtime.parallel import start_workers
+from coalkit.runtime.progress import status
+from coalkit.runtime.storage import choose_seed
 
 SEARCHES = ("best", "forward", "backward")
 MAX_CANDIDATES = 1000

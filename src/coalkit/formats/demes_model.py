@@ -13,7 +13,7 @@ import numpy as np
 from coalkit.arrays import Floats
 from coalkit.errors import InputError
 from coalkit.formats.plain_names import plain_names
-from coalkit.trees.tree import Tree
+from coalkit.models.tree import Tree
 
 NO_DRIFT = 1e-9
 """The length given to a tip of length zero, which demes cannot hold."""

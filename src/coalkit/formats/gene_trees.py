@@ -14,9 +14,9 @@ from coalkit.formats.leaves import Leaves, Origin, assign_leaves
 from coalkit.formats.supports import collapse_weak_branches, read_supports, weak_branches, zero_branches
 from coalkit.formats.text import FilePath
 from coalkit.formats.tree_files import read_located_trees
-from coalkit.trees.gene_tree import GeneTree
-from coalkit.trees.gene_tree_edits import restrict
-from coalkit.trees.tree import Tree
+from coalkit.models.gene_tree import GeneTree
+from coalkit.models.gene_tree_edits import restrict
+from coalkit.models.tree import Tree
 
 Source = FilePath | Tree
 

@@ -12,7 +12,7 @@ from coalkit.errors import InputError, with_near_matches
 from coalkit.formats.names import fold_name, individual_of, match_names
 from coalkit.formats.populations import read_populations
 from coalkit.formats.text import FilePath
-from coalkit.trees.tree import Tree
+from coalkit.models.tree import Tree
 
 
 class Origin(NamedTuple):
@@ -86,12 +86,14 @@ def _common_spellings(leaves: Leaves) -> dict[str, str]:
     for name in leaves.numbers:
         alike[fold_name(name)].append(name)
     spelling = {name: name for name in leaves.numbers}
-    rivals = {leaves.numbers[name]: fold for fold, names in alike.items() if len(names) > 1 for name in names}
-    if not rivals:
+    near_twins = {
+        leaves.numbers[name]: fold for fold, names in alike.items() if len(names) > 1 for name in names
+    }
+    if not near_twins:
         return spelling
     distinct: set[str] = set()
     for numbers in leaves.names_by_tree:
-        counts = Counter(rivals[number] for number in set(numbers.tolist()) if number in rivals)
+        counts = Counter(near_twins[number] for number in set(numbers.tolist()) if number in near_twins)
         distinct.update(fold for fold, count in counts.items() if count > 1)
     merged = {name: alike[fold][0] for fold in alike if fold not in distinct for name in alike[fold][1:]}
     if merged:

@@ -7,7 +7,7 @@ import numpy as np
 
 from coalkit.errors import InputError, LimitError
 from coalkit.formats.text import FilePath
-from coalkit.trees.tree import Tree
+from coalkit.models.tree import Tree
 
 MAX_LEAVES = 100_000
 MAX_DEPTH = 100_000

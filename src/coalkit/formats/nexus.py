@@ -12,7 +12,7 @@ from coalkit.formats.newick import (
     scan_tree,
     unquote,
 )
-from coalkit.trees.tree import Tree
+from coalkit.models.tree import Tree
 
 _WORD = rf"{QUOTED}|[^\s\[;,]++"
 _COMMAND = re.compile(rf"(?:\s++|,|{COMMENT}|{_WORD})*+;")

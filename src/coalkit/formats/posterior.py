@@ -8,7 +8,7 @@ import numpy as np
 
 from coalkit.arrays import Floats
 from coalkit.formats.newick import format_newick, quote_label
-from coalkit.trees.tree import Tree
+from coalkit.models.tree import Tree
 
 
 def format_trace_log(columns: Mapping[str, Floats], comment: str) -> str:

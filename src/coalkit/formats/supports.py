@@ -9,9 +9,9 @@ from coalkit.arrays import Booleans, Floats, Integers
 from coalkit.errors import InputError
 from coalkit.formats.leaves import Origin
 from coalkit.formats.newick import support_value
-from coalkit.trees.gene_tree import GeneTree
-from coalkit.trees.gene_tree_edits import contract, restrict
-from coalkit.trees.tree import Tree
+from coalkit.models.gene_tree import GeneTree
+from coalkit.models.gene_tree_edits import contract, restrict
+from coalkit.models.tree import Tree
 
 # 0.07 * 100 is a little over 7, and a support of exactly 7 must not fall below it.
 _ROUNDING = 1e-9

@@ -7,7 +7,7 @@ from coalkit.errors import InputError
 from coalkit.formats.newick import GAP, TreeSyntaxError, UnfinishedError, scan_tree, skip_gap
 from coalkit.formats.nexus import NexusScanner
 from coalkit.formats.text import FilePath, open_text
-from coalkit.trees.tree import Tree
+from coalkit.models.tree import Tree
 
 BLOCK_CHARACTERS = 1 << 20
 MAX_TITLE_LINES = 20

@@ -9,8 +9,8 @@ import numpy as np
 from coalkit.arrays import Integers
 from coalkit.errors import InputError
 from coalkit.formats.text import FilePath, regular_file
-from coalkit.trees.gene_tree import GeneTree
-from coalkit.trees.gene_tree_edits import restrict
+from coalkit.models.gene_tree import GeneTree
+from coalkit.models.gene_tree_edits import restrict
 
 _NAME_KEYS = ("name", "individual_id", "sample_id", "variant_data_sample_id", "id")
 

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from coalkit.arrays import Floats
-from coalkit.inference.identifiability import ONLY_THE_SUM
-from coalkit.inference.problem import SHORTEST
-from coalkit.inference.result import Branch, Candidate, Misfit, RankedTree, RootBasis
-from coalkit.trees.population_tree import PopulationTree, members, to_named
-from coalkit.trees.tree import Tree
+from coalkit.evidence.interface import Unknown
+from coalkit.inference.result import Candidate, Misfit, RankedTree, RootBasis
+from coalkit.models.branch import Branch
+from coalkit.models.constraints import SHORTEST
+from coalkit.models.population_tree import PopulationTree, members, to_named
+from coalkit.models.tree import Tree
 
 
 @dataclass(eq=False)
@@ -19,13 +20,11 @@ class Estimate:
     """The fields that `Inference` also has mean the same there."""
 
     tree: PopulationTree
-    uncorrected: Floats
     root: RootBasis
-    root_can_be_told: bool = True
-    root_is_frail: bool = False
-    """Whether it rests only on slight asymmetries among unrooted gene trees."""
-    corrected: bool = False
-    unknown: dict[int, str] = field(default_factory=dict)
+    root_is_identifiable: bool = True
+    uncorrected: Floats | None = None
+    """The maximum-likelihood lengths, if the tree's correct a bias of theirs."""
+    unknown: dict[int, Unknown] = field(default_factory=dict)
     """Why the data cannot tell a branch's length."""
     support: Floats | None = None
     """By branch, with the root's last."""
@@ -37,27 +36,29 @@ class Estimate:
     best_trees: tuple[RankedTree, ...] = ()
     candidates: tuple[Candidate, ...] = ()
     misfit: Misfit | None = None
-    outliers: tuple[str, ...] = ()
     distances: Floats | None = None
     summary: dict[str, int] = field(default_factory=dict)
 
     def length_through_root(self) -> float | None:
         at_root = [int(self.tree.left[-1]), int(self.tree.right[-1])]
-        told = [self.unknown.get(branch, ONLY_THE_SUM) == ONLY_THE_SUM for branch in at_root]
-        return float(self.tree.length[at_root].sum()) if all(told) else None
+        known = [self.unknown.get(branch, Unknown.ONLY_THE_SUM) == Unknown.ONLY_THE_SUM for branch in at_root]
+        return float(self.tree.length[at_root].sum()) if all(known) else None
 
     def root_support(self) -> float | None:
         chosen = (
-            self.root in ("estimated", "given") and self.root_can_be_told and self.tree.num_populations > 2
+            self.root in ("estimated", "given")
+            and self.root_is_identifiable
+            and self.tree.num_populations > 2
         )
         return float(self.support[-1]) if self.support is not None and chosen else None
 
     def branches(self, populations: Sequence[str]) -> tuple[Branch, ...]:
         tree, branches = self.tree, []
+        uncorrected = tree.length if self.uncorrected is None else self.uncorrected
         for branch, clade in enumerate(tree.clades()[:-1]):
             dictated = self.root == "outgroup" and tree.parent[branch] == tree.root
             # Without a root, all the populations but one are no more a clade than one alone is.
-            trivial = not self.root_can_be_told and clade.bit_count() == tree.num_populations - 1
+            trivial = not self.root_is_identifiable and clade.bit_count() == tree.num_populations - 1
             tested = branch >= tree.num_populations and not dictated and not trivial
             low, high = (math.nan, math.nan) if self.intervals is None else self.intervals[branch].tolist()
             note = self.unknown.get(branch)
@@ -67,8 +68,8 @@ class Estimate:
                     length=None if note else _length(tree.length[branch]),
                     interval=(None if math.isnan(low) else low, None if math.isnan(high) else high),
                     support=float(self.support[branch]) if self.support is not None and tested else None,
-                    uncorrected_length=None if note else _length(self.uncorrected[branch]),
-                    note=note,
+                    uncorrected_length=None if note else _length(uncorrected[branch]),
+                    note=note and str(note),
                 )
             )
         return tuple(branches)
@@ -86,11 +87,10 @@ class Estimate:
         known = [branch for branch in range(self.tree.root) if branch not in self.unknown]
         return (
             float(self.tree.length[known].sum() / self.uncorrected[known].sum())
-            if self.corrected and known
+            if self.uncorrected is not None and known
             else None
         )
 
 
 def _length(fitted: float) -> float:
-    """The fit stops just short of zero, where logarithms would fail."""
     return 0.0 if fitted < 1.5 * SHORTEST else float(fitted)

@@ -2,31 +2,30 @@
 
 import dataclasses
 import logging
-from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from pathlib import Path
 from typing import Literal
 
+from coalkit.data.counts import Count
+from coalkit.data.haplotypes.reading import Paths
+from coalkit.data.loading import LoadedLoci, load_loci
+from coalkit.data.options import InputOptions
 from coalkit.errors import InputError
+from coalkit.evidence.gene_trees.dataset import prepare_dataset
+from coalkit.evidence.gene_trees.evidence import GeneTreeEvidence
 from coalkit.formats.text import FilePath
-from coalkit.haplotypes.loading import LoadedLoci, load_loci
-from coalkit.haplotypes.options import InputOptions
-from coalkit.haplotypes.reading import Paths
-from coalkit.inference.estimate import Estimate
 from coalkit.inference.maximum_likelihood import estimate_by_likelihood
-from coalkit.inference.pairwise import estimate_pairwise
+from coalkit.inference.notes import idle_options, note_simplifications, note_unknown_lengths, result_warnings
+from coalkit.inference.pairwise.method import estimate_pairwise, pairwise_dataset
 from coalkit.inference.result import Inference
-from coalkit.inference.sample import DISSOLVED, SUBSAMPLE_SIZE, Sample, take_sample
 from coalkit.inference.settings import Settings
-from coalkit.inference.user_trees import TreeSource, check_size, find_outgroup
-from coalkit.parallel import start_workers
-from coalkit.storage import Checkpoint, choose_seed
-from coalkit.trees.tree import Tree
+from coalkit.inference.user_trees import TreeSource, find_outgroup
+from coalkit.models.tree import Tree
+from coalkit.runtime.parallel import start_workers
+from coalkit.runtime.storage import Checkpoint, choose_seed
 
 _log = logging.getLogger(__name__)
-
-WEAK_SUPPORT = 0.9
 
 
 def infer(
@@ -41,8 +40,8 @@ def infer(
     clock: bool = False,
     min_length: float | None = None,
     max_length: float | None = None,
-    best_trees: int = 5,
-    bootstrap: int = 1000,
+    best_trees: int = Settings.best_trees,
+    bootstrap: int = Settings.bootstrap,
     check_fit: bool | None = None,
     correct_bias: bool = True,
     keep_outliers: bool = False,
@@ -69,77 +68,68 @@ def infer(
     that one polytomy may join.
 
     The seed fixes the result, whatever the `threads`, Dask `scheduler` or `executor`. With a `checkpoint`
-    folder, a killed search resumes when it is run again; `clear_checkpoint` removes what it keeps there.
+    folder, a killed search resumes when it is run again. The file stays there until you delete it.
     """
+    arguments = locals()
+    settings = Settings(**{each.name: arguments[each.name] for each in dataclasses.fields(Settings)})
     if isinstance(inputs, LoadedLoci) and (populations is not None or options is not None):
         raise InputError("these loci have been read already, so give populations and options to load_loci")
     options = options or InputOptions()
     if populations is not None:
         options = dataclasses.replace(options, populations=populations)
-    settings = Settings(
-        method=method,
-        outgroup=outgroup,
-        tree=tree,
-        start=start,
-        clock=clock,
-        min_length=min_length,
-        max_length=max_length,
-        best_trees=best_trees,
-        bootstrap=bootstrap,
-        check_fit=bootstrap > 0 if check_fit is None else check_fit,
-        correct_bias=correct_bias,
-        keep_outliers=keep_outliers,
-        max_haplotypes=max_haplotypes,
-        max_polytomy=max_polytomy,
-        major_allele=inputs.major_allele if isinstance(inputs, LoadedLoci) else options.ancestral == "major",
-        seed=choose_seed(Checkpoint.saved_seed(checkpoint) if seed is None else seed),
-    )
+    seed = choose_seed(Checkpoint.saved_seed(checkpoint) if seed is None else seed)
     loaded = inputs if isinstance(inputs, LoadedLoci) else load_loci(inputs, options)
     names = loaded.populations
     if len(names) < 2:
         raise InputError(f"a population tree needs two populations or more, and the data have {len(names)}")
-    check_size(len(names), max((int((each.taxon >= 0).sum()) for each in loaded.gene_trees or []), default=0))
-    outgroup_bits = find_outgroup(outgroup, names)
+    outgroup_bits, outliers = find_outgroup(outgroup, names), list[int]()
+    warnings = idle_options(settings, loaded)
     if len(loaded.names) == 1:
         # One locus cannot be resampled.
         settings = dataclasses.replace(settings, bootstrap=0, check_fit=False)
     with start_workers(threads, scheduler, executor) as workers:
         if method == "pairwise":
-            sample, estimate = estimate_pairwise(loaded, outgroup_bits, settings, workers)
-            _note_simplifications(sample)
+            dataset = pairwise_dataset(loaded, settings, seed)
+            note_simplifications(dataset)
+            estimate = estimate_pairwise(dataset, names, outgroup_bits, settings, seed, workers)
         else:
-            sample = take_sample(loaded, settings.seed, max_haplotypes, max_polytomy)
-            _note_simplifications(sample)
-            folder = None if checkpoint is None else Path(checkpoint)
-            estimate = estimate_by_likelihood(
-                sample, names, loaded.names, outgroup_bits, settings, workers, folder
+            dataset = prepare_dataset(loaded, seed, max_haplotypes, max_polytomy)
+            note_simplifications(dataset)
+            evidence = GeneTreeEvidence(
+                dataset,
+                settings.constraints(outgroup_bits),
+                seed,
+                keep_outliers=keep_outliers,
+                correct_bias=correct_bias,
             )
-    _note_unknown_lengths(estimate)
-    warnings = _warnings(estimate)
-    for warning in warnings:
-        _log.warning(warning)
-    return Inference(
+            folder, outliers = None if checkpoint is None else Path(checkpoint), evidence.outliers
+            estimate = estimate_by_likelihood(evidence, names, loaded.names, settings, workers, folder)
+    note_unknown_lengths(estimate)
+    summary = loaded.summary | dataset.summary | estimate.summary
+    if outliers:
+        summary[Count.OUTLIERS] = len(outliers)
+    result = Inference(
         tree=estimate.named_tree(names),
         method=method,
         log_likelihood=estimate.log_likelihood,
         standard_error=estimate.standard_error,
-        num_loci=sample.num_loci,
+        num_loci=dataset.num_loci,
         root=estimate.root,
         root_support=estimate.root_support(),
         branches=estimate.branches(names),
         populations=names,
         input_kind=loaded.kind.value,
         locus_names=tuple(loaded.names),
-        seed=settings.seed,
+        seed=seed,
         bootstrap=settings.bootstrap,
-        num_blocks=sample.num_blocks,
-        summary=loaded.summary | sample.summary | estimate.summary,
-        warnings=(*loaded.warnings, *warnings),
+        num_blocks=dataset.num_blocks,
+        summary={str(what): count for what, count in summary.items()},
+        warnings=(),
         length_through_root=estimate.length_through_root(),
         fixed_topology=tree is not None,
         clock=clock,
         length_bounds=(min_length, max_length),
-        outliers=estimate.outliers,
+        outliers=tuple(loaded.names[locus] for locus in outliers),
         length_correction=estimate.length_correction(),
         locus_log_likelihoods=estimate.locus_log_likelihoods,
         best_trees=estimate.best_trees,
@@ -147,59 +137,8 @@ def infer(
         misfit=estimate.misfit,
         distances=estimate.distances,
     )
-
-
-def clear_checkpoint(folder: FilePath) -> None:
-    Checkpoint(folder, {}).clear()
-
-
-def _note_simplifications(sample: Sample) -> None:
-    summary = sample.summary
-    if SUBSAMPLE_SIZE in summary:
-        _log.info(
-            f"Each locus gives {sample.trees_per_locus} gene trees, each from up to "
-            f"{summary[SUBSAMPLE_SIZE]} haplotypes of a population, drawn at random (--max-haplotypes)."
-        )
-    if DISSOLVED in summary:
-        _log.info(
-            f"Dissolved {summary[DISSOLVED]:,} of {sample.resolved_edges:,} gene tree clades, the smallest "
-            "in large polytomies (--max-polytomy)."
-        )
-
-
-def _note_unknown_lengths(estimate: Estimate) -> None:
-    reasons = Counter(estimate.unknown.values())
-    if reasons:
-        listed = "; ".join(f"{count} where {reason}" for reason, count in reasons.items())
-        _log.info(f"Lengths that the data cannot tell are left out: {listed}.")
-
-
-def _warnings(estimate: Estimate) -> list[str]:
-    warnings, root_support = [], estimate.root_support()
-    if estimate.root == "unidentified":
-        warnings.append(
-            "The data cannot tell where the root is, so read the tree as unrooted, or give --outgroup."
-        )
-    elif estimate.root == "estimated" and root_support is not None and root_support < WEAK_SUPPORT:
-        warnings.append(
-            f"The root is uncertain (support {root_support:.2f}). If you know an outgroup, give --outgroup."
-        )
-    elif estimate.root == "estimated" and estimate.root_is_frail:
-        warnings.append(
-            "The gene trees are unrooted, so errors in them can misplace the root, whatever its "
-            "support. If you know an outgroup, give --outgroup."
-        )
-    if estimate.outliers:
-        warnings.append(
-            "Loci left out of the fit, because they break far more firm splits than the coalescent allows: "
-            f"{len(estimate.outliers)}, such as {estimate.outliers[0]}. Check them for paralogues or "
-            "mislabelled samples; --keep-outliers fits them too."
-        )
-    if estimate.misfit is not None and estimate.misfit.pairs:
-        worst = estimate.misfit.pairs[0]
-        how = "closer" if worst.z > 0 else "further apart"
-        warnings.append(
-            f"The tree does not explain all of the data: {' and '.join(worst.populations)} are {how} than it "
-            f"predicts (z = {worst.z:.1f}). Gene flow or errors in the gene trees can do that."
-        )
-    return warnings
+    unrooted = method == "ml" and loaded.gene_trees is not None and bool(dataset.loci.unrooted.all())
+    warnings += result_warnings(result, from_unrooted_trees=unrooted)
+    for warning in warnings:
+        _log.warning(warning)
+    return dataclasses.replace(result, warnings=(*loaded.warnings, *warnings))

@@ -11,14 +11,14 @@ import numpy as np
 from coalkit.coalescent.engines import ENGINES, compute_probabilities
 from coalkit.coalescent.packing import pack_loci
 from coalkit.errors import InputError
+from coalkit.evidence.gene_trees.dataset import check_size
 from coalkit.formats.gene_trees import Source, read_gene_trees
 from coalkit.formats.text import FilePath
 from coalkit.formats.tree_files import read_tree
-from coalkit.inference.user_trees import check_size
-from coalkit.parallel import start_workers
-from coalkit.storage import choose_seed
-from coalkit.trees.population_tree import from_named, members
-from coalkit.trees.tree import Tree
+from coalkit.models.population_tree import from_named, members
+from coalkit.models.tree import Tree
+from coalkit.runtime.parallel import start_workers
+from coalkit.runtime.storage import choose_seed
 
 _log = logging.getLogger(__name__)
 

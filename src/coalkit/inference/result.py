@@ -1,28 +1,17 @@
 """What `infer` returns."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from coalkit.arrays import Floats
 from coalkit.formats.newick import format_newick
-from coalkit.trees.tree import Tree
+from coalkit.models.branch import Branch
+from coalkit.models.tree import Tree
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 RootBasis = Literal["estimated", "outgroup", "given", "unidentified"]
-
-
-@dataclass(frozen=True)
-class Branch:
-    populations: tuple[str, ...]
-    """Those below the branch."""
-    length: float | None
-    """In coalescent units; None if the data cannot tell it, and then `note` says why."""
-    interval: tuple[float | None, float | None] = (None, None)
-    """A 95% interval. An end is None if it was not computed, or if the data set no limit."""
-    support: float | None = None
-    """From 0 to 1; None for a tip, for a clade that the outgroup dictates, or without resampling."""
-    uncorrected_length: float | None = None
-    """The maximum-likelihood length. It differs from `length` only for haplotypes."""
-    note: str | None = None
 
 
 @dataclass(frozen=True)
@@ -35,6 +24,8 @@ class RankedTree:
     """Its log-likelihood less the best tree's."""
     standard_error: float
     """The Monte Carlo error of `difference`."""
+    difference_without_outliers: float
+    """The same over the loci that were fitted. This is what ranks the trees."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +37,8 @@ class Candidate:
     standard_error: float
     difference: float
     """Its log-likelihood less the best candidate's."""
+    difference_without_outliers: float
+    """The same over the loci that were fitted. This is what picks the best, and what is tested."""
     p_value: float | None
     """Small if the candidate is worse than the best by more than chance (Shimodaira-Hasegawa test)."""
     favoured_by: tuple[str, ...]
@@ -107,7 +100,7 @@ class Inference:
     clock: bool = False
     length_bounds: tuple[float | None, float | None] = (None, None)
     outliers: tuple[str, ...] = ()
-    """Wild loci. They count in `log_likelihood`, but in no fit or comparison."""
+    """These loci count in every log-likelihood, but in no fit, rank or test."""
     length_correction: float | None = None
     """The total of the reported lengths over that of the uncorrected ones; None if not corrected."""
     locus_log_likelihoods: tuple[float, ...] = ()
@@ -126,7 +119,14 @@ class Inference:
         """The fields of `--json`, with the tree as Newick."""
         return {**vars(self), "tree": self.newick}
 
-    def _repr_svg_(self) -> str:
-        from coalkit.report.inference_figures import tree_svg
+    def figure(self) -> "Figure":
+        """The tree to scale, with support and intervals, as a Matplotlib figure."""
+        # Matplotlib is slow to import.
+        from coalkit.drawing.population_tree import tree_figure
 
-        return tree_svg(self)
+        return tree_figure(self.tree, self.branches, self.root_support, self.root == "unidentified")
+
+    def _repr_svg_(self) -> str:
+        from coalkit.drawing.style import to_svg
+
+        return to_svg(self.figure())

@@ -1,36 +1,35 @@
 """The choices that shape one run of `infer`, checked."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Literal
 
 from coalkit.errors import InputError
-from coalkit.inference.problem import LONGEST, SHORTEST
 from coalkit.inference.user_trees import TreeSource
+from coalkit.models.constraints import LONGEST, SHORTEST, Constraints
 
 MOST_REPLICATES = 100_000
+_ONLY_FOR_LIKELIHOOD = {"tree", "start", "clock", "min_length", "max_length"}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     """See `infer` for their meaning."""
 
-    method: Literal["ml", "pairwise"]
-    outgroup: Sequence[str] | str | None
-    tree: TreeSource | None
-    start: TreeSource | None
-    clock: bool
-    min_length: float | None
-    max_length: float | None
-    best_trees: int
-    bootstrap: int
-    check_fit: bool
-    correct_bias: bool
-    keep_outliers: bool
-    max_haplotypes: int | None
-    max_polytomy: int | None
-    major_allele: bool
-    seed: int
+    method: Literal["ml", "pairwise"] = "ml"
+    outgroup: Sequence[str] | str | None = None
+    tree: TreeSource | None = None
+    start: TreeSource | None = None
+    clock: bool = False
+    min_length: float | None = None
+    max_length: float | None = None
+    best_trees: int = 5
+    bootstrap: int = 1000
+    check_fit: bool | None = None
+    correct_bias: bool = True
+    keep_outliers: bool = False
+    max_haplotypes: int | None = None
+    max_polytomy: int | None = None
 
     def __post_init__(self) -> None:
         if self.method not in ("ml", "pairwise"):
@@ -39,22 +38,19 @@ class Settings:
             raise InputError(
                 "--tree fixes the topology, so there is no search for --start to begin; drop one"
             )
-        if not 0 <= self.bootstrap <= MOST_REPLICATES:
-            raise InputError(f"--bootstrap must be from 0 to {MOST_REPLICATES:,}, not {self.bootstrap}")
-        if not 0 <= (self.min_length or 0) <= self.longest or not self.longest >= self.shortest:
+        limits = self.constraints(0)
+        if not 0 <= (self.min_length or 0) <= limits.longest or not limits.longest >= limits.shortest:
             raise InputError(
                 "the bounds on lengths must have 0 <= --min-length <= --max-length, which is above 0"
             )
-        bounded = self.min_length is not None or self.max_length is not None
-        if self.clock and bounded:
+        if self.clock and (self.min_length is not None or self.max_length is not None):
             raise InputError(
                 "a clock ties the lengths together, so they cannot be bounded too; drop one option"
             )
-        if self.method == "pairwise" and (
-            self.clock or bounded or self.tree is not None or self.start is not None
-        ):
+        if self.method == "pairwise" and self.given() & _ONLY_FOR_LIKELIHOOD:
             raise InputError("--tree, --start, --clock and bounds on lengths need --method ml")
         for name, value, low, high in (
+            ("--bootstrap", self.bootstrap, 0, MOST_REPLICATES),
             ("--best-trees", self.best_trees, 1, 1000),
             ("--max-haplotypes", self.max_haplotypes, 1, 10_000),
             ("--max-polytomy", self.max_polytomy, 2, 14),
@@ -62,10 +58,18 @@ class Settings:
             if value is not None and not low <= value <= high:
                 raise InputError(f"{name} must be from {low} to {high:,}, not {value}")
 
-    @property
-    def shortest(self) -> float:
-        return max(self.min_length or 0, SHORTEST)
+    def given(self) -> set[str]:
+        """The names of those that differ from their defaults."""
+        return {each.name for each in fields(self) if getattr(self, each.name) != each.default}
+
+    def constraints(self, outgroup: int) -> Constraints:
+        return Constraints(
+            outgroup=outgroup,
+            clock=self.clock,
+            shortest=max(self.min_length or 0, SHORTEST),
+            longest=LONGEST if self.max_length is None else min(self.max_length, LONGEST),
+        )
 
     @property
-    def longest(self) -> float:
-        return LONGEST if self.max_length is None else min(self.max_length, LONGEST)
+    def checks_fit(self) -> bool:
+        return self.bootstrap > 0 if self.check_fit is None else self.check_fit

@@ -12,18 +12,18 @@ import numpy as np
 
 from coalkit.coalescent.engines import compute_probabilities
 from coalkit.coalescent.packing import pack_loci
+from coalkit.data.loading import LoadedLoci, load_loci
+from coalkit.data.options import InputOptions
 from coalkit.errors import InputError
+from coalkit.evidence.interface import Unknown
 from coalkit.formats.newick import format_newick, parse_newick
 from coalkit.formats.text import FilePath
-from coalkit.haplotypes.loading import LoadedLoci, load_loci
-from coalkit.haplotypes.options import InputOptions
-from coalkit.inference.identifiability import UNBOUNDED
 from coalkit.inference.infer import infer
 from coalkit.inference.probability import GeneTreeProbabilities, gene_tree_probabilities
 from coalkit.inference.result import Inference
-from coalkit.parallel import start_workers
-from coalkit.trees.population_tree import from_named
-from coalkit.trees.tree import Tree
+from coalkit.models.population_tree import from_named
+from coalkit.models.tree import Tree
+from coalkit.runtime.parallel import start_workers
 
 _log = logging.getLogger(__name__)
 
@@ -65,7 +65,14 @@ def run_stells(
     load = functools.cache(lambda: load_loci(gene_trees, InputOptions(rooted=True, keep_zero_branches=True)))
 
     def run_infer(**settings: Any) -> Inference:
-        result = infer(load(), bootstrap=0, keep_outliers=True, seed=seed, threads=threads, **settings)
+        result = infer(
+            load(),
+            bootstrap=0,
+            keep_outliers=not pairwise or species_tree is not None,
+            seed=seed,
+            threads=threads,
+            **settings,
+        )
         if unknown := sum(branch.length is None for branch in result.branches):
             _log.warning(
                 f"The data cannot tell {unknown} of the lengths. STELLS's format needs one on every "
@@ -92,7 +99,7 @@ def run_stells(
         return StellsOutput(lines)
     if pairwise:
         result = run_infer(method="pairwise")
-        unbounded = [branch.note == UNBOUNDED for branch in result.branches] + [False]
+        unbounded = [branch.note == Unknown.UNBOUNDED for branch in result.branches] + [False]
         length = np.where(unbounded, PLACEHOLDER_IF_UNBOUNDED, result.tree.length)
         tree = newick(dataclasses.replace(result.tree, length=length))
         return StellsOutput((f"The inferred species tree using pairwise distances between taxa: {tree}",))

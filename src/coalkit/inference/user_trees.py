@@ -5,27 +5,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from coalkit.errors import InputError, LimitError, with_near_matches
+from coalkit.errors import InputError, with_near_matches
 from coalkit.formats.names import match_names
 from coalkit.formats.text import FilePath
 from coalkit.formats.tree_files import read_located_trees
-from coalkit.inference.start import FIRST_LENGTH, root_on
-from coalkit.trees.population_tree import PopulationTree, from_named
-from coalkit.trees.tree import Tree
-
-MOST_POPULATIONS = 1000
-MOST_LINEAGES = 10_000
+from coalkit.models.population_tree import FIRST_LENGTH, PopulationTree, from_named
+from coalkit.models.rearrange import root_on
+from coalkit.models.tree import Tree
 
 TreeSource = FilePath | Tree | Sequence[Tree]
-
-
-def check_size(num_populations: int, lineages: int) -> None:
-    for count, limit, what, option in (
-        (num_populations, MOST_POPULATIONS, "populations", "--populations to group samples, or --only"),
-        (lineages, MOST_LINEAGES, "leaves in a gene tree", "--individuals"),
-    ):
-        if count > limit:
-            raise LimitError(f"there are {count:,} {what}, and the limit is {limit:,}; use {option}")
 
 
 def find_outgroup(names: Sequence[str] | str | None, populations: Sequence[str]) -> int:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from coalkit.data.haplotypes.locus import Locus
 from coalkit.formats.bed import Interval, format_bed
-from coalkit.haplotypes.locus import Locus
 
 _BASES = "ACGT"
 

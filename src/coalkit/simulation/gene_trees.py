@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from coalkit.models.tree import Tree
 from coalkit.simulation.model import Model
-from coalkit.trees.tree import Tree
 
 
 def simulate_gene_trees(
@@ -11,7 +11,7 @@ def simulate_gene_trees(
 ) -> list[Tree]:
     """Draw rooted gene trees under the multispecies coalescent, with leaves named by their population.
 
-    Lengths, in `tree` and in the result, are in coalescent units: a pair merges at rate 1.
+    Lengths, in `tree` and in the result, are in coalescent units: a pair coalesces at rate 1.
     `migration` is 4Nm, as in ms's `-I`, and `growth` is alpha, as in ms's `-G`.
     """
     model = Model(tree, haplotypes, migration=migration, growth=growth)

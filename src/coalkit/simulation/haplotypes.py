@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from coalkit.arrays import Floats, Integers
+from coalkit.data.haplotypes.locus import Alleles, Locus
 from coalkit.errors import InputError, LimitError
-from coalkit.haplotypes.locus import Alleles, Locus
+from coalkit.models.tree import Tree
 from coalkit.simulation.model import Model, check_rate
-from coalkit.trees.tree import Tree
 
 if TYPE_CHECKING:
     import tskit

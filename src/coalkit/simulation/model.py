@@ -1,6 +1,6 @@
 """Turns a population tree into an msprime model, and draws genealogies from it.
 
-Time is in coalescent units (2N generations), so a pair of lineages merges at rate 1. Rates are
+Time is in coalescent units (2N generations), so a pair of lineages coalesces at rate 1. Rates are
 given on ms's scale of 4N generations, and so are halved here.
 """
 
@@ -13,7 +13,7 @@ import numpy as np
 
 from coalkit.arrays import Floats
 from coalkit.errors import InputError, LimitError
-from coalkit.trees.tree import Tree
+from coalkit.models.tree import Tree
 
 if TYPE_CHECKING:
     import msprime

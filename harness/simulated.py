@@ -1,0 +1,81 @@
+"""Random population trees, and the measures of error that benchmarks and verification share."""
+
+import numpy as np
+
+from coalkit import InputOptions, load_loci
+from coalkit.data.loading import LoadedLoci
+from coalkit.formats.input_kind import InputKind
+from coalkit.models.tree import Tree
+
+
+def random_tree(num_populations, height, seed):
+    """A Yule tree with a clock, scaled to the given height."""
+    generator = np.random.default_rng(seed)
+    parent = np.full(2 * num_populations - 1, -1)
+    age = np.zeros(len(parent))
+    lineages = list(range(num_populations))
+    for node in range(num_populations, len(parent)):
+        age[node] = age[node - 1] + generator.exponential(1 / len(lineages))
+        for _ in range(2):
+            parent[lineages.pop(generator.integers(len(lineages)))] = node
+        lineages.append(node)
+    length = np.append((age[parent[:-1]] - age[:-1]) * height / age[-1], np.nan)
+    names = tuple(f"P{number + 1}" for number in range(num_populations))
+    return Tree(parent, length, names + ("",) * (num_populations - 1))
+
+
+def shuffled(gene_tree, generator):
+    """An outlier: the same shape, with the leaves' names dealt out at random. Leaves must come first."""
+    leaves = gene_tree.leaf_names()
+    labels = (*generator.permutation(leaves).tolist(), *gene_tree.label[len(leaves) :])
+    return Tree(gene_tree.parent, gene_tree.length, labels)
+
+
+def clade_lengths(tree):
+    """The length of each branch, by the set of leaves below it."""
+    below = []
+    for node, children in enumerate(tree.children()):
+        below.append(
+            frozenset().union(*(below[child] for child in children)) or frozenset([tree.label[node]])
+        )
+    return dict(zip(below[:-1], tree.length[:-1].tolist(), strict=True))
+
+
+def splits(tree):
+    everyone = frozenset(tree.leaf_names())
+    sides = [clade for clade in clade_lengths(tree) if 1 < len(clade) < len(everyone) - 1]
+    return {frozenset((clade, everyone - clade)) for clade in sides}
+
+
+def wrong_splits(estimate, truth):
+    """The share of the true unrooted tree's inner edges that the estimate lacks."""
+    return len(splits(truth) - splits(estimate)) / len(splits(truth))
+
+
+def missed_clades(estimate, truth):
+    """The share of the true rooted tree's clades that the estimate lacks."""
+    clades = {clade for clade in clade_lengths(truth) if len(clade) > 1}
+    return len(clades - clade_lengths(estimate).keys()) / len(clades)
+
+
+def loaded_haplotypes(loci, tree):
+    """Simulated loci as `infer` takes them, without a trip through a file."""
+    names, places = [locus.name for locus in loci], [None] * len(loci)
+    return LoadedLoci(InputKind.MS, tuple(tree.leaf_names()), names, places, {}, [], haplotypes=loci)
+
+
+def loaded_gene_trees(gene_trees, rooted=False, populations=None):
+    return load_loci(gene_trees, InputOptions(populations=populations, rooted=rooted))
+
+
+def mean_and_error(values):
+    return float(np.mean(values)), float(np.std(values, ddof=1) / np.sqrt(len(values)))
+
+
+def print_row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def print_header(*cells):
+    print_row(*cells)
+    print("|" + "---|" * len(cells))

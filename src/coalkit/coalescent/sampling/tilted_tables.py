@@ -1,0 +1,289 @@
+"""The weight of all histories of a gene tree when a coalescence on branch b weighs z_b.
+
+Give each branch a clock x from 0 to 1. A row is a polynomial in x whose kth coefficient is the weight
+of having had k coalescences on that branch: for a clade, of being complete by x; for a polytomy, of a given
+set of its inputs having arrived and a given number of lineages waiting in its pool. `drawing` walks
+back down these rows to draw histories in proportion to their weights.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from coalkit.arrays import Floats, Integers
+from coalkit.coalescent.arithmetic import pairs
+from coalkit.coalescent.gene_graphs import LEAF, PAIR, Loci
+from coalkit.coalescent.pools import (
+    ONE,
+    Join,
+    LocusTables,
+    find_join,
+    first_branch,
+    joined_rows,
+    most_waiting,
+    next_branch,
+    pool_input,
+    reset_pools,
+    shares_from_left,
+    waiting_row,
+)
+from coalkit.models.population_tree import PopulationTree
+from coalkit.runtime.compilation.jit import lean_kernel
+
+# What lies above a row only ever favours fewer coalescences in it, so a tail this thin would never be drawn.
+NEGLIGIBLE_TAIL = 1e-12
+LOG_NEGLIGIBLE = math.log(NEGLIGIBLE_TAIL)
+
+
+class Tables(NamedTuple):
+    start: Integers
+    """Where each row's coefficients start, and so where the row before it ends."""
+    coefficient: Floats
+    """Each row sums to 1."""
+    log_total: Floats
+    """What each row summed to before that."""
+    used: Integers
+    """Holds the number of rows."""
+    log_tilt: Floats
+    """log z, by branch."""
+    clade_row: Integers
+    """By clade and the depth of a branch at or above its lowest."""
+
+
+def new_tables(loci: Loci, tree: PopulationTree, capacity: int) -> Tables:
+    return Tables(
+        start=np.empty(capacity + 2, dtype=np.int64),
+        coefficient=np.empty(capacity),
+        log_total=np.empty(capacity + 1),
+        used=np.empty(1, dtype=np.int64),
+        log_tilt=np.zeros(len(tree.parent)),
+        clade_row=np.empty((loci.most_clades, tree.depth.max() + 1), dtype=np.int64),
+    )
+
+
+@lean_kernel
+def fill_tables(locus: LocusTables) -> bool:
+    """Fill every row, given `lowest` and `log_tilt`. Return False if they do not fit."""
+    graphs, tree, tables = locus.graphs, locus.tree, locus.tables
+    tables.start[0], tables.start[1], tables.used[0] = 0, 1, 1
+    tables.coefficient[0], tables.log_total[0] = 1.0, 0.0
+    reset_pools(locus)
+    for clade in range(graphs.clade_start[locus.number + 1] - locus.clade_start):
+        here = locus.clade_start + clade
+        kind, first, second = graphs.kind[here], graphs.first[here], graphs.second[here]
+        if kind != LEAF and kind != PAIR and not _fill_pool(locus, first, second):
+            return False
+        branch, below = locus.layout.lowest[clade], -1
+        while branch >= 0:
+            depth = tree.depth[branch]
+            if kind == LEAF:
+                row = ONE
+            elif kind == PAIR:
+                log_below = -math.inf if below < 0 else tables.log_total[below]
+                left, right = tables.clade_row[first, depth], tables.clade_row[second, depth]
+                row = _pair_row(tables, left, right, log_below, tables.log_tilt[branch])
+                if row < 0:
+                    return False
+            else:
+                row = waiting_row(locus, first, second, branch, 1)
+            tables.clade_row[clade, depth] = below = row
+            branch = tree.parent[branch]
+    return True
+
+
+@lean_kernel
+def row_size(tables: Tables, row: int) -> int:
+    return tables.start[row + 1] - tables.start[row]
+
+
+@lean_kernel
+def _open_row(tables: Tables, size: int) -> bool:
+    start = tables.start[tables.used[0]]
+    if start + size > len(tables.coefficient):
+        return False
+    row = tables.coefficient[start : start + size]
+    for position in range(size):
+        row[position] = 0.0
+    return True
+
+
+@lean_kernel
+def _close_row(tables: Tables, size: int, log_before: float, log_scale: float) -> int:
+    """Integrate the open row, whose coefficient k holds that of x^(k - 1) in its derivative.
+
+    That derivative is short of a factor exp(`log_scale`), and the row starts from exp(`log_before`).
+    """
+    number = tables.used[0]
+    row = tables.coefficient[tables.start[number] : tables.start[number] + size]
+    total = 0.0
+    for coalescences in range(1, size):
+        row[coalescences] /= coalescences
+        total += row[coalescences]
+    if total == 0.0:
+        row[0], factor, log_total = 1.0, 0.0, log_before
+    elif log_before == -math.inf:
+        factor, log_total = 1.0 / total, log_scale + math.log(total)
+    elif log_before > log_scale:
+        factor = math.exp(log_scale - log_before)
+        row[0] = 1.0 / (1.0 + factor * total)
+        factor, log_total = factor * row[0], log_before - math.log(row[0])
+    else:
+        before = math.exp(log_before - log_scale)
+        factor = 1.0 / (before + total)
+        row[0], log_total = before * factor, log_scale - math.log(factor)
+    for coalescences in range(1, size):
+        row[coalescences] *= factor
+    while size > 1 and row[size - 1] < NEGLIGIBLE_TAIL:
+        size -= 1
+    tables.log_total[number] = log_total
+    tables.start[number + 1] = tables.start[number] + size
+    tables.used[0] += 1
+    return number
+
+
+@lean_kernel
+def _add_shifted(tables: Tables, row: int, factor: float, shift: int) -> None:
+    size = row_size(tables, row)
+    source = tables.coefficient[tables.start[row] : tables.start[row] + size]
+    start = tables.start[tables.used[0]] + shift
+    target = tables.coefficient[start : start + size]
+    for position in range(size):
+        target[position] += factor * source[position]
+
+
+@lean_kernel
+def _pair_row(tables: Tables, left: int, right: int, log_below: float, log_tilt: float) -> int:
+    if row_size(tables, left) > row_size(tables, right):
+        left, right = right, left
+    size = row_size(tables, left) + row_size(tables, right)
+    if not _open_row(tables, size):
+        return -1
+    for coalescences in range(row_size(tables, left)):
+        factor = tables.coefficient[tables.start[left] + coalescences]
+        if factor > 0.0:
+            _add_shifted(tables, right, factor, coalescences + 1)
+    return _close_row(tables, size, log_below, log_tilt + tables.log_total[left] + tables.log_total[right])
+
+
+@lean_kernel
+def log_joined(
+    locus: LocusTables, pool: int, branch: int, join: Join, from_left: int, from_right: int
+) -> float:
+    left, right = joined_rows(locus, pool, branch, join, from_left, from_right)
+    return locus.tables.log_total[left] + locus.tables.log_total[right]
+
+
+@lean_kernel
+def _fill_pool(locus: LocusTables, pool: int, wanted: int) -> bool:
+    """Fill the rows of every subset of `wanted`, smaller subsets first."""
+    mask = 0
+    while True:
+        branch = first_branch(locus, pool, mask)
+        while branch >= 0:
+            if not _fill_subset(locus, pool, mask, branch):
+                return False
+            branch = next_branch(locus, mask, branch)
+        if mask == wanted:
+            return True
+        mask = (mask - wanted) & wanted
+
+
+@lean_kernel
+def _fill_subset(locus: LocusTables, pool: int, mask: int, branch: int) -> bool:
+    most, subset = most_waiting(locus, pool, mask, branch), locus.layout.subset_start[pool] + mask
+    if mask == 0 and most <= 1:
+        locus.layout.row[subset, branch] = ONE
+        return True
+    locus.layout.row[subset, branch] = locus.tables.used[0] + most - 1
+    join = find_join(locus, pool, mask, branch)
+    for waiting in range(most, 0, -1):
+        is_tip_start = locus.tree.left[branch] < 0 and mask == 0 and waiting == most
+        log_before = 0.0 if is_tip_start else _log_entering(locus, pool, branch, join, waiting)
+        if not _pool_row(locus, pool, mask, branch, waiting, most, log_before):
+            return False
+    return True
+
+
+@lean_kernel
+def _log_entering(locus: LocusTables, pool: int, branch: int, join: Join, waiting: int) -> float:
+    """The sum of `log_joined` over all ways to share the waiting lineages between the two sides."""
+    least, stop = shares_from_left(join, waiting)
+    if stop <= least:
+        return -math.inf
+    # One more lineage from the left is one row earlier on the left, and one later on the right.
+    left, right = joined_rows(locus, pool, branch, join, least, waiting - least)
+    log_total = locus.tables.log_total
+    largest = log_total[left] + log_total[right]
+    if stop == least + 1:
+        return largest
+    for more in range(1, stop - least):
+        log_term = log_total[left - more] + log_total[right + more]
+        largest = log_term if log_term > largest else largest
+    total = 0.0
+    for more in range(stop - least):
+        log_term = log_total[left - more] + log_total[right + more] - largest
+        if log_term > LOG_NEGLIGIBLE:
+            total += math.exp(log_term)
+    return largest + math.log(total)
+
+
+class Step(NamedTuple):
+    """One way for a pool to have reached its state: by a coalescence, or by the arrival of an input."""
+
+    before: int
+    """The pool's row before the step; -1 if the step is impossible."""
+    arrival: int
+    """The arriving input's row; -1 for a coalescence."""
+    log_weight: float
+
+
+@lean_kernel
+def find_step(
+    locus: LocusTables, pool: int, mask: int, branch: int, waiting: int, most: int, position: int
+) -> Step:
+    """The arrival of the input at `position`, or a coalescence for position -1."""
+    tables = locus.tables
+    if position < 0:
+        if waiting == most:
+            return Step(-1, -1, 0.0)
+        before = waiting_row(locus, pool, mask, branch, waiting + 1)
+        return Step(before, -1, tables.log_total[before] + tables.log_tilt[branch])
+    if not (mask >> position) & 1 or (waiting == 1 and most > 1):
+        return Step(-1, -1, 0.0)
+    before = waiting_row(locus, pool, mask ^ (1 << position), branch, waiting - 1)
+    arrival = tables.clade_row[pool_input(locus, pool, position), locus.tree.depth[branch]]
+    return Step(before, arrival, tables.log_total[before] + tables.log_total[arrival])
+
+
+@lean_kernel
+def _pool_row(
+    locus: LocusTables, pool: int, mask: int, branch: int, waiting: int, most: int, log_before: float
+) -> bool:
+    tables = locus.tables
+    num_inputs = locus.graphs.num_inputs[locus.pool_start + pool] if mask else 0
+    size, log_scale = 1, -math.inf
+    for position in range(-1, num_inputs):
+        step = find_step(locus, pool, mask, branch, waiting, most, position)
+        if step.before >= 0:
+            grown = row_size(tables, step.before) + (
+                1 if position < 0 else row_size(tables, step.arrival) - 1
+            )
+            size = grown if grown > size else size
+            log_scale = step.log_weight if step.log_weight > log_scale else log_scale
+    if not _open_row(tables, size):
+        return False
+    for position in range(-1, num_inputs if log_scale > -math.inf else -1):
+        step = find_step(locus, pool, mask, branch, waiting, most, position)
+        if step.before < 0:
+            continue
+        factor = math.exp(step.log_weight - log_scale) if step.log_weight < log_scale else 1.0
+        if position < 0:
+            _add_shifted(tables, step.before, factor * pairs(waiting + 1), 1)
+            continue
+        for coalescences in range(1, row_size(tables, step.arrival)):
+            rate = coalescences * tables.coefficient[tables.start[step.arrival] + coalescences]
+            if rate > 0.0:
+                _add_shifted(tables, step.before, factor * rate, coalescences)
+    _close_row(tables, size, log_before, log_scale)
+    return True

@@ -1,0 +1,1 @@
+"""Windows of phased haplotypes, and their perfect phylogenies."""

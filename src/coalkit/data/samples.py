@@ -1,0 +1,102 @@
+"""Chooses the samples to use, and their populations."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from coalkit.data.account import Account, some_of
+from coalkit.data.counts import Count, LeftOut
+from coalkit.data.options import InputOptions
+from coalkit.errors import InputError, with_near_matches
+from coalkit.formats.names import individual_of, match_names
+from coalkit.formats.populations import read_populations
+
+
+class Samples(NamedTuple):
+    populations: tuple[str, ...]
+    population_of: dict[str, int]
+    """The chosen samples as the input spells them, by population and then in the panel's order."""
+    ancestral: list[str]
+    """The names under which the input holds the outgroup sample."""
+
+
+def choose_samples(
+    names: Sequence[str],
+    options: InputOptions,
+    account: Account,
+    *,
+    are_haplotypes: bool = False,
+    own_populations: Mapping[str, str] | None = None,
+) -> Samples:
+    """Apply the panel, `only` and `individuals` to the names in the input.
+
+    Without a panel, `own_populations` is used, or else each name is a population. If the names
+    `are_haplotypes`, a panel may list `ann` for both `ann_1` and `ann_2`.
+    """
+    ancestral = _ancestral_names(names, options.ancestral_sample, are_haplotypes)
+    if options.populations is None:
+        panel = dict(own_populations or zip(names, names, strict=True))
+    else:
+        stems = [individual_of(name) for name in names] if are_haplotypes else []
+        panel = read_populations(options.populations, [*names, *stems])
+    members = _members(names, list(panel), are_haplotypes)
+    listed = {name for group in members.values() for name in group}
+    if not listed:
+        raise InputError(
+            f"none of the input's samples is listed here: {with_near_matches(names[:5], panel)}; "
+            "give a sample and its population on each line",
+            options.populations,
+        )
+    account.count(Count.SAMPLES_READ, len(names))
+    if unlisted := [name for name in names if name not in listed and name not in ancestral]:
+        account.count(LeftOut.UNLISTED_SAMPLES, len(unlisted))
+        account.warn(f"Samples that are not in the panel are left out: {some_of(unlisted)}.")
+    individuals: dict[str, list[list[str]]] = {}
+    for individual, population in panel.items():
+        if group := [name for name in members.get(individual, ()) if name not in ancestral]:
+            individuals.setdefault(population, []).append(group)
+    populations = _wanted(list(individuals), options.only)
+    population_of = {
+        name: number
+        for number, population in enumerate(populations)
+        for group in individuals[population][: options.individuals]
+        for name in group
+    }
+    if not population_of:
+        raise InputError(
+            "no sample is left besides the outgroup; list others in the panel", options.populations
+        )
+    account.count(Count.ANCESTRAL_SAMPLES, len(ancestral))
+    account.count(Count.SAMPLES_USED, len(population_of))
+    return Samples(populations, population_of, ancestral)
+
+
+def _members(names: Sequence[str], individuals: list[str], are_haplotypes: bool) -> dict[str, list[str]]:
+    """The names in the input that belong to each individual."""
+    matches = match_names(names, individuals)
+    if are_haplotypes:
+        stems = {name: individual_of(name) for name in names if name not in matches}
+        of_stem = match_names(stems.values(), individuals)
+        matches |= {name: of_stem[stem] for name, stem in stems.items() if stem in of_stem}
+    members: dict[str, list[str]] = {}
+    for name, individual in matches.items():
+        members.setdefault(individual, []).append(name)
+    return members
+
+
+def _ancestral_names(names: Sequence[str], sample: str | None, are_haplotypes: bool) -> list[str]:
+    if sample is None:
+        return []
+    if found := _members(names, [sample], are_haplotypes).get(sample):
+        return found
+    raise InputError(f"--ancestral-sample is not in the input: {with_near_matches([sample], names)}")
+
+
+def _wanted(populations: list[str], only: Sequence[str] | None) -> tuple[str, ...]:
+    if only is None:
+        return tuple(populations)
+    matches = match_names(only, populations)
+    if unknown := [name for name in only if name not in matches]:
+        raise InputError(
+            f"--only names populations that have no samples: {with_near_matches(unknown, populations)}"
+        )
+    return tuple(population for population in populations if population in matches.values())

@@ -1,0 +1,1 @@
+"""Figures of trees, for reports and for notebooks."""

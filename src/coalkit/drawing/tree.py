@@ -1,0 +1,118 @@
+"""Draws a tree to scale, root on the left, on matplotlib axes."""
+
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.font_manager import FontProperties
+from matplotlib.text import Annotation
+from matplotlib.textpath import TextToPath
+
+from coalkit.arrays import Floats
+from coalkit.drawing.style import INK
+from coalkit.models.tree import Tree
+
+LONGEST_DRAWN_NAME = 60
+INCHES_PER_LETTER = 0.085
+_POINTS_PER_INCH = 72
+_NAME_GAP_POINTS = 6
+_LARGEST_NAME_POINTS = 10
+_LARGEST_SHARE_FOR_NAMES = 0.6
+
+
+class TreeDrawing(NamedTuple):
+    x: Floats
+    """Each node's distance from the root, in data coordinates."""
+    y: Floats
+    """Each node's row. Leaves are at 0, 1, 2, ... from the top."""
+    names: dict[int, Annotation]
+    """The text of each leaf, by node, for callers that restyle it."""
+
+
+def tree_height(num_leaves: int) -> float:
+    """A figure height, in inches, at which every name is readable."""
+    return 0.9 + max(0.14 * num_leaves, min(0.32 * num_leaves, 4.0))
+
+
+def drawn_name(name: str) -> str:
+    """Short enough for a figure, and without the control characters that SVG cannot hold."""
+    printable = "".join(letter if letter.isprintable() else " " for letter in name)
+    return printable if len(name) <= LONGEST_DRAWN_NAME else printable[: LONGEST_DRAWN_NAME - 1] + "…"
+
+
+def top_to_bottom(tree: Tree) -> list[int]:
+    """The leaves in the order in which they are drawn."""
+    children, leaves, waiting = tree.children(), [], [len(tree.parent) - 1]
+    while waiting:
+        node = waiting.pop()
+        waiting.extend(reversed(children[node]))
+        if not children[node]:
+            leaves.append(node)
+    return leaves
+
+
+def draw_tree(axes: Axes, tree: Tree, *, unit: str = "") -> TreeDrawing:
+    """Draw `tree`, with an axis labelled `unit`.
+
+    A branch without a length is dashed, and drawn at the median of the known positive lengths.
+    """
+    x, y, leaves = _coordinates(tree)
+    parent = tree.parent[:-1]
+    below = np.stack([x[:-1], y[:-1]], axis=1)
+    corner = np.stack([x[parent], y[:-1]], axis=1)
+    above = np.stack([x[parent], y[parent]], axis=1)
+    branches = np.stack([corner, below], axis=1)
+    unknown = np.isnan(tree.length[:-1])
+    solid = [*branches[~unknown], *np.stack([above, corner], axis=1)]
+    width = 1.3 if len(leaves) <= 40 else 0.8
+    axes.add_collection(LineCollection(solid, colors=INK, linewidths=width, capstyle="projecting"))
+    axes.add_collection(
+        LineCollection(list(branches[unknown]), colors=INK, linewidths=width, linestyles=[(0, (3, 2))])
+    )
+
+    width_points, height_points = np.array(axes.bbox.size) * _POINTS_PER_INCH / axes.figure.dpi
+    size = float(np.clip(0.9 * height_points / len(leaves), 1, _LARGEST_NAME_POINTS))
+    names = {
+        leaf: axes.annotate(
+            drawn_name(tree.label[leaf]),
+            (x[leaf], y[leaf]),
+            xytext=(_NAME_GAP_POINTS, 0),
+            textcoords="offset points",
+            va="center",
+            fontsize=size,
+            parse_math=False,
+        )
+        for leaf in leaves
+    }
+    font, ruler = FontProperties(size=size), TextToPath()
+    name_points = np.array(
+        [
+            ruler.get_text_width_height_descent(name.get_text(), font, ismath=False)[0]
+            for name in names.values()
+        ]
+    )
+    shares = np.minimum((name_points + _NAME_GAP_POINTS) / width_points, _LARGEST_SHARE_FOR_NAMES)
+    right = float(np.max(x[leaves] / (1 - shares))) or 1.0
+    axes.set_xlim(-0.02 * right, right)
+    axes.set_ylim(len(leaves) - 0.3, -0.7)
+    axes.set_yticks([])
+    axes.set_xlabel(unit, parse_math=False)
+    axes.grid(visible=False)
+    axes.spines[["left", "right", "top"]].set_visible(False)
+    return TreeDrawing(x, y, names)
+
+
+def _coordinates(tree: Tree) -> tuple[Floats, Floats, list[int]]:
+    children = tree.children()
+    known = tree.length[:-1][tree.length[:-1] > 0]
+    length = np.nan_to_num(tree.length, nan=float(np.median(known)) if len(known) else 1.0)
+    x, y = np.zeros(len(children)), np.zeros(len(children))
+    for node in reversed(range(len(children) - 1)):
+        x[node] = x[tree.parent[node]] + length[node]
+    leaves = top_to_bottom(tree)
+    y[leaves] = range(len(leaves))
+    for node, below in enumerate(children):
+        if below:
+            y[node] = (y[below[0]] + y[below[-1]]) / 2
+    return x, y, leaves

@@ -1,0 +1,1 @@
+"""What the data say about a model: one package for each kind of evidence."""

@@ -1,0 +1,58 @@
+"""The one rule for whether a model is better than another, given the Monte Carlo error."""
+
+import functools
+import math
+from dataclasses import dataclass
+
+from coalkit.arrays import Floats
+from coalkit.models.population_tree import PopulationTree
+from coalkit.models.rearrange import interchange
+
+CLEAR_ERRORS = 2.0
+"""Chance passes this once in forty comparisons, and a wrong move between near ties costs little."""
+
+
+@dataclass(frozen=True, eq=False)
+class Difference:
+    """One model's log-likelihood less another's."""
+
+    gain: float
+    error: float
+    """The Monte Carlo error of `gain`."""
+    by_block: Floats
+
+    def exceeds(self, level: float) -> bool:
+        """Whether the gain is above `level`, however the draws fell."""
+        return self.gain - CLEAR_ERRORS * self.error > level
+
+    def may_exceed(self, level: float) -> bool:
+        """False once the gain is below `level`, however the draws fell."""
+        return self.gain + CLEAR_ERRORS * self.error > level
+
+    @property
+    def spread(self) -> float:
+        """The standard deviation of the gain among data sets of this size."""
+        blocks = len(self.by_block)
+        return float(self.by_block.std()) * blocks / math.sqrt(blocks - 1) if blocks > 1 else math.inf
+
+
+@dataclass(frozen=True, eq=False)
+class Alternative(Difference):
+    """A model, beside the best one."""
+
+    model: PopulationTree
+
+
+@dataclass(frozen=True, eq=False)
+class Interchange(Difference):
+    """The alternative in which `child` of `branch` changes places with the branch's sibling."""
+
+    before: PopulationTree
+    """The tree that it comes from, with the lengths that the branches have after it."""
+    branch: int
+    child: int
+
+    @functools.cached_property
+    def alternative(self) -> Alternative:
+        moved = interchange(self.before, [(self.branch, self.child)])
+        return Alternative(self.gain, self.error, self.by_block, moved)

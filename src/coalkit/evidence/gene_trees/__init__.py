@@ -1,0 +1,1 @@
+"""The likelihood of gene tree topologies, given or built from haplotypes."""

@@ -1,0 +1,43 @@
+"""How many histories are drawn for each locus."""
+
+import numpy as np
+
+from coalkit.coalescent.gene_graphs import Loci
+from coalkit.evidence.interface import Precision
+
+MOST_COPIES = 256
+ROUGH_DRAWS_IN_ALL = 3200
+"""With fewer, noise steers the search. Polytomies hide more of a history, and get twice as many."""
+ROUGH_DRAWS = (16, 64)
+"""The bounds on a locus's share of those. Polytomies double the lower one, and many loci halve it."""
+MANY_LOCI = 5000
+SUBSETS_PER_DRAW = 30
+"""A draw costs about as much as this many rows of a polytomy's tables, which are filled in any case."""
+FINE_COALESCENCES = 4e6
+"""The work of one round for the reported fit: about half a second."""
+
+
+class Budget:
+    def __init__(self, loci: Loci) -> None:
+        graphs = loci.graphs
+        self.copies = np.clip(np.ceil(loci.count), 1, MOST_COPIES).astype(np.int64)
+        """A tree that many loci share needs that many times the draws, to keep its noise in proportion."""
+        unresolved = 2 if graphs.pool_start[-1] > len(loci) else 1
+        beside_tables = 2.0**graphs.num_inputs @ np.diff(graphs.member_start) / len(loci) / SUBSETS_PER_DRAW
+        wanted = max(ROUGH_DRAWS_IN_ALL * unresolved / self.copies.sum(), beside_tables)
+        fewest = ROUGH_DRAWS[0] * unresolved // (2 if len(loci) > MANY_LOCI else 1)
+        rough = int(np.clip(wanted, fewest, ROUGH_DRAWS[1]))
+        affordable = FINE_COALESCENCES / (self.copies @ (graphs.lineages.sum(axis=1) - 1))
+        fine = int(np.clip(affordable, 2 * rough, 8 * rough))
+        self.draws = {
+            Precision.ROUGH: rough,
+            Precision.STEADY: min(4 * rough, fine),
+            Precision.FINE: fine,
+            Precision.FINEST: int(np.clip(affordable, fine, 4 * fine)),
+        }
+
+    def precisions(self) -> list[Precision]:
+        finer = (Precision.STEADY, Precision.FINE, Precision.FINEST)
+        return [
+            each for each in finer if each is Precision.FINE or self.draws[each] != self.draws[Precision.FINE]
+        ]

@@ -1,0 +1,139 @@
+"""Fits the lengths of one topology to gene trees, from sampled histories or exactly."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from coalkit.arrays import Floats, Integers
+from coalkit.coalescent.engines import exact_likelihood
+from coalkit.coalescent.gene_graphs import Loci, open_branches
+from coalkit.coalescent.histories import Histories, Likelihood, evaluate
+from coalkit.coalescent.sampling.engine import Draws, Tuning, draw, expected_lineages
+from coalkit.evidence.gene_trees.budget import Budget
+from coalkit.evidence.gene_trees.optimiser import ClockHeights, Coordinates, FreeLengths, maximise
+from coalkit.evidence.interface import FitOptions, Precision
+from coalkit.models.constraints import Constraints
+from coalkit.models.population_tree import PopulationTree
+from coalkit.runtime.parallel import Workers
+from coalkit.runtime.random_numbers import derive_seed
+
+TUNING = Tuning(pilot_draws=8, rounds=3, tolerance=0.5, headroom=20, calibrated=True)
+FINE_TUNING = Tuning(pilot_draws=16, rounds=3, tolerance=0.2, headroom=20, calibrated=True)
+DRAWS_WORTH_FINE_TUNING = 128
+REACH = 1.0
+"""How far, in log length, draws are reweighted before they are drawn again."""
+MOST_ROUNDS = 6
+EXACT_SECONDS = 1.5
+"""Fine fits that are made together are exact if that is predicted to take no longer than this."""
+
+
+@dataclass(frozen=True, eq=False)
+class FittedLengths:
+    tree: PopulationTree
+    likelihood: Likelihood
+    draws: Draws | None
+    """For this topology, near its lengths."""
+
+
+class Fitter:
+    """All that a fit needs, and so all that a cluster is sent."""
+
+    def __init__(self, loci: Loci, constraints: Constraints, seed: int) -> None:
+        self.loci, self.constraints, self.seed = loci, constraints, seed
+        self.budget = Budget(loci)
+        self.most_lineages: Integers = loci.graphs.lineages.max(axis=0)
+
+    def fit(
+        self,
+        tree: PopulationTree,
+        options: FitOptions,
+        workers: Workers,
+        keep_full: bool = False,
+        num_fits: int = 1,
+    ) -> FittedLengths:
+        """Draw histories and move the lengths as far as those can speak, in rounds, until they stay."""
+        count, num_draws, exact = self.loci.count, self.budget.draws[options.precision], None
+        if options.precision >= Precision.FINE:
+            exact = exact_likelihood(self.loci, tree, EXACT_SECONDS / num_fits, workers)
+        if exact is not None:
+            num_draws = self.budget.draws[Precision.STEADY if keep_full else Precision.ROUGH]
+        for attempt in range(MOST_ROUNDS):
+            tree, draws = self.draw(tree, num_draws, derive_seed(options.stream, attempt), workers, keep_full)
+            tree, likelihood, still_to_gain = self._reweigh(tree, draws.histories, num_draws, workers)
+            reach = likelihood.total(count) + 3 * likelihood.standard_error(count) + still_to_gain
+            if not still_to_gain or reach < options.give_up_below:
+                break
+        if exact is not None:
+            coordinates, information = self.coordinates(tree), likelihood.information
+            first = replace(exact(coordinates.lengths(coordinates.start)), information=information)
+            length, likelihood, _ = maximise(exact, count, coordinates, first, math.inf, tolerance=1e-4)
+            tree, likelihood = tree.with_lengths(length), replace(likelihood, information=information)
+        return FittedLengths(tree, likelihood, draws)
+
+    def draw(
+        self, tree: PopulationTree, num_draws: int, stream: int, workers: Workers, keep_full: bool = False
+    ) -> tuple[PopulationTree, Draws]:
+        """The tree within the constraints, and draws for it."""
+        coordinates = self.coordinates(tree)
+        tree = tree.with_lengths(coordinates.lengths(coordinates.start))
+        proposal = tree.with_lengths(np.maximum(tree.length, self._shortest_drawn(tree)))
+        seed = derive_seed(self.seed, tree.topology, num_draws, stream)
+        tuning = FINE_TUNING if num_draws >= DRAWS_WORTH_FINE_TUNING else TUNING
+        everyone, draws = np.arange(len(self.loci)), num_draws * self.budget.copies
+        return tree, draw(self.loci, everyone, proposal, draws, seed, tuning, workers, keep_full)
+
+    def coalescence_time(self, tree: PopulationTree) -> Floats:
+        """About how long each branch must be to hold one coalescence."""
+        entering = np.maximum(expected_lineages(tree, self.most_lineages)[0], 2)
+        return 2 / (entering * (entering - 1))
+
+    def coordinates(self, tree: PopulationTree) -> Coordinates:
+        shortest, longest = self.constraints.shortest, self.constraints.longest
+        if self.constraints.clock:
+            return ClockHeights(tree, shortest, longest)
+        free = open_branches(self.loci, tree)[:-1]
+        return FreeLengths(tree.length, free, 2 * self._shortest_drawn(tree), shortest, longest)
+
+    def _shortest_drawn(self, tree: PopulationTree) -> Floats:
+        """Histories are drawn as if no branch were shorter than this.
+
+        Unless a few draws have a coalescence on a very short branch, nothing shows whether it should be
+        longer. Those draws count for little at the present lengths, so many short branches must share them.
+        """
+        time = self.coalescence_time(tree)
+        num_short = int(np.count_nonzero(tree.length < 0.03 * time))
+        return min(0.05, 0.3 / max(num_short, 1)) * time
+
+    def _reweigh(
+        self, tree: PopulationTree, histories: Histories, num_draws: int, workers: Workers
+    ) -> tuple[PopulationTree, Likelihood, float]:
+        """The best lengths near those drawn for, and a generous guess at what is left: 0 if they stayed."""
+        count = self.loci.count
+        first, log_term = evaluate(histories, count, tree.length, workers, with_information=True)
+        log_total = np.repeat(first.log_probability - first.correction, np.diff(histories.start))
+
+        def at(length: Floats, table: Histories = histories) -> Likelihood:
+            return evaluate(table, count, length, workers)[0]
+
+        length, last, gain = maximise(at, count, self.coordinates(tree), first, REACH, 0.5 / num_draws)
+        # Even at the optimum a fit gains something, by following the draws' own noise in each length.
+        noise = at(length, histories._replace(reference=np.exp(log_term - log_total))).standard_error(count)
+        columns, first_error = len(histories.branches), first.standard_error(count)
+        converged = gain < 0.5 + (1 + 0.6 * math.sqrt(columns)) * min(noise, 1 + first_error)
+        from_noise = min(0.5, columns * noise**2 / (4 * max(gain, 1e-9) ** 2))
+        if converged and last.standard_error(count) > 1.5 * first_error + 0.1:
+            # The noise led beyond where the draws can speak.
+            length = (tree.length + length) / 2
+            last = at(length)
+        values = from_noise * first.log_probability + (1 - from_noise) * last.log_probability
+        last = replace(last, log_probability=values, information=first.information)
+        tree = tree.with_lengths(length)
+        return tree, last, 0.0 if converged else 0.3 * gain + self._gain_of_running_on(tree, last)
+
+    def _gain_of_running_on(self, tree: PopulationTree, likelihood: Likelihood) -> float:
+        coordinates = self.coordinates(tree)
+        start = coordinates.start
+        gradient = self.loci.count @ likelihood.score @ coordinates.jacobian(start)
+        room = np.where(gradient > 0, coordinates.high - start, start - coordinates.low)
+        return float(np.abs(gradient) @ np.minimum(room, REACH))

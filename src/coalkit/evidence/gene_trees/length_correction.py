@@ -1,0 +1,84 @@
+"""Corrects lengths fitted to perfect phylogenies, which run about a tenth too long.
+
+Mutations reveal long gene tree branches more often than short ones, and the likelihood does not know
+that. So simulate from the fitted tree, treat the result as the data were treated, and see how far the
+estimates move.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from coalkit.arrays import Floats
+from coalkit.evidence.gene_trees.covariance import length_covariance
+from coalkit.evidence.gene_trees.dataset import Dataset
+from coalkit.evidence.gene_trees.fitting import Fitter
+from coalkit.evidence.gene_trees.replicates import num_replicate_trees, simulate_like
+from coalkit.evidence.interface import FitOptions, Precision
+from coalkit.models.population_tree import PopulationTree
+from coalkit.runtime.parallel import Workers
+from coalkit.runtime.progress import status
+from coalkit.runtime.random_numbers import derive_seed
+
+MOST_ROUNDS = 2
+LARGE_CHANGE = 0.18
+"""After a correction as large as this, the bias is measured again at the corrected lengths."""
+
+
+class Correction(NamedTuple):
+    factor: Floats
+    """By branch."""
+    variance: Floats
+    """What the simulation's own noise adds to each corrected length."""
+    replicate: Dataset | None
+    """The last data that were simulated."""
+
+
+def correct_lengths(
+    fitter: Fitter, dataset: Dataset, tree: PopulationTree, unknown: list[int], workers: Workers
+) -> Correction:
+    known, replicate = np.setdiff1d(np.arange(tree.root), unknown), None
+    factor, variance = np.ones(len(tree.length)), np.zeros(len(tree.length))
+    for attempt in range(MOST_ROUNDS if len(known) else 0):
+        status("Correcting the lengths by simulation")
+        truth, seed = tree.with_lengths(tree.length * factor), derive_seed(fitter.seed, attempt, b"bias")
+        replicate = simulate_like(dataset, truth, num_replicate_trees(dataset), seed)
+        if not len(replicate.loci):
+            break
+        refitter = Fitter(replicate.loci, fitter.constraints, fitter.seed)
+        # A fit from the truth that stopped after one round would be drawn toward it.
+        for stream in ("leave the truth", "bias"):
+            fitted = refitter.fit(truth, FitOptions(precision=Precision.ROUGH, stream=stream), workers)
+            truth = fitted.tree
+        covariance = length_covariance(refitter, replicate, fitted, unknown)[0][np.ix_(known, known)]
+        excess, variance[known] = pooled_excess(tree.length[known], fitted.tree.length[known], covariance)
+        factor[known] /= 1 + excess
+        if np.abs(np.log1p(excess)) @ tree.length[known] < LARGE_CHANGE * tree.length[known].sum():
+            break
+    return Correction(factor, variance * factor**2, replicate)
+
+
+def pooled_excess(target: Floats, estimate: Floats, covariance: Floats) -> tuple[Floats, Floats]:
+    """Each estimate's relative excess over its target, drawn toward the common one as far as it is noisy.
+
+    Also return the variance that is left in each length.
+    """
+    size = np.maximum(target, 1e-9)
+    excess, noise = estimate / size - 1, covariance / np.outer(size, size)
+    telling = noise.diagonal() < 1
+    if not telling.any():
+        return np.zeros(len(target)), np.zeros(len(target))
+    excess, noise = excess[telling], noise[np.ix_(telling, telling)]
+    fits = []
+    # Empirical Bayes: how much the branches' true excesses differ is estimated too.
+    for spread in (0.02, 0.04, 0.08, 0.16, 0.32):
+        precision = np.linalg.inv(noise + spread**2 * np.eye(len(excess)))
+        common = precision.sum(axis=0) @ excess / precision.sum()
+        pull = precision @ (excess - common)
+        evidence = np.linalg.slogdet(precision)[1] - np.log(precision.sum()) - pull @ (excess - common)
+        fits.append((evidence, spread, common, pull, precision))
+    _, spread, common, pull, precision = max(fits, key=lambda fit: fit[0])
+    pooled, left = np.full(len(target), common), np.full(len(target), spread**2 + 1 / precision.sum())
+    pooled[telling] += spread**2 * pull
+    left[telling] -= spread**4 * precision.diagonal()
+    return np.clip(pooled, -0.6, 1.5), left * size**2

@@ -1,1 +1,0 @@
-"""From phased sites to gene trees."""

@@ -1,0 +1,1 @@
+"""The pairwise method, for very large samples."""

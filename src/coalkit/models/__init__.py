@@ -1,0 +1,1 @@
+"""Gene trees, population trees and their moves, as integer arrays."""

@@ -1,0 +1,50 @@
+"""Edits of a gene tree that keep what is known of its root."""
+
+import numpy as np
+
+from coalkit.arrays import Booleans
+from coalkit.models.gene_tree import GeneTree
+
+
+def contract(gene_tree: GeneTree, nodes: Booleans) -> GeneTree:
+    """Dissolve the marked inner nodes into their parents. Marks on leaves and the top are ignored."""
+    keep = ~nodes | (gene_tree.taxon >= 0)
+    keep[-1] = True
+    return gene_tree if keep.all() else _keep_nodes(gene_tree, keep.tolist(), gene_tree.may_root)
+
+
+def restrict(gene_tree: GeneTree, keep_leaves: Booleans) -> GeneTree:
+    """The tree of the marked leaves, without one-child nodes. `keep_leaves` has a mark for each node.
+
+    Marks on inner nodes are ignored. The result has no nodes if no leaf is kept.
+    """
+    parent = gene_tree.parent.tolist()
+    kept_leaf = (keep_leaves & (gene_tree.taxon >= 0)).tolist()
+    # The spare last entry takes the top node's count.
+    children = [0] * (len(parent) + 1)
+    for node, above in enumerate(parent):
+        if kept_leaf[node] or children[node]:
+            children[above] += 1
+    keep = [is_kept or count > 1 for is_kept, count in zip(kept_leaf, children, strict=False)]
+    restricted = _keep_nodes(gene_tree, keep, gene_tree.may_root)
+    if len(restricted.parent) > 1:
+        restricted.may_root[-1] = True
+    return restricted
+
+
+def _keep_nodes(gene_tree: GeneTree, keep: list[bool], may_root: Booleans) -> GeneTree:
+    """Join each kept node to its nearest kept ancestor."""
+    parent = gene_tree.parent.tolist()
+    kept = [node for node, is_kept in enumerate(keep) if is_kept]
+    # The spare last entry is where the top node's parent, -1, points.
+    nearest = [-1] * (len(parent) + 1)
+    number = len(kept)
+    for node in reversed(range(len(parent))):
+        if keep[node]:
+            number -= 1
+            nearest[node] = number
+        else:
+            nearest[node] = nearest[parent[node]]
+    new_parent = np.array([nearest[parent[node]] for node in kept], dtype=gene_tree.parent.dtype)
+    index = np.array(kept, dtype=np.intp)
+    return GeneTree(new_parent, gene_tree.taxon[index], may_root[index])

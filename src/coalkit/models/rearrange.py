@@ -1,0 +1,96 @@
+"""Moves between population trees. Each carries the lengths over as a start for refitting."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from coalkit.models.phylogram import Phylogram
+from coalkit.models.phylogram import reroot as reroot_phylogram
+from coalkit.models.population_tree import PopulationTree, build_tree
+
+
+def _swap_child(children: dict[int, tuple[int, int]], node: int, old: int, new: int) -> None:
+    first, second = children[node]
+    children[node] = (new, second) if first == old else (first, new)
+
+
+def interchange(tree: PopulationTree, moves: list[tuple[int, int]]) -> PopulationTree:
+    """For each (branch, child), swap that child with the branch's sibling. Branches must not touch."""
+    children = tree.children()
+    for branch, child in moves:
+        sibling = tree.sibling(branch)
+        _swap_child(children, branch, child, sibling)
+        _swap_child(children, int(tree.parent[branch]), sibling, child)
+    return build_tree(children, tree.length, tree.root)
+
+
+def reroot(tree: PopulationTree, branch: int) -> PopulationTree:
+    """Put the root halfway along `branch`."""
+    if tree.parent[branch] == tree.root:
+        return tree
+    plain = Phylogram(np.column_stack((tree.left, tree.right)), tree.length)
+    return from_phylogram(reroot_phylogram(plain, branch))
+
+
+def from_phylogram(tree: Phylogram) -> PopulationTree:
+    children = {node: (left, right) for node, (left, right) in enumerate(tree.children.tolist()) if left >= 0}
+    return build_tree(children, tree.length, len(tree.length) - 1)
+
+
+def splits(tree: PopulationTree) -> frozenset[int]:
+    """Equal for two trees exactly when they differ only in their root."""
+    clades = tree.clades()
+    return frozenset(min(clade, clades[-1] ^ clade) for clade in clades)
+
+
+def adjacent_rootings(tree: PopulationTree) -> list[PopulationTree]:
+    """The trees whose root is one node away."""
+    children = tree.children()
+    return [reroot(tree, below) for child in children.get(tree.root, ()) for below in children.get(child, ())]
+
+
+def regraft(tree: PopulationTree, subtree: int, target: int) -> PopulationTree:
+    """Cut `subtree` off and join it halfway along `target`, or above the root if that is the target."""
+    children, length = tree.children(), tree.length.copy()
+    joint, sibling, root = int(tree.parent[subtree]), tree.sibling(subtree), tree.root
+    if joint == root:
+        root = sibling
+    else:
+        _swap_child(children, int(tree.parent[joint]), joint, sibling)
+        length[sibling] += length[joint]
+    if target == tree.root:
+        root, length[target] = joint, tree.length[joint]
+    else:
+        _swap_child(children, int(tree.parent[target]), target, joint)
+        length[joint] = length[target] = length[target] / 2
+    children[joint] = (subtree, target)
+    return build_tree(children, length, root)
+
+
+def regraft_moves(tree: PopulationTree, most_broken: int) -> Iterator[tuple[int, int, list[int]]]:
+    """Yield (subtree, target, the branches whose clades that move breaks), for 2 to `most_broken` of them."""
+    children = tree.children()
+    for subtree in range(tree.root):
+        sibling = tree.sibling(subtree)
+        waiting = [(child, [sibling]) for child in children.get(sibling, ())]
+        node, passed = int(tree.parent[subtree]), list[int]()
+        while node != tree.root and len(passed) < most_broken:
+            passed = [*passed, node]
+            waiting.append((tree.sibling(node), passed))
+            node = int(tree.parent[node])
+            if len(passed) > 1:
+                yield subtree, node, passed
+        for target, broken in waiting:
+            if len(broken) > 1:
+                yield subtree, target, broken
+            if len(broken) < most_broken:
+                waiting.extend((child, [*broken, target]) for child in children.get(target, ()))
+
+
+def root_on(tree: PopulationTree, outgroup: int) -> PopulationTree | None:
+    """None if no branch separates the outgroup from the rest."""
+    clades = tree.clades()
+    for branch, clade in enumerate(clades[:-1]):
+        if outgroup in (clade, clades[-1] ^ clade):
+            return reroot(tree, branch)
+    return None

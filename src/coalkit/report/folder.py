@@ -1,0 +1,161 @@
+"""Writes a result's folder: every file or none, and never over a file that is not ours."""
+
+import dataclasses
+import json
+import math
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from coalkit.errors import InputError
+from coalkit.formats.text import FilePath, checksum
+from coalkit.runtime.storage import write_whole
+from coalkit.version import VERSION
+
+FORMAT_VERSION = 1
+RESULT_NAME = "result.json"
+
+
+def to_json(data: Any, *, indent: int | None = 2) -> str:
+    """Strict JSON: NaN and infinity become null. NumPy values, paths and dataclasses are converted."""
+    return json.dumps(_plain(data), indent=indent, allow_nan=False)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if dataclasses.is_dataclass(value):
+        return {field.name: _plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
+    if isinstance(value, Mapping):
+        return {_plain(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def check_output(folder: FilePath | None, force: bool) -> None:
+    """Refuse, before the work is done, a folder that the result could not be written to."""
+    if folder is None:
+        return
+    folder = Path(folder)
+    try:
+        nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise _unwritable(folder, error) from None
+    if _earlier_files(folder) and not force:
+        raise InputError(
+            "holds an earlier result; add --force to replace it, or choose another folder", folder
+        )
+
+
+def _unwritable(folder: Path, error: OSError) -> InputError:
+    return InputError(
+        f"cannot be written to ({error.strerror}); put that right or choose another folder", folder
+    )
+
+
+def _earlier_files(folder: Path) -> dict[str, str]:
+    """The files of the result in this folder, each with the checksum that it was written with."""
+    path = folder / RESULT_NAME
+    if not os.path.lexists(path):
+        return {}
+    try:
+        listed = json.loads(path.read_bytes())["output_files"]
+        # Only plain names count, so that an edited list cannot reach outside the folder.
+        return {RESULT_NAME: ""} | {name: str(listed[name]) for name in listed if Path(name).name == name}
+    except (OSError, ValueError, LookupError, TypeError):
+        raise InputError(
+            "this is not a result of coalkit's; move it, or choose another folder", path
+        ) from None
+
+
+def write_result(
+    folder: FilePath,
+    *,
+    command: str,
+    result: Mapping[str, Any],
+    options: Mapping[str, Any],
+    seed: int | None,
+    inputs: Iterable[FilePath | None],
+    files: Mapping[str, str | bytes],
+    force: bool,
+) -> None:
+    """Write `files` and result.json. With `force`, they take the place of an earlier result."""
+    folder, given = Path(folder), [path for path in inputs if path is not None]
+    check_output(folder, force)
+    record = {
+        "format_version": FORMAT_VERSION,
+        "program": "coalkit",
+        "version": VERSION,
+        "command": command,
+        "options": options,
+        "seed": seed,
+        "inputs": [{"path": path, "sha256": checksum(path)} for path in given],
+    }
+    earlier = _earlier_files(folder)
+    used = {Path(path).resolve() for path in given}
+    # A file that the user has edited since, or that this run has read, is no longer just our output.
+    ours = [
+        name
+        for name, written in earlier.items()
+        if name == RESULT_NAME
+        or (checksum(folder / name) == written and (folder / name).resolve() not in used)
+    ]
+    in_the_way = [name for name in files if name not in ours and os.path.lexists(folder / name)]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        draft = _write_draft(folder, files, {**record, **result} | record)
+        if not in_the_way:
+            _swap(folder, draft, ours, [*files, RESULT_NAME])
+    except OSError as error:
+        raise _unwritable(folder, error) from None
+    if in_the_way:
+        raise InputError(
+            f"writing here would overwrite your {', '.join(in_the_way)}, so the result is in {draft}; "
+            "use that, or move your files and run again",
+            folder,
+        )
+
+
+def _write_draft(folder: Path, files: Mapping[str, str | bytes], record: dict[str, Any]) -> Path:
+    draft = Path(tempfile.mkdtemp(prefix="result-", dir=folder))
+    try:
+        for name, content in files.items():
+            write_whole(draft / name, content)
+        listed = {name: checksum(draft / name) for name in files}
+        write_whole(draft / RESULT_NAME, to_json({**record, "output_files": listed}) + "\n")
+    except BaseException:
+        shutil.rmtree(draft)
+        raise
+    return draft
+
+
+def _swap(folder: Path, draft: Path, old: list[str], new: list[str]) -> None:
+    """Move the old files out and the new ones in, or undo it all.
+
+    result.json leaves first and arrives last, so that it never stands beside another run's files.
+    """
+    replaced = draft / "replaced"
+    moves = [(folder / name, replaced / name) for name in old]
+    moves += [(draft / name, folder / name) for name in new]
+    done = []
+    try:
+        replaced.mkdir()
+        for source, target in moves:
+            done.append((source, target))
+            source.rename(target)
+    except BaseException:
+        for source, target in reversed(done):
+            if not os.path.lexists(source):
+                target.rename(source)
+        shutil.rmtree(draft)
+        raise
+    shutil.rmtree(draft)

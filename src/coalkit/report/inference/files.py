@@ -1,0 +1,114 @@
+"""The files that present a population tree."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from coalkit.data.counts import LeftOut
+from coalkit.drawing.style import inline_svg, to_pdf, to_svg
+from coalkit.formats.newick import format_newick, quote_label
+from coalkit.formats.plain_names import plain_names
+from coalkit.formats.text import FilePath
+from coalkit.inference.result import Inference
+from coalkit.models.branch import format_support
+from coalkit.report.folder import write_result
+from coalkit.report.inference import text
+from coalkit.report.inference.figures import distance_figure, misfit_figure
+from coalkit.report.inference.methods import cited_papers, methods_paragraph
+from coalkit.report.inference.tables import inference_tables
+from coalkit.report.page import render_page
+
+
+def write_inference(
+    result: Inference,
+    folder: FilePath,
+    *,
+    population_size: float | None = None,
+    inputs: Iterable[FilePath | None] = (),
+    options: Mapping[str, Any] | None = None,
+    force: bool = False,
+) -> None:
+    """Write what `coalkit infer -o` writes: result.json, trees, tables, figures and report.html.
+
+    A diploid `population_size` adds a demes model. `options`, and the checksums of `inputs`, are only
+    recorded in result.json. An earlier result in the folder is replaced only with `force`.
+    """
+    write_result(
+        folder,
+        command="infer",
+        result=result.to_dict(),
+        options={**(options or {}), "population_size": population_size},
+        seed=result.seed,
+        inputs=inputs,
+        files=inference_files(result, population_size=population_size),
+        force=force,
+    )
+
+
+def inference_files(result: Inference, *, population_size: float | None = None) -> dict[str, str | bytes]:
+    """The contents of each file but result.json, by name."""
+    placeholder = _placeholder_length(result)
+    files: dict[str, str | bytes] = {
+        "tree.tre": result.newick + "\n",
+        "tree_for_viewers.tre": _viewers_newick(result, placeholder) + "\n",
+        **inference_tables(result),
+    }
+    if population_size is not None:
+        from coalkit.formats.demes_model import format_demes
+
+        floors = [branch.interval[0] or 0.0 for branch in result.branches]
+        files["demes.yaml"] = format_demes(
+            result.tree, float(population_size), np.maximum([*floors, 0], placeholder)
+        )
+    figures = {"tree": result.figure()}
+    if result.misfit is not None:
+        figures["misfit"] = misfit_figure(result, result.misfit)
+    if result.distances is not None:
+        figures["distances"] = distance_figure(result, result.distances)
+    for name, figure in figures.items():
+        files[f"{name}.svg"] = to_svg(figure)
+        # Laying a figure out takes longer than saving it, and once is enough.
+        figure.set_layout_engine("none")
+        files[f"{name}.pdf"] = to_pdf(figure)
+    return files | {"report.html": _page(result, figures, placeholder)}
+
+
+def _placeholder_length(result: Inference) -> float:
+    """Typical of the tree, and round, so that it is not taken for an estimate."""
+    known = [branch.length for branch in result.branches if branch.length]
+    return float(f"{np.median(known):.1g}") if known else 1.0
+
+
+def _viewers_newick(result: Inference, placeholder: float) -> str:
+    """FigTree silently takes a missing length as 1. ape takes it as NaN, and keeps or garbles quotes."""
+    tree = result.tree
+    names = iter(plain_names(tree.leaf_names(), lambda name: quote_label(name) == name))
+    labels = [next(names) if leaf else label for leaf, label in zip(tree.is_leaf(), tree.label, strict=True)]
+    length = np.append(np.nan_to_num(tree.length[:-1], nan=placeholder), np.nan)
+    return format_newick(dataclasses.replace(tree, length=length, label=tuple(labels)))
+
+
+def _page(result: Inference, figures: dict[str, Figure], placeholder: float) -> str:
+    reasons = {str(each): each for each in LeftOut}
+    left_out = [
+        (reasons[key].what, reasons[key].why, count)
+        for key, count in result.summary.items()
+        if key in reasons
+    ]
+    counts = [(key, count) for key, count in result.summary.items() if key not in reasons]
+    methods = methods_paragraph(result)
+    return render_page(
+        "inference.html",
+        result=result,
+        text=text,
+        format_support=format_support,
+        figures={name: inline_svg(figure) for name, figure in figures.items()},
+        placeholder=placeholder,
+        left_out=left_out,
+        counts=counts,
+        methods=methods,
+        papers=cited_papers(methods),
+    )

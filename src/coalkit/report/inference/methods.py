@@ -1,0 +1,157 @@
+"""The methods paragraph for a run of `infer`, and the papers that it cites."""
+
+from coalkit.data.counts import Count
+from coalkit.formats.input_kind import InputKind
+from coalkit.inference.result import Inference
+from coalkit.report.inference.text import count_of
+from coalkit.version import VERSION
+
+_PAPERS = {
+    "Degnan and Salter 2005": "Degnan JH, Salter LA (2005). Gene tree distributions under the coalescent "
+    "process. Evolution 59:24-37.",
+    "Kishino et al. 1990": "Kishino H, Miyata T, Hasegawa M (1990). Maximum likelihood inference of protein "
+    "phylogeny and the origin of chloroplasts. Journal of Molecular Evolution 31:151-160.",
+    "Saitou and Nei 1987": "Saitou N, Nei M (1987). The neighbor-joining method: a new method for "
+    "reconstructing phylogenetic trees. Molecular Biology and Evolution 4:406-425.",
+    "Shimodaira and Hasegawa 1999": "Shimodaira H, Hasegawa M (1999). Multiple comparisons of "
+    "log-likelihoods with applications to phylogenetic inference. Molecular Biology and Evolution "
+    "16:1114-1116.",
+    "Wu 2012": "Wu Y (2012). Coalescent-based species tree inference from gene tree topologies under "
+    "incomplete lineage sorting by maximum likelihood. Evolution 66:763-775.",
+    "Wu 2015": "Wu Y (2015). A coalescent-based method for population tree inference with haplotypes. "
+    "Bioinformatics 31:691-698.",
+    "Wu 2016": "Wu Y (2016). An algorithm for computing the gene tree probability under the multispecies "
+    "coalescent and its application in the inference of population tree. Bioinformatics 32:i225-i233.",
+}
+
+
+def methods_paragraph(result: Inference) -> str:
+    method = _pairwise(result) if result.method == "pairwise" else _likelihood(result)
+    return " ".join([*_data(result), *method, *_root(result), *_uncertainty(result)])
+
+
+def cited_papers(paragraph: str) -> list[str]:
+    return [paper for citation, paper in _PAPERS.items() if citation in paragraph]
+
+
+def _data(result: Inference) -> list[str]:
+    summary, loci = result.summary, count_of(result.num_loci, "locus", "loci")
+    kind = InputKind(result.input_kind)
+    source = {InputKind.GENE_TREES: "gene trees", InputKind.TREE_SEQUENCE: "local trees"}.get(kind)
+    sentences = [
+        f"We estimated the tree of {len(result.populations):,} populations from the "
+        f"{source or 'phased haplotypes'} at {loci} with coalkit {VERSION} (seed {result.seed})."
+    ]
+    if source is None:
+        sentences.append(
+            "Each locus's gene tree was its perfect phylogeny, after any conflicting sites were removed "
+            "(Wu 2015)."
+        )
+    elif kind is InputKind.GENE_TREES:
+        rooted = summary.get(Count.ROOTED_TREES, 0)
+        mixed = f"rooted at {rooted:,} loci and as unrooted at the others"
+        treatment = {0: "unrooted", result.num_loci: "rooted"}.get(rooted, mixed)
+        sentences.append(f"The gene trees were treated as {treatment}.")
+    if collapsed := summary.get(Count.COLLAPSED):
+        branches = count_of(collapsed, "branch", "branches")
+        sentences.append(f"We collapsed {branches} of low support or no length in them.")
+    if Count.SUBSAMPLE_SIZE in summary:
+        repeats = summary.get(Count.SUBSAMPLES, 1)
+        sentences.append(
+            f"Each locus contributed {count_of(repeats, 'random subsample', 'random subsamples')} of up to "
+            f"{summary[Count.SUBSAMPLE_SIZE]:,} haplotypes from each population."
+        )
+    if dissolved := summary.get(Count.DISSOLVED) or summary.get(Count.DISSOLVED_IN_PAIRS):
+        clades = count_of(dissolved, "small clade", "small clades")
+        sentences.append(f"To bound the cost of large polytomies, we dissolved {clades}.")
+    return sentences
+
+
+def _likelihood(result: Inference) -> list[str]:
+    sentences = [
+        "The likelihood was that of the gene tree topologies under the multispecies coalescent (Degnan and "
+        "Salter 2005; Wu 2012), with any polytomy summed over its resolutions."
+    ]
+    sentences.append(
+        f"It was estimated by importance sampling, with a standard error of {result.standard_error:.2g} log "
+        "units for the final tree."
+        if result.standard_error
+        else "The final tree's likelihood was computed exactly."
+    )
+    if result.candidates:
+        sentences.append(f"We maximised it over the branch lengths of {len(result.candidates)} given trees.")
+    elif result.fixed_topology:
+        sentences.append("We maximised it over the branch lengths of a given tree.")
+    else:
+        moves = " and" if result.root == "outgroup" else ", root moves and"
+        sentences.append(
+            "We maximised it over branch lengths and topologies, searching by nearest-neighbour "
+            f"interchanges{moves} subtree regrafts."
+        )
+    if result.clock:
+        sentences.append("All populations were kept equally far from the root.")
+    for bound, word in zip(result.length_bounds, ("shorter", "longer"), strict=True):
+        if bound is not None:
+            sentences.append(f"No branch was allowed to be {word} than {bound:g}.")
+    if result.outliers:
+        sentences.append(
+            f"We left out of the fit {count_of(len(result.outliers), 'locus', 'loci')} that contradicted far "
+            "more of the firmest splits than their frequencies allow."
+        )
+    return sentences
+
+
+def _pairwise(result: Inference) -> list[str]:
+    sentences = [
+        "For each pair of populations we fitted the two branch lengths by maximum likelihood under the "
+        "multispecies coalescent (Wu 2016), and built the tree from the pairs' distances by neighbour "
+        "joining (Saitou and Nei 1987)."
+    ]
+    if sampled := result.summary.get(Count.SAMPLED_PAIRS):
+        pairs = count_of(sampled, "pair", "pairs")
+        sentences.append(f"For {pairs} the likelihood was estimated by importance sampling.")
+    if result.root == "estimated":
+        sentences.append("The root was placed from the pairs' two lengths.")
+    return sentences
+
+
+def _root(result: Inference) -> list[str]:
+    if result.root == "unidentified":
+        return ["The data could not place the root, so the tree is to be read as unrooted."]
+    return ["The tree was rooted with an outgroup."] if result.root == "outgroup" else []
+
+
+def _uncertainty(result: Inference) -> list[str]:
+    sentences = ["Lengths are in coalescent units of 2N generations."]
+    if result.length_correction is not None:
+        sentences.append(
+            "They were corrected for the bias of perfect phylogenies by simulation from the fitted tree, "
+            f"which multiplied their total by {result.length_correction:.2f}."
+        )
+    units = "loci" if result.num_blocks == result.num_loci else f"{result.num_blocks:,} blocks of nearby loci"
+    by_likelihood = result.method == "ml"
+    if result.root_support is not None or any(branch.support is not None for branch in result.branches):
+        sentences.append(
+            f"Support came from {result.bootstrap:,} resamples of the {units}"
+            + (
+                ", by reweighting the per-locus log-likelihoods of the tree and its alternatives (RELL; "
+                "Kishino et al. 1990)."
+                if by_likelihood
+                else ", in each of which the pairs' lengths were moved by one Newton step and joined afresh."
+            )
+        )
+    if any(branch.interval[1] is not None for branch in result.branches):
+        sentences.append(
+            "The 95% intervals of lengths rest on the larger of two variances: the inverse information, and "
+            f"a sandwich estimate over the {units}."
+            if by_likelihood
+            else f"The 95% intervals of lengths rest on a sandwich estimate over the {units}."
+        )
+    if any(candidate.p_value is not None for candidate in result.candidates):
+        sentences.append("The given trees were compared by the SH test (Shimodaira and Hasegawa 1999).")
+    if result.misfit is not None:
+        sentences.append(
+            "We checked the fit by comparing the distance between each pair of populations in the gene trees "
+            "with that in data simulated from the fitted tree, at a family-wise error rate of 5%."
+        )
+    return sentences

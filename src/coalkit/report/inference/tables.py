@@ -1,0 +1,113 @@
+"""The TSV tables of a population tree."""
+
+import itertools
+
+from coalkit.formats.table import format_table
+from coalkit.inference.result import Inference, Misfit
+from coalkit.report.inference.text import describe_change
+
+
+def inference_tables(result: Inference) -> dict[str, str]:
+    """Those that apply to the run, by file name."""
+    tables = {"branches.tsv": _branches(result), "loci.tsv": _loci(result)}
+    if result.best_trees:
+        tables["best_trees.tsv"] = _best_trees(result)
+    if result.candidates:
+        tables["candidates.tsv"] = _candidates(result)
+    if result.misfit is not None:
+        tables["misfit.tsv"] = _misfit(result, result.misfit)
+    if result.distances is not None:
+        rows = [(name, *row) for name, row in zip(result.populations, result.distances, strict=True)]
+        tables["distances.tsv"] = format_table(["population", *result.populations], rows)
+    return tables
+
+
+def _branches(result: Inference) -> str:
+    header = ["populations", "length", "low", "high", "support", "uncorrected_length", "note"]
+    rows = [
+        (
+            ",".join(each.populations),
+            each.length,
+            *each.interval,
+            each.support,
+            each.uncorrected_length,
+            each.note,
+        )
+        for each in result.branches
+    ]
+    return format_table(header, rows)
+
+
+def _loci(result: Inference) -> str:
+    columns: dict[str, tuple[str | float | None, ...]] = {"locus": result.locus_names}
+    if result.locus_log_likelihoods:
+        columns["log_likelihood"] = result.locus_log_likelihoods
+    favoured: dict[str, int] = {}
+    for number, candidate in enumerate(result.candidates, 1):
+        columns[f"candidate_{number}"] = candidate.locus_log_likelihoods
+        favoured |= dict.fromkeys(candidate.favoured_by, number)
+    if result.candidates:
+        columns["favours"] = tuple(map(favoured.get, result.locus_names))
+    return format_table(list(columns), zip(*columns.values(), strict=True))
+
+
+def _best_trees(result: Inference) -> str:
+    rows = [
+        (
+            rank,
+            each.log_likelihood,
+            each.difference,
+            each.standard_error,
+            describe_change(each.tree, result.newick) if rank > 1 else None,
+            each.tree,
+            each.difference_without_outliers,
+        )
+        for rank, each in enumerate(result.best_trees, 1)
+    ]
+    return format_table(
+        [
+            "rank",
+            "log_likelihood",
+            "difference",
+            "standard_error",
+            "change",
+            "tree",
+            "difference_without_outliers",
+        ],
+        rows,
+    )
+
+
+def _candidates(result: Inference) -> str:
+    header = [
+        "candidate",
+        "log_likelihood",
+        "standard_error",
+        "difference",
+        "p_value",
+        "loci_in_favour",
+        "tree",
+        "difference_without_outliers",
+    ]
+    rows = [
+        (
+            number,
+            each.log_likelihood,
+            each.standard_error,
+            each.difference,
+            each.p_value,
+            len(each.favoured_by),
+            each.tree,
+            each.difference_without_outliers,
+        )
+        for number, each in enumerate(result.candidates, 1)
+    ]
+    return format_table(header, rows)
+
+
+def _misfit(result: Inference, misfit: Misfit) -> str:
+    rows = [
+        (one, other, misfit.z[row, column], "yes" if abs(misfit.z[row, column]) > misfit.threshold else "no")
+        for (row, one), (column, other) in itertools.combinations(enumerate(result.populations), 2)
+    ]
+    return format_table(["population_1", "population_2", "z", "past_threshold"], rows)

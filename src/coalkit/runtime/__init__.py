@@ -1,0 +1,1 @@
+"""How work runs: compilation, threads, Dask, seeds, storage and progress."""

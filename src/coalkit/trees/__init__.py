@@ -1,1 +1,0 @@
-"""Integer-array trees and their edits."""

@@ -1,0 +1,75 @@
+"""Each case runs in a fresh process, on a small stand-in package that holds the real jit.py."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from coalkit.runtime.compilation import jit
+
+INNER = """from coalkit.runtime.compilation.jit import inner_kernel
+@inner_kernel
+def constant():
+    return {}
+"""
+OUTER = """from coalkit.inner import constant
+from coalkit.runtime.compilation.jit import kernel
+@kernel
+def answer():
+    return constant()
+"""
+SCRIPT = """import logging, numba
+logging.basicConfig(level=logging.WARNING)
+logging.getLogger("coalkit").setLevel(logging.INFO)
+setting = numba.config.CACHE_DIR
+from coalkit.outer import answer
+assert numba.config.CACHE_DIR == setting
+print(answer(), sum(answer.stats.cache_hits.values()))
+"""
+
+
+@pytest.fixture
+def package(tmp_path):
+    folder = tmp_path / "coalkit"
+    shutil.copytree(Path(jit.__file__).parents[1], folder / "runtime")
+    (folder / "__init__.py").touch()
+    (folder / "inner.py").write_text(INNER.format(1))
+    (folder / "outer.py").write_text(OUTER)
+    return folder
+
+
+def run(package, cache, **variables):
+    """The kernel's answer, whether it came from the cache, and whether the user heard of compiling."""
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
+    done = subprocess.run(
+        [sys.executable, "-B", "-c", SCRIPT],
+        cwd=package.parent,
+        env={**environment, "NUMBA_CACHE_DIR": str(cache), **variables},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    assert ("set NUMBA_CACHE_DIR" in done.stderr) == (not cache.exists())
+    answer, hits = map(int, done.stdout.split())
+    return answer, hits == 1, done.stderr.count("Compiling kernels") == 1
+
+
+def test_the_cache_is_reused_until_a_called_file_or_the_bounds_check_changes(package, tmp_path):
+    cache = tmp_path / "cache"
+    assert run(package, cache) == (1, False, True)
+    (package / "unrelated.py").write_text("x = 1")
+    assert run(package, cache) == (1, True, False)
+    (package / "inner.py").write_text(INNER.format(2))
+    assert run(package, cache) == (2, False, True)
+    assert run(package, cache, NUMBA_BOUNDSCHECK="1") == (2, False, True)
+
+
+def test_kernels_run_without_a_writable_cache_and_leave_the_install_alone(package, tmp_path):
+    # A file in the folder's place stops even a user whom permissions do not.
+    (tmp_path / "file").touch()
+    before = sorted(package.iterdir())
+    assert run(package, tmp_path / "file" / "cache") == (1, False, True)
+    assert sorted(package.iterdir()) == before
