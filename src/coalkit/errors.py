@@ -1,7 +1,7 @@
 """Errors that the user can put right. Anything else that is raised is a bug."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from os import PathLike
 
 
@@ -30,3 +30,10 @@ def with_near_matches(unknown: Iterable[str], known: Iterable[str]) -> str:
         near = difflib.get_close_matches(name.casefold(), by_folded, n=1) if position < 50 else []
         described.append(f"{name!r} (did you mean {by_folded[near[0]]!r}?)" if near else repr(name))
     return ", ".join(described)
+
+
+def some_of(names: Sequence[str], most: int = 5) -> str:
+    """The first few names, for a message."""
+    return ", ".join(map(repr, names[:most])) + (
+        f" and {len(names) - most:,} more" if len(names) > most else ""
+    )

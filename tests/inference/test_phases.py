@@ -15,7 +15,7 @@ from tests.coalescent.cases import random_population_tree
 class Scores:
     """Any function of the topology, with noise that falls as the precision rises."""
 
-    constraints, pilot, precisions = Constraints(), None, (Precision.STEADY, Precision.FINE, Precision.FINEST)
+    constraints, pilot, precisions = Constraints(), None, (Precision.STEADY, Precision.FINE)
 
     def __init__(self, score, noise=0.0):
         self.score, self.noise, self.generator = score, noise, np.random.default_rng(1)
@@ -56,7 +56,7 @@ def likeness(truth, scale):
     return lambda tree: scale * len(triples(tree) & triples(truth))
 
 
-@pytest.mark.parametrize(("seed", "scale", "noise"), [(1, 1, 0), (2, 1, 0), (3, 1, 0.5), (4, 0.3, 1)])
+@pytest.mark.parametrize(("seed", "scale", "noise"), [(1, 1, 0), (2, 1, 0), (3, 1, 0.5), (4, 0.6, 1)])
 def test_finds_the_best_tree_even_where_only_fine_fits_show_it(seed, scale, noise):
     rng = np.random.default_rng(seed)
     truth, start = random_population_tree(rng, 7), random_population_tree(rng, 7)

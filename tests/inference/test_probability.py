@@ -76,9 +76,9 @@ def test_the_reported_seed_repeats_a_run():
 
 def test_only_lengths_that_matter_are_needed():
     assert chances(["((A,C),B);"], "((A,B):0.5,C);") == pytest.approx([DISCORDANT])
-    with pytest.raises(InputError, match="branch above A needs a length"):
+    with pytest.raises(InputError, match="branch above 'A' needs a length"):
         chances(["((A,C),(A,B));"], "((A,B):0.5,C);")
-    with pytest.raises(InputError, match="branch above A, B needs a length"):
+    with pytest.raises(InputError, match="branch above 'A', 'B' needs a length"):
         chances(["((A,A),(B,B),C);"], "((A:1,B:1),C);", rooted=False)
 
 

@@ -19,9 +19,8 @@ def write(folder, files, force=False, inputs=()):
     write_result(
         folder,
         command="infer",
-        result={"tree": "x"},
+        result={"tree": "x", "seed": 7},
         options={"only": ("A",)},
-        seed=7,
         inputs=inputs,
         files=files,
         force=force,

@@ -10,8 +10,8 @@ import pytest
 
 from coalkit.runtime.compilation import jit
 
-INNER = """from coalkit.runtime.compilation.jit import inner_kernel
-@inner_kernel
+INNER = """from coalkit.runtime.compilation.jit import lean_kernel
+@lean_kernel
 def constant():
     return {}
 """

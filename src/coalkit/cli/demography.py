@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from coalkit.cli import options
-from coalkit.cli.messages import print_result
+from coalkit.cli.output import Output, output_options
 
 
 @click.command("demography", short_help="Estimate population size and growth from an alignment.")
@@ -63,10 +63,8 @@ from coalkit.cli.messages import print_result
 @options.seed
 @options.threads
 @options.scheduler
-@options.as_json
-@options.output
-@options.force
-def command(alignment: Path, as_json: bool, output: Path | None, force: bool, **settings: Any) -> None:
+@output_options
+def command(alignment: Path, output: Output, **settings: Any) -> None:
     """Estimate Theta = N mu, and growth, from haploid DNA of one population (FASTA, PHYLIP or NEXUS).
 
     A PRIOR is uniform:LOW,HIGH, loguniform:LOW,HIGH, lognormal:MEAN_OF_LOG,SD_OF_LOG or exponential:MEAN.
@@ -75,22 +73,11 @@ def command(alignment: Path, as_json: bool, output: Path | None, force: bool, **
     """
     from coalkit.demography.estimate import estimate_demography
     from coalkit.report.demography.files import result_files, summary_text
-    from coalkit.report.folder import check_output, to_json, write_result
     from coalkit.runtime.storage import Checkpoint
 
-    check_output(output, force)
-    result = estimate_demography(alignment, checkpoint=output, **settings)
-    if output is not None:
-        write_result(
-            output,
-            command="demography",
-            result=result.to_dict(),
-            options=settings,
-            seed=result.seed,
-            inputs=[alignment, settings["trees"]],
-            files=result_files(result),
-            force=force,
-        )
+    result = estimate_demography(alignment, checkpoint=output.folder, **settings)
+    if output.folder is not None:
+        output.write(result.to_dict(), result_files(result), settings, [alignment, settings["trees"]])
         if result.converged:
-            Checkpoint(output, {}).clear()
-    print_result(to_json(result.to_dict()) if as_json else summary_text(result))
+            Checkpoint(output.folder, {}).clear()
+    output.show(result.to_dict(), summary_text(result))

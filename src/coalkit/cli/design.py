@@ -1,14 +1,12 @@
 """`coalkit design`: how many sites, and which genomes."""
 
 from collections.abc import Callable
-from pathlib import Path
-from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from coalkit.cli import options
-from coalkit.cli.messages import print_result
+from coalkit.cli.output import Output, output_options
 
 if TYPE_CHECKING:
     from coalkit.report.design.text import Summary
@@ -87,27 +85,23 @@ def command() -> None:
 @click.option(
     "--target", type=float, metavar="P", help="Give the sites needed for this chance of the true tree."
 )
-@options.as_json
-@options.output
-@options.force
-def quartet(as_json: bool, output: Path | None, force: bool, **given: Any) -> None:
+@output_options
+def quartet(output: Output, **given: Any) -> None:
     """The chance that parsimony finds the true tree AB|CD."""
     from coalkit.design.branches import design_branches
     from coalkit.design.quartet import design_quartet
     from coalkit.report.design.text import branches_summary, quartet_summary
 
-    run = _Run("quartet", given, as_json, output, force)
-    shape = run.settings.keys() & {"leaves", "middle", "tree", "scale"}
-    if "rate_categories" in run.settings and "gamma" not in run.settings:
+    settings = _chosen(given)
+    shape = settings.keys() & {"leaves", "middle", "tree", "scale"}
+    if "rate_categories" in settings and "gamma" not in settings:
         raise click.UsageError("--rate-categories needs a --gamma shape")
     if shape == {"leaves", "middle"}:
-        one = design_quartet(**run.settings)
-        run.finish(one.to_dict(), quartet_summary(one), lambda report: report.quartet_files(one))
+        one = design_quartet(**settings)
+        _finish(output, settings, one, quartet_summary(one))
     elif shape - {"scale"} == {"tree"}:
-        ranking = design_branches(**run.settings)
-        run.finish(
-            ranking.to_dict(), branches_summary(ranking), lambda report: report.branches_files(ranking)
-        )
+        ranking = design_branches(**settings)
+        _finish(output, settings, ranking, branches_summary(ranking))
     else:
         raise click.UsageError("give either --leaves and --middle, or --tree and perhaps --scale")
 
@@ -122,10 +116,8 @@ def quartet(as_json: bool, output: Path | None, force: bool, **given: Any) -> No
 @_draws
 @options.seed
 @options.threads
-@options.as_json
-@options.output
-@options.force
-def accuracy(as_json: bool, output: Path | None, force: bool, **given: Any) -> None:
+@output_options
+def accuracy(output: Output, **given: Any) -> None:
     """How often an ancestor's state is recovered.
 
     TREE is rooted, with lengths in substitutions per site.
@@ -133,9 +125,9 @@ def accuracy(as_json: bool, output: Path | None, force: bool, **given: Any) -> N
     from coalkit.design.accuracy import design_accuracy
     from coalkit.report.design.text import accuracy_summary
 
-    run = _Run("accuracy", given, as_json, output, force)
-    result = design_accuracy(**run.settings)
-    run.finish(result.to_dict(), accuracy_summary(result), lambda report: report.accuracy_files(result))
+    settings = _chosen(given)
+    result = design_accuracy(**settings)
+    _finish(output, settings, result, accuracy_summary(result))
 
 
 @command.command()
@@ -161,10 +153,8 @@ def accuracy(as_json: bool, output: Path | None, force: bool, **given: Any) -> N
 @_draws
 @options.seed
 @options.threads
-@options.as_json
-@options.output
-@options.force
-def select(as_json: bool, output: Path | None, force: bool, **given: Any) -> None:
+@output_options
+def select(output: Output, **given: Any) -> None:
     """The k genomes that reconstruct an ancestor best.
 
     TREE is rooted, with lengths in substitutions per site.
@@ -172,43 +162,18 @@ def select(as_json: bool, output: Path | None, force: bool, **given: Any) -> Non
     from coalkit.design.select import design_select
     from coalkit.report.design.text import selection_summary
 
-    run = _Run("select", given, as_json, output, force)
-    result = design_select(**run.settings)
-    run.finish(result.to_dict(), selection_summary(result), lambda report: report.selection_files(result))
+    settings = _chosen(given)
+    result = design_select(**settings)
+    _finish(output, settings, result, selection_summary(result))
 
 
-class _Run:
-    """Checks the output folder before the work, and prints and writes the result after it."""
+def _chosen(given: dict[str, Any]) -> dict[str, Any]:
+    return {option: value for option, value in given.items() if value not in (None, ())}
 
-    def __init__(
-        self, name: str, given: dict[str, Any], as_json: bool, output: Path | None, force: bool
-    ) -> None:
-        from coalkit.report.folder import check_output
 
-        check_output(output, force)
-        self.settings = {option: value for option, value in given.items() if value not in (None, ())}
-        self._name, self._as_json, self._output, self._force = name, as_json, output, force
+def _finish(output: Output, settings: dict[str, Any], result: Any, summary: "Summary") -> None:
+    output.show(result.to_dict(), summary.as_text())
+    if output.folder is not None:
+        from coalkit.report.design.files import design_files
 
-    def finish(
-        self,
-        result: dict[str, Any],
-        summary: "Summary",
-        files: Callable[[ModuleType], dict[str, str | bytes]],
-    ) -> None:
-        """`files` is given the report module, which is slow to import and so waits until it is needed."""
-        from coalkit.report.folder import to_json, write_result
-
-        print_result(to_json(result) if self._as_json else summary.as_text())
-        if self._output is not None:
-            from coalkit.report.design import files as report
-
-            write_result(
-                self._output,
-                command=f"design {self._name}",
-                result=result,
-                options=self.settings,
-                seed=result.get("seed"),
-                inputs=[self.settings.get("tree"), self.settings.get("matrix")],
-                files=files(report),
-                force=self._force,
-            )
+        output.write(result.to_dict(), design_files(result), settings, map(settings.get, ("tree", "matrix")))

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from coalkit.cli import options
 from coalkit.cli.input_options import input_files, input_options, side_files
-from coalkit.cli.messages import print_result
+from coalkit.cli.output import Output, output_options
 
 if TYPE_CHECKING:
     from coalkit.data.options import InputOptions
@@ -28,12 +27,8 @@ _COLUMNS = (
 @click.command("genetrees")
 @input_files
 @input_options
-@options.as_json
-@options.output
-@options.force
-def command(
-    inputs: tuple[Path, ...], input_options: "InputOptions", as_json: bool, output: Path | None, force: bool
-) -> None:
+@output_options
+def command(inputs: tuple[Path, ...], input_options: "InputOptions", output: Output) -> None:
     """Build each locus's gene tree, and print it as Newick.
 
     INPUT is anything that `coalkit infer` reads. Leaves are named by their population, and each tree
@@ -42,9 +37,7 @@ def command(
     from coalkit.data.gene_trees import build_gene_trees
     from coalkit.formats.newick import format_newick
     from coalkit.formats.table import format_table
-    from coalkit.report.folder import check_output, to_json, write_result
 
-    check_output(output, force)
     built = build_gene_trees(inputs, options=input_options)
     lines = [("[&R] " if locus.tree.rooted else "[&U] ") + format_newick(locus.tree) for locus in built.loci]
     loci = []
@@ -59,16 +52,7 @@ def command(
         "summary": built.summary,
         "warnings": built.warnings,
     }
-    print_result(to_json(result) if as_json else "\n".join(lines))
-    if output is not None:
-        table = format_table(_COLUMNS, ([locus[column] for column in _COLUMNS] for locus in loci))
-        write_result(
-            output,
-            command="genetrees",
-            result=result,
-            options=asdict(input_options),
-            seed=None,
-            inputs=[*inputs, *side_files(input_options)],
-            files={"gene_trees.tre": "\n".join(lines) + "\n", "loci.tsv": table},
-            force=force,
-        )
+    output.show(result, "\n".join(lines))
+    table = format_table(_COLUMNS, ([locus[column] for column in _COLUMNS] for locus in loci))
+    files = {"gene_trees.tre": "\n".join(lines) + "\n", "loci.tsv": table}
+    output.write(result, files, asdict(input_options), [*inputs, *side_files(input_options)])

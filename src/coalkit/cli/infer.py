@@ -8,7 +8,7 @@ import click
 
 from coalkit.cli import options
 from coalkit.cli.input_options import input_files, input_options, side_files
-from coalkit.cli.messages import print_result
+from coalkit.cli.output import Output, output_options
 
 if TYPE_CHECKING:
     from coalkit.data.options import InputOptions
@@ -84,19 +84,12 @@ if TYPE_CHECKING:
 @options.seed
 @options.threads
 @options.scheduler
-@options.as_json
-@options.output
-@options.force
+@output_options
 def command(
     inputs: tuple[Path, ...],
     input_options: "InputOptions",
     population_size: float | None,
-    seed: int | None,
-    threads: int | None,
-    scheduler: str | None,
-    as_json: bool,
-    output: Path | None,
-    force: bool,
+    output: Output,
     **settings: Any,
 ) -> None:
     """Find the population tree of haplotypes or gene trees.
@@ -106,35 +99,25 @@ def command(
     units and support as node labels. With -o, a killed search resumes when it is run again.
     """
     from coalkit.inference.infer import infer
-    from coalkit.report.folder import check_output, to_json
     from coalkit.runtime.storage import Checkpoint
 
     if population_size is not None:
         from coalkit.formats.demes_model import check_population_size
 
         check_population_size(population_size)
-        if output is None:
+        if output.folder is None:
             raise click.UsageError("--population-size is for the demes model, which needs -o DIR.")
-    check_output(output, force)
-    result = infer(
-        inputs,
-        options=input_options,
-        seed=seed,
-        threads=threads,
-        scheduler=scheduler,
-        checkpoint=output,
-        **settings,
-    )
-    print_result(to_json(result.to_dict()) if as_json else result.newick)
-    if output is not None:
+    result = infer(inputs, options=input_options, checkpoint=output.folder, **settings)
+    output.show(result.to_dict(), result.newick)
+    if output.folder is not None:
         from coalkit.report.inference.files import write_inference
 
         write_inference(
             result,
-            output,
+            output.folder,
             population_size=population_size,
             inputs=[*inputs, *side_files(input_options), settings["tree"], settings["start"]],
-            options={**asdict(input_options), **settings},
-            force=force,
+            options=asdict(input_options) | options.of_result(settings),
+            force=output.force,
         )
-        Checkpoint(output, {}).clear()
+        Checkpoint(output.folder, {}).clear()

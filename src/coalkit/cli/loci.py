@@ -9,7 +9,7 @@ import click
 
 from coalkit.cli import options
 from coalkit.cli.input_options import side_files, vcf_options
-from coalkit.cli.messages import print_result
+from coalkit.cli.output import Output, output_options
 
 if TYPE_CHECKING:
     from coalkit.data.haplotypes.locus_survey import LocusSurvey
@@ -19,12 +19,8 @@ if TYPE_CHECKING:
 @click.command("loci")
 @click.argument("inputs", nargs=-1, required=True, type=options.INPUT_FILE, metavar="VCF...")
 @vcf_options
-@options.as_json
-@options.output
-@options.force
-def command(
-    inputs: tuple[Path, ...], input_options: "InputOptions", as_json: bool, output: Path | None, force: bool
-) -> None:
+@output_options
+def command(inputs: tuple[Path, ...], input_options: "InputOptions", output: Output) -> None:
     """Choose the loci of a VCF, and print them as BED.
 
     These are the loci that `coalkit infer` uses with the same options. A table on stderr shows how
@@ -33,29 +29,15 @@ def command(
     from coalkit.data.haplotypes.locus_survey import choose_loci
     from coalkit.formats.bed import Interval, format_bed
     from coalkit.formats.table import format_table
-    from coalkit.report.folder import check_output, to_json, write_result
 
-    check_output(output, force)
     survey = choose_loci(inputs, options=input_options)
     logging.getLogger(__name__).info(_describe(survey))
     bed = format_bed(Interval(locus.contig, locus.start, locus.end, locus.name) for locus in survey.loci)
     result = {"num_loci": len(survey.loci), **asdict(survey)}
-    print_result(to_json(result) if as_json else bed.rstrip("\n"))
-    if output is not None:
-        rows = [(each.spacing, each.max_rate, each.num_loci) for each in survey.thresholds]
-        write_result(
-            output,
-            command="loci",
-            result=result,
-            options=asdict(input_options),
-            seed=None,
-            inputs=[*inputs, *side_files(input_options)],
-            files={
-                "loci.bed": bed,
-                "thresholds.tsv": format_table(["spacing", "max_rate", "num_loci"], rows),
-            },
-            force=force,
-        )
+    output.show(result, bed.rstrip("\n"))
+    rows = [(each.spacing, each.max_rate, each.num_loci) for each in survey.thresholds]
+    files = {"loci.bed": bed, "thresholds.tsv": format_table(["spacing", "max_rate", "num_loci"], rows)}
+    output.write(result, files, asdict(input_options), [*inputs, *side_files(input_options)])
 
 
 def _describe(survey: "LocusSurvey") -> str:

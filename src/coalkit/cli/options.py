@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -12,15 +13,6 @@ def comma_separated(_context: click.Context, _option: click.Parameter, text: str
     return None if text is None else [name.strip() for name in text.split(",") if name.strip()]
 
 
-as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
-output = click.option(
-    "-o",
-    "--output",
-    type=click.Path(file_okay=False, path_type=Path),
-    metavar="DIR",
-    help="Also write result.json and the other result files to this folder.",
-)
-force = click.option("--force", is_flag=True, help="Replace an earlier result in the output folder.")
 seed = click.option(
     "--seed",
     type=click.IntRange(min=0, max=2**63 - 1),
@@ -37,3 +29,8 @@ rooted = click.option(
     default=None,
     help="Whether to trust the gene trees' roots. Overrides [&R] and [&U] marks.",
 )
+
+
+def of_result(given: dict[str, Any]) -> dict[str, Any]:
+    """The options to record. The seed has its own field, and where the work ran changes nothing."""
+    return {name: value for name, value in given.items() if name not in ("seed", "threads", "scheduler")}

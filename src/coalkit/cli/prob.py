@@ -1,12 +1,13 @@
 """`coalkit prob`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 from coalkit.cli import options
 from coalkit.cli.input_options import collapse_below
-from coalkit.cli.messages import print_result
+from coalkit.cli.output import Output, output_options
 
 
 @click.command("prob")
@@ -33,22 +34,9 @@ from coalkit.cli.messages import print_result
 )
 @options.seed
 @options.threads
-@options.as_json
-@options.output
-@options.force
+@output_options
 def command(
-    gene_trees: tuple[Path, ...],
-    tree: Path,
-    populations: Path | None,
-    rooted: bool | None,
-    collapse_below: float | None,
-    engine: str,
-    max_error: float,
-    seed: int | None,
-    threads: int | None,
-    as_json: bool,
-    output: Path | None,
-    force: bool,
+    gene_trees: tuple[Path, ...], tree: Path, populations: Path | None, output: Output, **settings: Any
 ) -> None:
     """Give each gene tree's probability under a population tree.
 
@@ -57,40 +45,18 @@ def command(
     """
     from coalkit.formats.table import format_table
     from coalkit.inference.probability import gene_tree_probabilities
-    from coalkit.report.folder import check_output, to_json, write_result
 
-    check_output(output, force)
-    found = gene_tree_probabilities(
-        gene_trees,
-        tree=tree,
-        populations=populations,
-        rooted=rooted,
-        collapse_below=collapse_below,
-        engine=engine,
-        max_error=max_error,
-        seed=seed,
-        threads=threads,
-    )
+    found = gene_tree_probabilities(gene_trees, tree=tree, populations=populations, **settings)
     rows = [
         (number, f"{locus.log_probability:.10g}", f"{locus.standard_error:.2g}", locus.engine)
         for number, locus in enumerate(found.loci, start=1)
     ]
     total = ("total", f"{found.log_likelihood:.10g}", f"{found.standard_error:.2g}", "")
     header = ("tree", "log_probability", "standard_error", "engine")
-    print_result(to_json(found) if as_json else format_table(header, [*rows, total]).rstrip())
-    if output is not None:
-        write_result(
-            output,
-            command="prob",
-            result=vars(found),
-            options={
-                "rooted": rooted,
-                "collapse_below": collapse_below,
-                "engine": engine,
-                "max_error": max_error,
-            },
-            seed=found.seed,
-            inputs=[*gene_trees, tree, populations],
-            files={"loci.tsv": format_table(header, rows)},
-            force=force,
-        )
+    output.show(vars(found), format_table(header, [*rows, total]).rstrip())
+    output.write(
+        vars(found),
+        {"loci.tsv": format_table(header, rows)},
+        options.of_result(settings),
+        [*gene_trees, tree, populations],
+    )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from coalkit.cli import options
-from coalkit.cli.messages import print_result
+from coalkit.cli.output import Output, output_options
 
 if TYPE_CHECKING:
     from coalkit.models.tree import Tree
@@ -44,9 +44,7 @@ _RATE = click.FloatRange(min=0)
     help="Needs --theta.  [default: 10,000]",
 )
 @options.seed
-@options.as_json
-@options.output
-@options.force
+@output_options
 def command(
     tree_path: Path,
     haplotypes: int,
@@ -57,9 +55,7 @@ def command(
     growth: float,
     locus_length: int | None,
     seed: int | None,
-    as_json: bool,
-    output: Path | None,
-    force: bool,
+    output: Output,
 ) -> None:
     """Simulate gene trees or haplotypes from a population tree.
 
@@ -67,13 +63,11 @@ def command(
     to the folder instead, with its panel and a BED file of its loci.
     """
     from coalkit.formats.tree_files import read_tree
-    from coalkit.report.folder import check_output, to_json, write_result
     from coalkit.runtime.storage import choose_seed
     from coalkit.simulation.haplotypes import DEFAULT_LOCUS_LENGTH
 
     if theta is None and (recombination or locus_length):
         raise click.UsageError("--recombination and --locus-length apply to haplotypes; add --theta.")
-    check_output(output, force)
     tree, chosen_seed = read_tree(tree_path), choose_seed(seed)
     settings: dict[str, Any] = {
         "haplotypes": haplotypes,
@@ -89,24 +83,15 @@ def command(
             "recombination": recombination,
             "locus_length": locus_length or DEFAULT_LOCUS_LENGTH,
         }
-        text, files, result = _haplotypes(tree, settings, chosen_seed, to_folder=output is not None)
+        text, files, result = _haplotypes(tree, settings, chosen_seed, to_folder=output.folder is not None)
     if seed is None:
         logging.getLogger(__name__).info(f"The seed is {chosen_seed}.")
     result = {"seed": chosen_seed, "num_loci": num_loci, "populations": tree.leaf_names(), **result}
-    if output is not None:
-        write_result(
-            output,
-            command="simulate",
-            result=result,
-            options=settings,
-            seed=chosen_seed,
-            inputs=[tree_path],
-            files=files,
-            force=force,
-        )
-        logging.getLogger(__name__).info(f"Wrote {', '.join(files)} to {output}.")
-    if as_json or text:
-        print_result(to_json(result) if as_json else text)
+    output.write(result, files, settings, [tree_path])
+    if output.folder is not None:
+        logging.getLogger(__name__).info(f"Wrote {', '.join(files)} to {output.folder}.")
+    if output.as_json or text:
+        output.show(result, text)
 
 
 Simulated = tuple[str, dict[str, str | bytes], dict[str, Any]]

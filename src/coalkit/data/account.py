@@ -22,8 +22,3 @@ class Account:
     def warn(self, message: str) -> None:
         self.warnings.append(message)
         _log.warning(message)
-
-
-def some_of(names: list[str]) -> str:
-    """The first few names, for a message."""
-    return ", ".join(map(repr, names[:5])) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from coalkit.data.account import Account, some_of
+from coalkit.data.account import Account
 from coalkit.data.counts import Count, LeftOut
 from coalkit.data.options import InputOptions
-from coalkit.errors import InputError, with_near_matches
+from coalkit.errors import InputError, some_of, with_near_matches
 from coalkit.formats.names import individual_of, match_names
 from coalkit.formats.populations import read_populations
 

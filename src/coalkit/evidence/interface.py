@@ -22,8 +22,6 @@ class Precision(IntEnum):
     """Enough for the comparisons that support rests on."""
     FINE = 2
     """Enough to report; exact if that is cheap."""
-    FINEST = 3
-    """All that a near tie is worth."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,7 +98,7 @@ class Evidence(Protocol):
     seed: int
     num_blocks: int
     precisions: Sequence[Precision]
-    """Those past ROUGH that differ for these data, in rising order. FINE is among them."""
+    """Those past ROUGH that differ for these data, in rising order, and so ending with FINE."""
     identifies_root: bool
     """Whether enough data of this design would place the root."""
 
@@ -111,7 +109,7 @@ class Evidence(Protocol):
     def fingerprint(self) -> str:
         """A digest of the data, by which a checkpoint knows them."""
 
-    def start_trees(self) -> list[PopulationTree]: ...
+    def start_tree(self) -> PopulationTree: ...
 
     def fit(self, model: PopulationTree, options: FitOptions, workers: Workers) -> Fit:
         """The model's own parameters are the start."""

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from coalkit.arrays import Floats
 from coalkit.evidence.interface import Unknown
-from coalkit.inference.result import Candidate, Misfit, RankedTree, RootBasis
+from coalkit.inference.result import RootBasis
 from coalkit.models.branch import Branch
 from coalkit.models.constraints import SHORTEST
 from coalkit.models.population_tree import PopulationTree, members, to_named
@@ -17,8 +18,6 @@ from coalkit.models.tree import Tree
 
 @dataclass(eq=False)
 class Estimate:
-    """The fields that `Inference` also has mean the same there."""
-
     tree: PopulationTree
     root: RootBasis
     root_is_identifiable: bool = True
@@ -30,13 +29,8 @@ class Estimate:
     """By branch, with the root's last."""
     intervals: Floats | None = None
     """Low and high for each branch but the root; NaN where unknown."""
-    log_likelihood: float | None = None
-    standard_error: float | None = None
-    locus_log_likelihoods: tuple[float, ...] = ()
-    best_trees: tuple[RankedTree, ...] = ()
-    candidates: tuple[Candidate, ...] = ()
-    misfit: Misfit | None = None
-    distances: Floats | None = None
+    findings: dict[str, Any] = field(default_factory=dict)
+    """Further fields of `Inference`, by name."""
     summary: dict[str, int] = field(default_factory=dict)
 
     def length_through_root(self) -> float | None:

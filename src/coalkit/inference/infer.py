@@ -95,13 +95,8 @@ def infer(
         else:
             dataset = prepare_dataset(loaded, seed, max_haplotypes, max_polytomy)
             note_simplifications(dataset)
-            evidence = GeneTreeEvidence(
-                dataset,
-                settings.constraints(outgroup_bits),
-                seed,
-                keep_outliers=keep_outliers,
-                correct_bias=correct_bias,
-            )
+            constraints = settings.constraints(outgroup_bits)
+            evidence = GeneTreeEvidence(dataset, constraints, seed, keep_outliers, correct_bias)
             folder, outliers = None if checkpoint is None else Path(checkpoint), evidence.outliers
             estimate = estimate_by_likelihood(evidence, names, loaded.names, settings, workers, folder)
     note_unknown_lengths(estimate)
@@ -111,8 +106,6 @@ def infer(
     result = Inference(
         tree=estimate.named_tree(names),
         method=method,
-        log_likelihood=estimate.log_likelihood,
-        standard_error=estimate.standard_error,
         num_loci=dataset.num_loci,
         root=estimate.root,
         root_support=estimate.root_support(),
@@ -124,18 +117,13 @@ def infer(
         bootstrap=settings.bootstrap,
         num_blocks=dataset.num_blocks,
         summary={str(what): count for what, count in summary.items()},
-        warnings=(),
         length_through_root=estimate.length_through_root(),
         fixed_topology=tree is not None,
         clock=clock,
         length_bounds=(min_length, max_length),
         outliers=tuple(loaded.names[locus] for locus in outliers),
         length_correction=estimate.length_correction(),
-        locus_log_likelihoods=estimate.locus_log_likelihoods,
-        best_trees=estimate.best_trees,
-        candidates=estimate.candidates,
-        misfit=estimate.misfit,
-        distances=estimate.distances,
+        **estimate.findings,
     )
     unrooted = method == "ml" and loaded.gene_trees is not None and bool(dataset.loci.unrooted.all())
     warnings += result_warnings(result, from_unrooted_trees=unrooted)

@@ -13,7 +13,7 @@ from coalkit.inference.assessment.misfit import CHECKED_POPULATIONS, measure_mis
 from coalkit.inference.assessment.resampling import intervals, support
 from coalkit.inference.estimate import Estimate
 from coalkit.inference.result import RootBasis
-from coalkit.inference.search.phases import SearchResult, best_start, fit_given
+from coalkit.inference.search.phases import SearchResult, fit_given
 from coalkit.inference.search.resuming import search_from_starts
 from coalkit.inference.search.thresholds import TIE
 from coalkit.inference.settings import Settings
@@ -40,20 +40,21 @@ def estimate_by_likelihood(
         starts = read_topologies(settings.start, populations, outgroup, must_be_binary=False)
         result = search_from_starts(evidence, starts, workers, checkpoint)
     else:
-        result = search_from_starts(evidence, [best_start(evidence, workers)], workers, checkpoint)
+        result = search_from_starts(evidence, [evidence.start_tree()], workers, checkpoint)
     best, estimate = result.best, _lengths_and_support(evidence, result, settings, workers)
+    found = estimate.findings
     by_locus, variance = np.add(evidence.by_locus(best), evidence.score_outliers(best.model, workers))
-    estimate.locus_log_likelihoods = tuple(by_locus.tolist())
+    found["locus_log_likelihoods"] = tuple(by_locus.tolist())
     others = result.alternatives if estimate.root_is_identifiable else _one_rooting_each(result)
-    estimate.best_trees = rank_trees(evidence, best, others[: settings.best_trees - 1], populations, workers)
-    estimate.log_likelihood = estimate.best_trees[0].log_likelihood
-    estimate.standard_error = math.sqrt(variance.sum())
+    found["best_trees"] = rank_trees(evidence, best, others[: settings.best_trees - 1], populations, workers)
+    found["log_likelihood"] = found["best_trees"][0].log_likelihood
+    found["standard_error"] = math.sqrt(variance.sum())
     if len(given) > 1:
-        estimate.candidates = compare_candidates(
+        found["candidates"] = compare_candidates(
             evidence, [each.best for each in given], populations, locus_names, settings.bootstrap, workers
         )
     if settings.checks_fit and len(populations) in CHECKED_POPULATIONS:
-        estimate.misfit = measure_misfit(evidence.pair_excess(best), best.model, populations)
+        found["misfit"] = measure_misfit(evidence.pair_excess(best), best.model, populations)
     return estimate
 
 

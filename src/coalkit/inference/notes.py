@@ -18,28 +18,15 @@ _log = logging.getLogger(__name__)
 def idle_options(settings: Settings, loaded: LoadedLoci) -> list[str]:
     """A warning for each option that was given and can have no effect on this run."""
     pairwise, alone = settings.method == "pairwise", len(loaded.names) == 1
-    checked = f"it takes {CHECKED_POPULATIONS[0]} to {CHECKED_POPULATIONS[-1]} populations"
-    cases = (
-        ("best_trees", "--best-trees", pairwise, "the pairwise method compares no trees"),
-        ("keep_outliers", "--keep-outliers", pairwise, "the pairwise method keeps every locus"),
-        ("check_fit", "--check-fit", pairwise and settings.check_fit, "the check needs --method ml"),
-        ("check_fit", "--check-fit", alone and settings.check_fit, "there is only one locus"),
-        (
-            "check_fit",
-            "--check-fit",
-            settings.check_fit and len(loaded.populations) not in CHECKED_POPULATIONS,
-            checked,
-        ),
-        ("bootstrap", "--bootstrap", alone and settings.bootstrap, "one locus cannot be resampled"),
-        (
-            "correct_bias",
-            "--no-correct-bias",
-            loaded.haplotypes is None,
-            "only lengths from haplotypes are corrected",
-        ),
-    )
-    idle = {flag: why for name, flag, applies, why in cases if applies and name in settings.given()}
-    return [f"{flag} has no effect: {why}." for flag, why in idle.items()]
+    checks = settings.check_fit and (pairwise or alone or len(loaded.populations) not in CHECKED_POPULATIONS)
+    cases = {
+        "--best-trees": (pairwise and settings.best_trees != Settings.best_trees, "it needs --method ml"),
+        "--keep-outliers": (pairwise and settings.keep_outliers, "the pairwise method keeps every locus"),
+        "--check-fit": (checks, "it needs --method ml, several loci, and 4 to 200 populations"),
+        "--bootstrap": (alone and settings.bootstrap not in (0, Settings.bootstrap), "there is one locus"),
+        "--no-correct-bias": (not (settings.correct_bias or loaded.haplotypes), "it is for haplotypes"),
+    }
+    return [f"{flag} has no effect: {why}." for flag, (is_idle, why) in cases.items() if is_idle]
 
 
 def note_simplifications(dataset: Dataset) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from coalkit.coalescent.engines import ENGINES, compute_probabilities
 from coalkit.coalescent.packing import pack_loci
-from coalkit.errors import InputError
+from coalkit.errors import InputError, some_of
 from coalkit.evidence.gene_trees.dataset import check_size
 from coalkit.formats.gene_trees import Source, read_gene_trees
 from coalkit.formats.text import FilePath
@@ -23,7 +23,6 @@ from coalkit.runtime.storage import choose_seed
 _log = logging.getLogger(__name__)
 
 LONGEST_SCORED = 1e6
-MOST_NAMED = 4
 
 
 @dataclass(frozen=True)
@@ -89,9 +88,7 @@ def gene_tree_probabilities(
     loci = pack_loci(read.trees, len(names))
     if len(lacking := np.flatnonzero(np.isnan(model.length) & loci.depends_on(model))):
         clade = [names[population] for population in members(model.clades()[lacking[0]])]
-        below = ", ".join(clade[:MOST_NAMED])
-        below += f" and {len(clade) - MOST_NAMED} more" if len(clade) > MOST_NAMED else ""
-        raise InputError(f"the branch above {below} needs a length, in coalescent units", path)
+        raise InputError(f"the branch above {some_of(clade)} needs a length, in coalescent units", path)
     model = model.with_lengths(
         np.append(np.minimum(np.nan_to_num(model.length[:-1]), LONGEST_SCORED), np.inf)
     )

@@ -67,16 +67,16 @@ class Misfit:
     """The populations in those pairs, the worst explained first."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Inference:
     """A population tree, how sure it is, and what it was made from. In a notebook it draws itself."""
 
     tree: Tree
     """Rooted, with lengths in coalescent units (NaN where unknown) and support as inner labels."""
     method: Literal["ml", "pairwise"]
-    log_likelihood: float | None
+    log_likelihood: float | None = None
     """At the uncorrected lengths. None for the pairwise method."""
-    standard_error: float | None
+    standard_error: float | None = None
     """The Monte Carlo error of `log_likelihood`; 0 when it is exact."""
     num_loci: int
     root: RootBasis
@@ -93,7 +93,7 @@ class Inference:
     """The independent units that were resampled: loci, or runs of loci that lie close together."""
     summary: dict[str, int]
     """Counts of what was read, filtered and simplified."""
-    warnings: tuple[str, ...]
+    warnings: tuple[str, ...] = ()
     length_through_root: float | None = None
     """The sum of the two branches at the root, which the data may tell even when they cannot tell each."""
     fixed_topology: bool = False

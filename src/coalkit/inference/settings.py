@@ -1,7 +1,7 @@
 """The choices that shape one run of `infer`, checked."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Literal
 
 from coalkit.errors import InputError
@@ -9,7 +9,6 @@ from coalkit.inference.user_trees import TreeSource
 from coalkit.models.constraints import LONGEST, SHORTEST, Constraints
 
 MOST_REPLICATES = 100_000
-_ONLY_FOR_LIKELIHOOD = {"tree", "start", "clock", "min_length", "max_length"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,11 +42,14 @@ class Settings:
             raise InputError(
                 "the bounds on lengths must have 0 <= --min-length <= --max-length, which is above 0"
             )
-        if self.clock and (self.min_length is not None or self.max_length is not None):
+        bounded = self.min_length is not None or self.max_length is not None
+        if self.clock and bounded:
             raise InputError(
                 "a clock ties the lengths together, so they cannot be bounded too; drop one option"
             )
-        if self.method == "pairwise" and self.given() & _ONLY_FOR_LIKELIHOOD:
+        if self.method == "pairwise" and (
+            self.clock or bounded or self.tree is not None or self.start is not None
+        ):
             raise InputError("--tree, --start, --clock and bounds on lengths need --method ml")
         for name, value, low, high in (
             ("--bootstrap", self.bootstrap, 0, MOST_REPLICATES),
@@ -57,10 +59,6 @@ class Settings:
         ):
             if value is not None and not low <= value <= high:
                 raise InputError(f"{name} must be from {low} to {high:,}, not {value}")
-
-    def given(self) -> set[str]:
-        """The names of those that differ from their defaults."""
-        return {each.name for each in fields(self) if getattr(self, each.name) != each.default}
 
     def constraints(self, outgroup: int) -> Constraints:
         return Constraints(

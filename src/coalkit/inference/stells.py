@@ -1,7 +1,6 @@
 """The jobs that STELLS's flags ask for, with the results in the form that its clients parse."""
 
 import dataclasses
-import functools
 import logging
 import math
 import re
@@ -10,9 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from coalkit.coalescent.engines import compute_probabilities
-from coalkit.coalescent.packing import pack_loci
-from coalkit.data.loading import LoadedLoci, load_loci
 from coalkit.data.options import InputOptions
 from coalkit.errors import InputError
 from coalkit.evidence.interface import Unknown
@@ -21,9 +17,7 @@ from coalkit.formats.text import FilePath
 from coalkit.inference.infer import infer
 from coalkit.inference.probability import GeneTreeProbabilities, gene_tree_probabilities
 from coalkit.inference.result import Inference
-from coalkit.models.population_tree import from_named
 from coalkit.models.tree import Tree
-from coalkit.runtime.parallel import start_workers
 
 _log = logging.getLogger(__name__)
 
@@ -62,17 +56,13 @@ def run_stells(
     if not (0 <= low <= high and high > 0):
         raise InputError("the bounds on lengths must have 0 <= -hm <= -hM, and -hM above 0")
 
-    load = functools.cache(lambda: load_loci(gene_trees, InputOptions(rooted=True, keep_zero_branches=True)))
+    def score(tree: Tree | FilePath) -> GeneTreeProbabilities:
+        return gene_tree_probabilities(gene_trees, tree=tree, rooted=True, seed=seed, threads=threads)
 
     def run_infer(**settings: Any) -> Inference:
-        result = infer(
-            load(),
-            bootstrap=0,
-            keep_outliers=not pairwise or species_tree is not None,
-            seed=seed,
-            threads=threads,
-            **settings,
-        )
+        options = InputOptions(rooted=True, keep_zero_branches=True)
+        settings["keep_outliers"] = "method" not in settings
+        result = infer(gene_trees, options=options, bootstrap=0, seed=seed, threads=threads, **settings)
         if unknown := sum(branch.length is None for branch in result.branches):
             _log.warning(
                 f"The data cannot tell {unknown} of the lengths. STELLS's format needs one on every "
@@ -85,9 +75,7 @@ def run_stells(
         return _with_every_length(parse_newick(tree) if isinstance(tree, str) else tree, low, high)
 
     if species_tree is not None:
-        scored = gene_tree_probabilities(
-            gene_trees, tree=species_tree, rooted=True, seed=seed, threads=threads
-        )
+        scored = score(species_tree)
         _note_error(scored.standard_error)
         lines = _scores(scored)
         if fit_lengths:
@@ -106,7 +94,8 @@ def run_stells(
     result = run_infer(start=start, best_trees=best_trees, min_length=min_length, max_length=max_length)
     ranked = [(each.log_likelihood, newick(each.tree)) for each in result.best_trees]
     if result.standard_error == 0:
-        ranked[1:] = _rescored(load(), [tree for _, tree in ranked[1:]], seed, threads)
+        # The search compares most runners-up by sampling, even where their exact likelihoods are cheap.
+        ranked[1:] = [(score(parse_newick(tree)).log_likelihood, tree) for _, tree in ranked[1:]]
         ranked.sort(key=lambda each: -each[0])
     return StellsOutput(
         (
@@ -115,22 +104,6 @@ def run_stells(
         ),
         tuple(f"[{value:.10g}]{tree};" for value, tree in ranked),
     )
-
-
-def _rescored(
-    loaded: LoadedLoci, trees: list[str], seed: int, threads: int | None
-) -> list[tuple[float, str]]:
-    """The search compares most runners-up by sampling, even where their exact likelihoods are cheap."""
-    loci = pack_loci(loaded.gene_trees or [], len(loaded.populations))
-    numbers = {name: number for number, name in enumerate(loaded.populations)}
-    scored = []
-    with start_workers(threads) as workers:
-        for tree in trees:
-            found = compute_probabilities(
-                loci, from_named(parse_newick(tree), numbers), "auto", 0.02, seed, workers
-            )
-            scored.append((float(loci.count @ found.log_probability), tree))
-    return scored
 
 
 def _scores(scored: GeneTreeProbabilities) -> tuple[str, ...]:

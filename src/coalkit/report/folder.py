@@ -79,13 +79,12 @@ def _earlier_files(folder: Path) -> dict[str, str]:
 
 def write_result(
     folder: FilePath,
-    *,
     command: str,
     result: Mapping[str, Any],
-    options: Mapping[str, Any],
-    seed: int | None,
-    inputs: Iterable[FilePath | None],
     files: Mapping[str, str | bytes],
+    *,
+    options: Mapping[str, Any],
+    inputs: Iterable[FilePath | None],
     force: bool,
 ) -> None:
     """Write `files` and result.json. With `force`, they take the place of an earlier result."""
@@ -97,7 +96,7 @@ def write_result(
         "version": VERSION,
         "command": command,
         "options": options,
-        "seed": seed,
+        "seed": result.get("seed"),
         "inputs": [{"path": path, "sha256": checksum(path)} for path in given],
     }
     earlier = _earlier_files(folder)

@@ -300,7 +300,7 @@ def _cross(job: _Job, branch: int, top: int, num_nodes: int, logarithmic: bool) 
                 continue
             last = degree[node] - 1
             if node > 0:
-                pool[up[node]] += (coalesced[node] + change == last) - (coalesced[node] == last)
+                pool[up[node]] += int(coalesced[node] + change == last) - int(coalesced[node] == last)
             coalesced[node] += change
             pool[node] -= change
             lineages -= change

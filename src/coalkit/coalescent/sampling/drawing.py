@@ -1,4 +1,7 @@
-"""Draws a history from the tilted tables: a root, resolved polytomies, and each coalescence's branch."""
+"""Draws a history from the tilted tables: a root, resolved polytomies, and each coalescence's branch.
+
+As in those tables, k is a number of coalescences on the branch at hand.
+"""
 
 import math
 from typing import NamedTuple
@@ -97,10 +100,10 @@ def _choose_coalescences(tables: Tables, row: int, stream: Stream) -> int:
     if last == 0:
         return 0
     point = uniform(stream)
-    for coalescences in range(last):
-        point -= tables.coefficient[start + coalescences]
+    for k in range(last):
+        point -= tables.coefficient[start + k]
         if point < 0.0:
-            return coalescences
+            return k
     return last
 
 
@@ -112,35 +115,29 @@ def draw_history(locus: LocusTables, walker: Walker, history: History) -> None:
         choice = _choose(walker.root_weight, _num_roots(locus), walker.stream)
         root = graphs.root[graphs.root_start[locus.number] + choice]
         walker.heights[0] = walker.heights[1] = 0
-        coalescences = _choose_coalescences(tables, tables.clade_row[root, 0], walker.stream)
+        k = _choose_coalescences(tables, tables.clade_row[root, 0], walker.stream)
         # The root has no parent, so it is written to a slot that its own branch then overwrites.
-        _place(locus, walker, history, root, len(tree.parent) - 1, coalescences, BRANCH)
+        _place(locus, walker, history, root, len(tree.parent) - 1, k, BRANCH)
         accepted = True
         while accepted and walker.heights[0] > 0:
             walker.heights[0] -= 1
             task = walker.clades[walker.heights[0]]
-            clade, branch, coalescences, slot = task[0], task[1], task[2], task[3]
+            clade, branch, k, slot = task[0], task[1], task[2], task[3]
             if graphs.kind[locus.clade_start + clade] == PAIR:
-                _draw_pair(locus, walker, history, clade, branch, coalescences, slot)
+                _draw_pair(locus, walker, history, clade, branch, k, slot)
             else:
-                accepted = _draw_pool(locus, walker, history, clade, branch, coalescences, slot)
+                accepted = _draw_pool(locus, walker, history, clade, branch, k, slot)
 
 
 @lean_kernel
 def _place(
-    locus: LocusTables,
-    walker: Walker,
-    history: History,
-    clade: int,
-    branch: int,
-    coalescences: int,
-    slot: int,
+    locus: LocusTables, walker: Walker, history: History, clade: int, branch: int, k: int, slot: int
 ) -> None:
     if locus.graphs.kind[locus.clade_start + clade] == LEAF:
         history[slot] = -1 - locus.graphs.first[locus.clade_start + clade]
     else:
         task = walker.clades[walker.heights[0]]
-        task[0], task[1], task[2], task[3] = clade, branch, coalescences, slot
+        task[0], task[1], task[2], task[3] = clade, branch, k, slot
         walker.heights[0] += 1
 
 
@@ -173,20 +170,14 @@ def _split_odds(
 
 @lean_kernel
 def _draw_pair(
-    locus: LocusTables,
-    walker: Walker,
-    history: History,
-    clade: int,
-    branch: int,
-    coalescences: int,
-    slot: int,
+    locus: LocusTables, walker: Walker, history: History, clade: int, branch: int, k: int, slot: int
 ) -> None:
     tree, tables = locus.tree, locus.tables
     depth = tree.depth[branch]
-    if coalescences == 0:
-        while coalescences == 0:
+    if k == 0:
+        while k == 0:
             depth += 1
-            coalescences = _choose_coalescences(tables, tables.clade_row[clade, depth], walker.stream)
+            k = _choose_coalescences(tables, tables.clade_row[clade, depth], walker.stream)
         branch = locus.layout.lowest[clade]
         while tree.depth[branch] > depth:
             branch = tree.parent[branch]
@@ -195,24 +186,18 @@ def _draw_pair(
         locus.graphs.second[locus.clade_start + clade],
     )
     share = 0
-    if coalescences > 1:
+    if k > 1:
         left, right = tables.clade_row[first, depth], tables.clade_row[second, depth]
-        least, count = _split_odds(tables, left, right, coalescences - 1, False, walker.odds)
+        least, count = _split_odds(tables, left, right, k - 1, False, walker.odds)
         share = least + _choose(walker.odds, count, walker.stream)
     children = _add_coalescence(walker, history, branch, slot)
     _place(locus, walker, history, first, branch, share, children)
-    _place(locus, walker, history, second, branch, coalescences - 1 - share, children + 1)
+    _place(locus, walker, history, second, branch, k - 1 - share, children + 1)
 
 
 @lean_kernel
 def _draw_pool(
-    locus: LocusTables,
-    walker: Walker,
-    history: History,
-    clade: int,
-    branch: int,
-    coalescences: int,
-    slot: int,
+    locus: LocusTables, walker: Walker, history: History, clade: int, branch: int, k: int, slot: int
 ) -> bool:
     """Walk a polytomy back in time. Return False to reject a root that two polytomies both cover.
 
@@ -223,8 +208,8 @@ def _draw_pool(
     is_root, lineages = walker.heights[1] == 0, walker.lineages
     lineages[0], height, waiting, num_segments = slot, 1, 1, 0
     while True:
-        while coalescences > 0:
-            position, share = _choose_step(locus, walker, pool, mask, branch, waiting, coalescences)
+        while k > 0:
+            position, share = _choose_step(locus, walker, pool, mask, branch, waiting, k)
             chosen = height - 1 - below(stream, waiting)
             slot = lineages[chosen]
             if position < 0:
@@ -238,7 +223,7 @@ def _draw_pool(
                 _place(locus, walker, history, pool_input(locus, pool, position), branch, share, slot)
                 lineages[chosen] = lineages[height - 1]
                 height, waiting, mask = height - 1, waiting - 1, mask ^ (1 << position)
-            coalescences -= share
+            k -= share
         if tree.left[branch] < 0:
             for _ in range(waiting):
                 height -= 1
@@ -250,12 +235,12 @@ def _draw_pool(
         num_segments -= 1
         segment = walker.segments[num_segments]
         mask, branch, waiting = segment[0], segment[1], segment[2]
-        coalescences = _choose_coalescences(tables, waiting_row(locus, pool, mask, branch, waiting), stream)
+        k = _choose_coalescences(tables, waiting_row(locus, pool, mask, branch, waiting), stream)
 
 
 @lean_kernel
 def _choose_step(
-    locus: LocusTables, walker: Walker, pool: int, mask: int, branch: int, waiting: int, coalescences: int
+    locus: LocusTables, walker: Walker, pool: int, mask: int, branch: int, waiting: int, k: int
 ) -> tuple[int, int]:
     """The pool's last step on a branch, as `find_step` numbers it, and the coalescences that go with it."""
     if mask == 0:
@@ -263,7 +248,7 @@ def _choose_step(
     tables = locus.tables
     most = most_waiting(locus, pool, mask, branch)
     row = waiting_row(locus, pool, mask, branch, waiting)
-    point = uniform(walker.stream) * coalescences * tables.coefficient[tables.start[row] + coalescences]
+    point = uniform(walker.stream) * k * tables.coefficient[tables.start[row] + k]
     chosen = -1
     for position in range(-1, locus.graphs.num_inputs[locus.pool_start + pool]):
         step = find_step(locus, pool, mask, branch, waiting, most, position)
@@ -271,10 +256,10 @@ def _choose_step(
             continue
         weight = 0.0
         if position >= 0:
-            count = _split_odds(tables, step.arrival, step.before, coalescences, True, walker.odds)[1]
+            count = _split_odds(tables, step.arrival, step.before, k, True, walker.odds)[1]
             weight = walker.odds[count - 1] if count > 0 else 0.0
-        elif coalescences <= row_size(tables, step.before):
-            weight = pairs(waiting + 1) * tables.coefficient[tables.start[step.before] + coalescences - 1]
+        elif k <= row_size(tables, step.before):
+            weight = pairs(waiting + 1) * tables.coefficient[tables.start[step.before] + k - 1]
         if weight > 0.0:
             chosen = position
             point -= weight * math.exp(step.log_weight - tables.log_total[row])
@@ -283,7 +268,7 @@ def _choose_step(
     if chosen < 0:
         return -1, 1
     step = find_step(locus, pool, mask, branch, waiting, most, chosen)
-    least, count = _split_odds(tables, step.arrival, step.before, coalescences, True, walker.odds)
+    least, count = _split_odds(tables, step.arrival, step.before, k, True, walker.odds)
     return chosen, least + _choose(walker.odds, count, walker.stream)
 
 

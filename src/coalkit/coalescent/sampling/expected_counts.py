@@ -67,11 +67,11 @@ def find_expected_coalescences(locus: LocusTables, log_total: float, adjoints: A
     for row in range(tables.used[0] - 1, ONE, -1):
         adjoint = adjoints.coefficient[tables.start[row] : tables.start[row + 1]]
         used = 0.0
-        for coalescences in range(len(adjoint)):
-            adjoint[coalescences] += adjoints.whole_row[row]
-            used += abs(adjoint[coalescences]) * tables.coefficient[tables.start[row] + coalescences]
+        for k in range(len(adjoint)):
+            adjoint[k] += adjoints.whole_row[row]
+            used += abs(adjoint[k]) * tables.coefficient[tables.start[row] + k]
             # From here on it is the adjoint of the row's derivative.
-            adjoint[coalescences] /= coalescences if coalescences else 1
+            adjoint[k] /= k if k else 1
         if used > UNUSED and adjoints.source[row, 1] < 0:
             _reverse_pair(locus, adjoints, row)
         elif used > UNUSED:
@@ -133,13 +133,11 @@ def _reverse_pair(locus: LocusTables, adjoints: Adjoints, row: int) -> None:
         left, right = right, left
     log_factor = tables.log_tilt[branch] + tables.log_total[left] + tables.log_total[right]
     factor = math.exp(log_factor - tables.log_total[row])
-    for coalescences in range(row_size(tables, left)):
-        value = tables.coefficient[tables.start[left] + coalescences]
+    for k in range(row_size(tables, left)):
+        value = tables.coefficient[tables.start[left] + k]
         if value > 0.0:
-            adjoint = factor * _reverse_shifted(
-                tables, adjoints, row, right, factor * value, coalescences + 1
-            )
-            adjoints.coefficient[tables.start[left] + coalescences] += adjoint
+            adjoint = factor * _reverse_shifted(tables, adjoints, row, right, factor * value, k + 1)
+            adjoints.coefficient[tables.start[left] + k] += adjoint
             adjoints.coalescences[branch] += adjoint * value
     if branch != locus.layout.lowest[clade]:
         lower = adjoints.coefficient[tables.start[row]] * tables.coefficient[tables.start[row]]
@@ -161,13 +159,11 @@ def _reverse_pool(locus: LocusTables, adjoints: Adjoints, row: int) -> None:
             adjoint = _reverse_shifted(tables, adjoints, row, step.before, factor, 1)
             adjoints.coalescences[branch] += adjoint * factor
             continue
-        for coalescences in range(1, row_size(tables, step.arrival)):
-            rate = factor * coalescences * tables.coefficient[tables.start[step.arrival] + coalescences]
+        for k in range(1, row_size(tables, step.arrival)):
+            rate = factor * k * tables.coefficient[tables.start[step.arrival] + k]
             if rate > 0.0:
-                adjoint = _reverse_shifted(tables, adjoints, row, step.before, rate, coalescences)
-                adjoints.coefficient[tables.start[step.arrival] + coalescences] += (
-                    adjoint * factor * coalescences
-                )
+                adjoint = _reverse_shifted(tables, adjoints, row, step.before, rate, k)
+                adjoints.coefficient[tables.start[step.arrival] + k] += adjoint * factor * k
     if abs(adjoints.coefficient[tables.start[row]]) * tables.coefficient[tables.start[row]] < UNUSED:
         return
     join = find_join(locus, pool, mask, branch)
@@ -203,8 +199,8 @@ def _sum_shortfall(histories: Histories, expected: Floats, count: Floats, shortf
         weight = count[locus] / (histories.start[locus + 1] - histories.start[locus])
         for row in range(histories.start[locus], histories.start[locus + 1]):
             for column in range(len(shortfall)):
-                coalescences = histories.entering[row, column] - histories.leaving[row, column]
-                shortfall[column] += weight * (expected[locus, column] - coalescences)
+                k = histories.entering[row, column] - histories.leaving[row, column]
+                shortfall[column] += weight * (expected[locus, column] - k)
 
 
 @kernel
@@ -214,9 +210,9 @@ def _tilt(histories: Histories, log_tilt: Floats) -> None:
         for row in range(first, stop):
             change = 0.0
             for column in range(len(log_tilt)):
-                coalescences = histories.entering[row, column] - histories.leaving[row, column]
+                k = histories.entering[row, column] - histories.leaving[row, column]
                 change += log_tilt[column] * (
-                    coalescences - histories.entering[first, column] + histories.leaving[first, column]
+                    k - histories.entering[first, column] + histories.leaving[first, column]
                 )
             histories.log_weight[row] += change
             total += math.exp(change)

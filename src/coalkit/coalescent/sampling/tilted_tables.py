@@ -117,9 +117,9 @@ def _close_row(tables: Tables, size: int, log_before: float, log_scale: float) -
     number = tables.used[0]
     row = tables.coefficient[tables.start[number] : tables.start[number] + size]
     total = 0.0
-    for coalescences in range(1, size):
-        row[coalescences] /= coalescences
-        total += row[coalescences]
+    for k in range(1, size):
+        row[k] /= k
+        total += row[k]
     if total == 0.0:
         row[0], factor, log_total = 1.0, 0.0, log_before
     elif log_before == -math.inf:
@@ -132,8 +132,8 @@ def _close_row(tables: Tables, size: int, log_before: float, log_scale: float) -
         before = math.exp(log_before - log_scale)
         factor = 1.0 / (before + total)
         row[0], log_total = before * factor, log_scale - math.log(factor)
-    for coalescences in range(1, size):
-        row[coalescences] *= factor
+    for k in range(1, size):
+        row[k] *= factor
     while size > 1 and row[size - 1] < NEGLIGIBLE_TAIL:
         size -= 1
     tables.log_total[number] = log_total
@@ -159,10 +159,10 @@ def _pair_row(tables: Tables, left: int, right: int, log_below: float, log_tilt:
     size = row_size(tables, left) + row_size(tables, right)
     if not _open_row(tables, size):
         return -1
-    for coalescences in range(row_size(tables, left)):
-        factor = tables.coefficient[tables.start[left] + coalescences]
+    for k in range(row_size(tables, left)):
+        factor = tables.coefficient[tables.start[left] + k]
         if factor > 0.0:
-            _add_shifted(tables, right, factor, coalescences + 1)
+            _add_shifted(tables, right, factor, k + 1)
     return _close_row(tables, size, log_below, log_tilt + tables.log_total[left] + tables.log_total[right])
 
 
@@ -281,9 +281,9 @@ def _pool_row(
         if position < 0:
             _add_shifted(tables, step.before, factor * pairs(waiting + 1), 1)
             continue
-        for coalescences in range(1, row_size(tables, step.arrival)):
-            rate = coalescences * tables.coefficient[tables.start[step.arrival] + coalescences]
+        for k in range(1, row_size(tables, step.arrival)):
+            rate = k * tables.coefficient[tables.start[step.arrival] + k]
             if rate > 0.0:
-                _add_shifted(tables, step.before, factor * rate, coalescences)
+                _add_shifted(tables, step.before, factor * rate, k)
     _close_row(tables, size, log_before, log_scale)
     return True

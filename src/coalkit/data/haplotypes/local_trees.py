@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coalkit.data.account import Account, some_of
+from coalkit.data.account import Account
 from coalkit.data.counts import Count, LeftOut
 from coalkit.data.haplotypes.windows import DEFAULT_MAX_LOCI, ENOUGH_LOCI, SPACINGS, evenly
 from coalkit.data.options import InputOptions
 from coalkit.data.samples import choose_samples
-from coalkit.errors import InputError
+from coalkit.errors import InputError, some_of
 from coalkit.formats.bed import Interval, contig_key, read_bed
 from coalkit.formats.text import FilePath
 from coalkit.formats.tree_sequence import TreeSequenceFile

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coalkit.data.account import Account, some_of
+from coalkit.data.account import Account
 from coalkit.data.counts import Count, LeftOut
 from coalkit.data.haplotypes import windows as rules
 from coalkit.data.haplotypes.locus import Locus
@@ -17,7 +17,7 @@ from coalkit.data.haplotypes.vcf_sites import NOTABLE_UNPHASED_SHARE, LocusMaker
 from coalkit.data.haplotypes.windows import Window
 from coalkit.data.options import InputOptions
 from coalkit.data.samples import choose_samples
-from coalkit.errors import InputError, LimitError
+from coalkit.errors import InputError, LimitError, some_of
 from coalkit.formats.bed import MAX_POSITION, Interval, contig_key, read_bed
 from coalkit.formats.genetic_map import ANY_CONTIG, read_genetic_map
 from coalkit.formats.text import FilePath

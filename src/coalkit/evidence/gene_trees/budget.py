@@ -29,15 +29,5 @@ class Budget:
         rough = int(np.clip(wanted, fewest, ROUGH_DRAWS[1]))
         affordable = FINE_COALESCENCES / (self.copies @ (graphs.lineages.sum(axis=1) - 1))
         fine = int(np.clip(affordable, 2 * rough, 8 * rough))
-        self.draws = {
-            Precision.ROUGH: rough,
-            Precision.STEADY: min(4 * rough, fine),
-            Precision.FINE: fine,
-            Precision.FINEST: int(np.clip(affordable, fine, 4 * fine)),
-        }
-
-    def precisions(self) -> list[Precision]:
-        finer = (Precision.STEADY, Precision.FINE, Precision.FINEST)
-        return [
-            each for each in finer if each is Precision.FINE or self.draws[each] != self.draws[Precision.FINE]
-        ]
+        self.draws = {Precision.ROUGH: rough, Precision.STEADY: min(4 * rough, fine), Precision.FINE: fine}
+        self.precisions = [Precision.STEADY, Precision.FINE][self.draws[Precision.STEADY] == fine :]

@@ -32,33 +32,27 @@ def _add_to_parents(parent: Integers, rows: Floats) -> None:
             rows[parent[node], column] += rows[node, column]
 
 
-def edge_distances(tree: GeneTree, num_populations: int, recent: bool = False) -> tuple[Floats, Booleans]:
-    """The mean for each pair of populations in one tree, and which pairs it has.
-
-    With `recent`, an edge counts for less the larger its clade. Between populations that split lately,
-    the deep edges are mostly noise.
-    """
+def edge_distances(tree: GeneTree, num_populations: int) -> tuple[Floats, Booleans]:
+    """The mean for each pair of populations in one tree, and which pairs it has."""
     below = lineages_below(tree, num_populations)
     present = below[-1] > 0
     top_children = np.flatnonzero(tree.parent == len(tree.parent) - 1)
     # The two edges at a root are one edge of the unrooted tree.
     edges = np.delete(below[:-1], top_children[:1], axis=0) if len(top_children) == 2 else below[:-1]
     share = edges / np.maximum(below[-1], 1)
-    size, leaves = edges.sum(axis=1), below[-1].sum()
-    weight = ((leaves - 1) / (size * (leaves - size))) ** 2 if recent else 1.0
-    one_way = (share.T * weight) @ (1 - share)
+    one_way = share.T @ (1 - share)
     pairs = np.outer(present, present)
     np.fill_diagonal(pairs, False)
     return (one_way + one_way.T) * pairs, pairs
 
 
-def distance_tree(dataset: Dataset, outgroup: int, recent: bool = False) -> PopulationTree:
+def distance_tree(dataset: Dataset, outgroup: int) -> PopulationTree:
     """Neighbour joining on the mean of `edge_distances`."""
     size = dataset.num_populations
     total, seen = np.zeros((2, size, size))
     informative = [tree for tree in dataset.gene_trees if len(tree.parent) > 1]
     for gene_tree in informative[:: len(informative) // MOST_JOINED_TREES + 1]:
-        distance, pairs = edge_distances(gene_tree, size, recent)
+        distance, pairs = edge_distances(gene_tree, size)
         total, seen = total + distance, seen + pairs
     distance = np.where(seen > 0, total / np.maximum(seen, 1), np.inf)
     np.fill_diagonal(distance, 0)

@@ -20,7 +20,7 @@ from coalkit.evidence.gene_trees.length_correction import correct_lengths
 from coalkit.evidence.gene_trees.outliers import find_outliers
 from coalkit.evidence.gene_trees.replicates import num_replicate_trees, simulate_like
 from coalkit.evidence.interface import Evidence, Fit, FitOptions, Lengths, LocusTerms, PairExcess, Unknown
-from coalkit.models.constraints import Constraints
+from coalkit.models.constraints import LONGEST, Constraints
 from coalkit.models.population_tree import PopulationTree
 from coalkit.runtime.parallel import Workers
 from coalkit.runtime.progress import status
@@ -35,13 +35,7 @@ MOST_CHECKED_TREES = 2000
 
 class GeneTreeEvidence(Evidence):
     def __init__(
-        self,
-        dataset: Dataset,
-        constraints: Constraints,
-        seed: int,
-        *,
-        keep_outliers: bool = True,
-        correct_bias: bool = False,
+        self, dataset: Dataset, constraints: Constraints, seed: int, keep_outliers: bool, correct_bias: bool
     ) -> None:
         if not len(dataset.loci):
             raise InputError(
@@ -54,15 +48,13 @@ class GeneTreeEvidence(Evidence):
         self._outliers: Dataset | None = None
         self.outliers: list[int] = []
         """The loci that are left out of every fit."""
-        if (
-            not keep_outliers
-            and (found := find_outliers(dataset, distance_tree(dataset, constraints.outgroup))).any()
-        ):
+        guide = None if keep_outliers else distance_tree(dataset, constraints.outgroup)
+        if guide is not None and (found := find_outliers(dataset, guide)).any():
             self.outliers = np.flatnonzero(found).tolist()
             self._dataset, self._outliers = dataset.only(~found), dataset.only(found)
         self._fitter = Fitter(self._dataset.loci, constraints, seed)
         self._replicate: Dataset | None = None
-        self.precisions = self._fitter.budget.precisions()
+        self.precisions = self._fitter.budget.precisions
         self.identifies_root = identifiability.identifies_root(self._dataset.loci)
 
     @functools.cached_property
@@ -71,14 +63,13 @@ class GeneTreeEvidence(Evidence):
         step = distinct // max(PILOT_LOCI, math.isqrt(10 * distinct))
         if step < SMALLEST_THINNING:
             return None
-        return GeneTreeEvidence(self._dataset.thinned(step), self.constraints, self.seed)
+        return GeneTreeEvidence(self._dataset.thinned(step), self.constraints, self.seed, True, False)
 
     def fingerprint(self) -> str:
         return digest(*self._fitter.loci.graphs, self._fitter.loci.count, self._dataset.block)
 
-    def start_trees(self) -> list[PopulationTree]:
-        weightings = (False, True) if self._fitter.most_lineages.max() > 1 else (False,)
-        return [distance_tree(self._dataset, self.constraints.outgroup, recent) for recent in weightings]
+    def start_tree(self) -> PopulationTree:
+        return distance_tree(self._dataset, self.constraints.outgroup)
 
     def fit(self, model: PopulationTree, options: FitOptions, workers: Workers) -> Fit:
         return self._as_fit(self._fitter.fit(model, options, workers, keep_full=True))
@@ -106,11 +97,10 @@ class GeneTreeEvidence(Evidence):
 
     def estimate_lengths(self, fit: Fit, workers: Workers) -> Lengths:
         fitter, tree, unknown = self._fitter, fit.model, self.unknown_lengths(fit.model)
-        endless = [
-            each
-            for each in identifiability.endless_branches(fitter, fit.details, workers)
-            if each not in unknown
-        ]
+        endless = identifiability.endless_branches(
+            fit.details.draws.histories, fitter.loci.count, tree.length
+        )
+        endless = [each for each in endless if each not in unknown and self.constraints.longest == LONGEST]
         floors = identifiability.lower_limits(fitter, tree, endless, workers)
         unknown |= dict.fromkeys(endless, Unknown.UNBOUNDED)
         ignored = [branch for branch, reason in unknown.items() if reason is not Unknown.ONLY_THE_SUM]
@@ -138,12 +128,9 @@ class GeneTreeEvidence(Evidence):
     def pair_excess(self, fit: Fit) -> PairExcess:
         status("Checking the fit by simulation")
         # The check takes out differences in length, so the loci simulated to correct those serve it too.
-        replicate = self._replicate or simulate_like(
-            self._dataset,
-            fit.model,
-            min(num_replicate_trees(self._dataset), MOST_CHECKED_TREES),
-            derive_seed(self.seed, b"fit"),
-        )
+        num_trees = min(num_replicate_trees(self._dataset), MOST_CHECKED_TREES)
+        seed = derive_seed(self.seed, b"fit")
+        replicate = self._replicate or simulate_like(self._dataset, fit.model, num_trees, seed)
         return pair_excess(self._dataset, replicate, MOST_CHECKED_TREES)
 
 

@@ -24,6 +24,7 @@ DRAWS_WORTH_FINE_TUNING = 128
 REACH = 1.0
 """How far, in log length, draws are reweighted before they are drawn again."""
 MOST_ROUNDS = 6
+AT_THE_TOP = 0.1
 EXACT_SECONDS = 1.5
 """Fine fits that are made together are exact if that is predicted to take no longer than this."""
 
@@ -39,8 +40,8 @@ class FittedLengths:
 class Fitter:
     """All that a fit needs, and so all that a cluster is sent."""
 
-    def __init__(self, loci: Loci, constraints: Constraints, seed: int) -> None:
-        self.loci, self.constraints, self.seed = loci, constraints, seed
+    def __init__(self, loci: Loci, constraints: Constraints, seed: int, tuning: Tuning | None = None) -> None:
+        self.loci, self.constraints, self.seed, self.tuning = loci, constraints, seed, tuning
         self.budget = Budget(loci)
         self.most_lineages: Integers = loci.graphs.lineages.max(axis=0)
 
@@ -67,7 +68,7 @@ class Fitter:
         if exact is not None:
             coordinates, information = self.coordinates(tree), likelihood.information
             first = replace(exact(coordinates.lengths(coordinates.start)), information=information)
-            length, likelihood, _ = maximise(exact, count, coordinates, first, math.inf, tolerance=1e-4)
+            length, likelihood, *_ = maximise(exact, count, coordinates, first, math.inf, tolerance=1e-4)
             tree, likelihood = tree.with_lengths(length), replace(likelihood, information=information)
         return FittedLengths(tree, likelihood, draws)
 
@@ -79,7 +80,7 @@ class Fitter:
         tree = tree.with_lengths(coordinates.lengths(coordinates.start))
         proposal = tree.with_lengths(np.maximum(tree.length, self._shortest_drawn(tree)))
         seed = derive_seed(self.seed, tree.topology, num_draws, stream)
-        tuning = FINE_TUNING if num_draws >= DRAWS_WORTH_FINE_TUNING else TUNING
+        tuning = self.tuning or (FINE_TUNING if num_draws >= DRAWS_WORTH_FINE_TUNING else TUNING)
         everyone, draws = np.arange(len(self.loci)), num_draws * self.budget.copies
         return tree, draw(self.loci, everyone, proposal, draws, seed, tuning, workers, keep_full)
 
@@ -116,19 +117,21 @@ class Fitter:
         def at(length: Floats, table: Histories = histories) -> Likelihood:
             return evaluate(table, count, length, workers)[0]
 
-        length, last, gain = maximise(at, count, self.coordinates(tree), first, REACH, 0.5 / num_draws)
+        length, last, gain, remaining = maximise(
+            at, count, self.coordinates(tree), first, REACH, 0.5 / num_draws
+        )
         # Even at the optimum a fit gains something, by following the draws' own noise in each length.
         noise = at(length, histories._replace(reference=np.exp(log_term - log_total))).standard_error(count)
         columns, first_error = len(histories.branches), first.standard_error(count)
-        converged = gain < 0.5 + (1 + 0.6 * math.sqrt(columns)) * min(noise, 1 + first_error)
+        is_noise = gain < 0.5 + (1 + 0.6 * math.sqrt(columns)) * min(noise, 1 + first_error)
+        is_in_reach = last.standard_error(count) <= 1.5 * first_error + 0.1
         from_noise = min(0.5, columns * noise**2 / (4 * max(gain, 1e-9) ** 2))
-        if converged and last.standard_error(count) > 1.5 * first_error + 0.1:
-            # The noise led beyond where the draws can speak.
+        if is_noise and not is_in_reach:
             length = (tree.length + length) / 2
             last = at(length)
         values = from_noise * first.log_probability + (1 - from_noise) * last.log_probability
         last = replace(last, log_probability=values, information=first.information)
-        tree = tree.with_lengths(length)
+        tree, converged = tree.with_lengths(length), is_noise or (is_in_reach and remaining < AT_THE_TOP)
         return tree, last, 0.0 if converged else 0.3 * gain + self._gain_of_running_on(tree, last)
 
     def _gain_of_running_on(self, tree: PopulationTree, likelihood: Likelihood) -> float:

@@ -1,12 +1,14 @@
 """Finds the lengths that gene trees cannot identify, and says why."""
 
+import functools
 from dataclasses import replace
 
 import numpy as np
 
+from coalkit.arrays import Floats
 from coalkit.coalescent.gene_graphs import Loci
 from coalkit.coalescent.histories import Histories, evaluate
-from coalkit.evidence.gene_trees.fitting import FittedLengths, Fitter
+from coalkit.evidence.gene_trees.fitting import Fitter
 from coalkit.evidence.gene_trees.optimiser import ClockHeights
 from coalkit.evidence.interface import Precision, Unknown
 from coalkit.models.constraints import LONGEST, Constraints
@@ -45,18 +47,12 @@ def _under_clock(tree: PopulationTree, reasons: dict[int, Unknown]) -> dict[int,
     return {branch: reason for branch, reason in reasons.items() if np.abs(left_over[branch]).max() > 1e-6}
 
 
-def endless_branches(fitter: Fitter, fitted: FittedLengths, workers: Workers) -> list[int]:
+def endless_branches(histories: Histories, count: Floats, length: Floats) -> list[int]:
     """The branches on whose length the data set no upper limit."""
-    assert fitted.draws is not None
-    histories = fitted.draws.histories
     fewest_leaving = np.minimum.reduceat(histories.leaving[:, :-1], histories.start[:-1]).max(axis=0)
     clearable = histories.branches[:-1][fewest_leaving <= 1].tolist()
-    if not clearable or fitter.constraints.longest < LONGEST:
-        return []
-    level = _total(fitter, histories, fitted.tree, [], 0.0, workers) - FLAT
-    return [
-        each for each in clearable if _total(fitter, histories, fitted.tree, [each], LONGEST, workers) > level
-    ]
+    level = _total(histories, count, length, [], 0.0) - FLAT if clearable else 0.0
+    return [each for each in clearable if _total(histories, count, length, [each], LONGEST) > level]
 
 
 def lower_limits(
@@ -66,31 +62,22 @@ def lower_limits(
     if not endless:
         return {}
     # It depends on histories that fail to coalesce, which draws at the fitted length lack.
-    shorter = tree.length.copy()
-    shorter[endless] = np.log(fitter.loci.count.sum() + len(endless))
+    count, shorter = fitter.loci.count, tree.length.copy()
+    shorter[endless] = np.log(count.sum() + len(endless))
     free = Fitter(fitter.loci, replace(fitter.constraints, clock=False), fitter.seed)
-    histories = free.draw(tree.with_lengths(shorter), free.budget.draws[Precision.STEADY], 0, workers)[
-        1
-    ].histories
-    floors, level = {}, _total(fitter, histories, tree, [], 0.0, workers) - DROP_AT_95
+    _, draws = free.draw(tree.with_lengths(shorter), free.budget.draws[Precision.STEADY], 0, workers)
+    total = functools.partial(_total, draws.histories, count, tree.length)
+    floors, level = {}, total([], 0.0) - DROP_AT_95
     for branch in endless:
         low, high = 0.0, 20.0
         for _ in range(10):
             middle = (low + high) / 2
-            is_below = _total(fitter, histories, tree, [branch], middle, workers) < level
-            low, high = (middle, high) if is_below else (low, middle)
+            low, high = (middle, high) if total([branch], middle) < level else (low, middle)
         floors[branch] = low
     return floors
 
 
-def _total(
-    fitter: Fitter,
-    histories: Histories,
-    tree: PopulationTree,
-    branches: list[int],
-    length: float,
-    workers: Workers,
-) -> float:
-    lengths = tree.length.copy()
-    lengths[branches] = length
-    return evaluate(histories, fitter.loci.count, lengths, workers)[0].total(fitter.loci.count)
+def _total(histories: Histories, count: Floats, length: Floats, changed: list[int], to: float) -> float:
+    length = length.copy()
+    length[changed] = to
+    return evaluate(histories, count, length, Workers())[0].total(count)

@@ -51,7 +51,7 @@ def score_interchanges(
                 length, free, offset[histories.branches], limits.shortest, limits.longest
             )
             reach = np.where((free == LOWER) | (free == UPPER), SUMMED_REACH, DRAWN_REACH)
-            refitted, found, _ = maximise(at, count, coordinates, found, reach, tolerance=0.01)
+            refitted, found, *_ = maximise(at, count, coordinates, found, reach, tolerance=0.01)
             # A loser's own branch shrinks to nothing, and so it could win no resample that the tree
             # would not win back by refitting. Its blocks are scored with the branch as long as the tree's.
             if refitted[LOWER] >= length[LOWER]:

@@ -95,6 +95,8 @@ class Optimum(NamedTuple):
     length: Floats
     likelihood: Likelihood
     gain: float
+    remaining: float
+    """What one more Newton step would gain, if neither reach nor noise held it back."""
 
 
 def maximise(
@@ -141,7 +143,10 @@ def maximise(
         new_gradient = count @ trial.score @ coordinates.jacobian(point)
         curvature = _bfgs_update(curvature, step, gradient - new_gradient)
         gradient = new_gradient
-    return Optimum(coordinates.lengths(point), current, value(current) - value(first))
+    step = _bounded_step(curvature, gradient, coordinates.low - point, coordinates.high - point)
+    return Optimum(
+        coordinates.lengths(point), current, value(current) - value(first), _rise(curvature, gradient, step)
+    )
 
 
 def positive_definite(matrix: Floats, flattest: float = FLATTEST) -> Floats:

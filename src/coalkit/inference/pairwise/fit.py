@@ -9,7 +9,9 @@ from coalkit.arrays import Booleans, Floats
 from coalkit.coalescent.exact.compact import MOST_TERMS, compact_histories, predict_compact_cost
 from coalkit.coalescent.gene_graphs import Loci
 from coalkit.coalescent.histories import Histories, Likelihood, evaluate
+from coalkit.coalescent.sampling.engine import Tuning
 from coalkit.evidence.gene_trees.fitting import Fitter
+from coalkit.evidence.gene_trees.identifiability import endless_branches
 from coalkit.evidence.gene_trees.optimiser import FreeLengths, maximise, positive_definite
 from coalkit.evidence.interface import FitOptions, Precision
 from coalkit.models.constraints import LONGEST, SHORTEST, Constraints
@@ -22,7 +24,8 @@ BOTH = np.arange(2)
 EXACT_STEPS_PER_COALESCENCE = 2.5e4
 """Up to here an exact table costs about as much as sampling."""
 MOST_HISTORIES = 1e7
-PILOT_LOCI = 12
+TUNING = Tuning(pilot_draws=16, rounds=2, tolerance=0.04, headroom=20)
+PILOT_LOCI, PILOT_DRAWS, DRAWS = 12, 24, 64
 PILOT_LONGEST = 3.0
 """A few loci often set no upper limit where all do, and draws for an endless branch would have no variety."""
 STAND_IN_INFORMATION = 0.5
@@ -51,7 +54,7 @@ def fit_pair(loci: Loci, exact_steps: float, seed: int) -> PairFit | None:
         length, histories = _fit_by_sampling(loci, seed)
     else:
         length, histories = _fit_exactly(loci, exact), exact
-    unbounded = np.array([_is_unbounded(histories, loci.count, length, branch) for branch in range(2)])
+    unbounded = np.isin(BOTH, endless_branches(histories, loci.count, length))
     likelihood = evaluate(histories, loci.count, length, Workers(), with_information=True)[0]
     score, information = likelihood.score[:, :2], _information(loci, likelihood, length)
     only_the_sum = bool((loci.unrooted & (loci.graphs.lineages.sum(axis=1) <= 4)).all())
@@ -96,23 +99,17 @@ def _fit_exactly(loci: Loci, histories: Histories) -> Floats:
 def _fit_by_sampling(loci: Loci, seed: int) -> tuple[Floats, Histories]:
     """A few loci find the neighbourhood cheaply, so that all of them usually need drawing only once."""
     informative = np.sort(np.argsort(-loci.graphs.lineages.min(axis=1), kind="stable")[:PILOT_LOCI])
-    options = FitOptions(precision=Precision.ROUGH, stream="pair")
-    pilot = Fitter(loci.subset(informative), Constraints(longest=PILOT_LONGEST), seed)
-    fitted = Fitter(loci, Constraints(), seed).fit(
-        pilot.fit(PAIR_TREE, options, Workers()).tree, options, Workers()
-    )
+    tree = PAIR_TREE
+    for part, longest, draws in (
+        (loci.subset(informative), PILOT_LONGEST, PILOT_DRAWS),
+        (loci, LONGEST, DRAWS),
+    ):
+        fitter = Fitter(part, Constraints(longest=longest), seed, TUNING)
+        fitter.budget.draws[Precision.ROUGH] = draws
+        fitted = fitter.fit(tree, FitOptions(precision=Precision.ROUGH, stream="pair"), Workers())
+        tree = fitted.tree
     assert fitted.draws is not None
     return fitted.tree.length, fitted.draws.histories
-
-
-def _is_unbounded(histories: Histories, count: Floats, length: Floats, branch: int) -> bool:
-    if np.minimum.reduceat(histories.leaving[:, branch], histories.start[:-1]).max() > 1:
-        return False
-    endless = np.where(np.arange(3) == branch, LONGEST, length)
-    fitted, limit = (
-        evaluate(histories, count, each, Workers())[0].total(count) for each in (length, endless)
-    )
-    return limit > fitted - 0.02
 
 
 def _information(loci: Loci, likelihood: Likelihood, length: Floats) -> Floats:

@@ -12,7 +12,7 @@ import numpy as np
 from coalkit.arrays import Floats, Integers
 from coalkit.data.counts import Count
 from coalkit.data.loading import LoadedLoci
-from coalkit.errors import InputError, LimitError
+from coalkit.errors import InputError, LimitError, some_of
 from coalkit.evidence.gene_trees.dataset import MOST_HAPLOTYPES, POLYTOMY_CLADES, Dataset, prepare_dataset
 from coalkit.evidence.gene_trees.replicates import simulate_like
 from coalkit.inference.assessment.resampling import intervals, resampled_totals
@@ -84,12 +84,12 @@ def estimate_pairwise(
     estimate.root_is_identifiable = not pairs.only_the_sum.all()
     estimate.unknown = unknown_branches(pairs, tree)
     distances = pairs.distances(np.where(pairs.unbounded, np.inf, pairs.length))
-    estimate.distances = np.where(np.isinf(distances), np.nan, distances)
+    estimate.findings["distances"] = np.where(np.isinf(distances), np.nan, distances)
     error = _standard_error(influence)
     if dataset.informative_sites is not None and settings.correct_bias:
         factor, its_error = _correction(dataset, estimate, error, settings, seed, workers)
         estimate.tree, estimate.uncorrected = tree.with_lengths(length * factor), length
-        estimate.distances *= factor
+        estimate.findings["distances"] *= factor
         error = np.hypot(error * factor, length[:-1] * its_error)
     if settings.bootstrap and dataset.num_blocks > 1:
         estimate.support = _support(pairs, tree, outgroup, settings.bootstrap, seed)
@@ -103,8 +103,8 @@ def _check_lineages(dataset: Dataset, names: Sequence[str]) -> None:
     if len(lone):
         raise InputError(
             "the pairwise method needs two lineages of each population in some locus, and there is only one "
-            f"of {_some_of(names, lone)}. Use --method ml, group samples with --populations, or choose "
-            "populations with --only"
+            f"of {some_of([names[each] for each in lone.tolist()], 10)}. Use --method ml, group samples with "
+            f"--populations, or choose populations with --only"
         )
 
 
@@ -115,15 +115,10 @@ def _check_connected(pairs: Pairs, names: Sequence[str]) -> None:
         reached = linked[reached].any(axis=0)
     if not reached.all():
         raise InputError(
-            f"no locus tells how far {_some_of(names, np.flatnonzero(~reached))} lie from the other "
-            "populations. A pair needs a resolved gene tree with two lineages of each; use --method ml, or "
-            "choose populations with --only"
+            f"no locus tells how far {some_of(list(itertools.compress(names, ~reached)), 10)} lie from the "
+            f"other populations. A pair needs a resolved gene tree with two lineages of each; use --method "
+            f"ml, or choose populations with --only"
         )
-
-
-def _some_of(names: Sequence[str], chosen: Integers) -> str:
-    listed = ", ".join(repr(names[population]) for population in chosen[:10])
-    return listed if len(chosen) <= 10 else f"{listed} and {len(chosen) - 10:,} more"
 
 
 def _fit_pairs(

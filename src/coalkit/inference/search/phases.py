@@ -17,7 +17,7 @@ import numpy as np
 from coalkit.evidence.comparison import Alternative, Interchange
 from coalkit.evidence.interface import Evidence, Fit, FitOptions, Precision
 from coalkit.inference.search.exploring import contenders, try_rootings, try_trees, weakest_regrafts
-from coalkit.inference.search.thresholds import CLOSE, MOST_CONTENDERS, NEGLIGIBLE, SMALLEST_GAIN, TIE
+from coalkit.inference.search.thresholds import CLOSE, MOST_CONTENDERS, NEGLIGIBLE, SMALLEST_GAIN
 from coalkit.models.population_tree import PopulationTree
 from coalkit.models.rearrange import interchange
 from coalkit.runtime.parallel import Workers
@@ -56,14 +56,6 @@ def search(evidence: Evidence, state: State, workers: Workers, save: Callable[[S
             return following
         state = replace(following, step=state.step + 1)
         save(state)
-
-
-def best_start(evidence: Evidence, workers: Workers) -> PopulationTree:
-    status("Fitting the start trees")
-    trees = list({tree.topology: tree for tree in evidence.start_trees()}.values())
-    options = FitOptions(precision=Precision.ROUGH, stream="start")
-    fits = (evidence.pilot or evidence).fit_all(trees, options, workers)
-    return max(fits, key=lambda fit: fit.log_likelihood).model
 
 
 def fit_given(
@@ -163,7 +155,7 @@ def _refine(evidence: Evidence, state: State, workers: Workers) -> State | Searc
 def _compare_finely(
     evidence: Evidence, state: State, wins: Callable[[Alternative], bool], workers: Workers
 ) -> SearchResult:
-    """Raise the precision until an alternative `wins`, or the tree is fit to report and none can."""
+    """Raise the precision until an alternative `wins`, or the tree is fit to report."""
     found, branches = {each.model.topology: each for each in state.close or ()}, None
     waiting = list(found.values())
     for precision in evidence.precisions:
@@ -175,7 +167,9 @@ def _compare_finely(
         ]
         # An exact fit adds no noise, so then the near ties among interchanges get one too.
         waiting = waiting if best.error else list(found.values())
-        waiting = sorted((each for each in waiting if each.may_exceed(-TIE)), key=lambda each: -each.gain)
+        waiting = sorted(
+            (each for each in waiting if each.may_exceed(-NEGLIGIBLE)), key=lambda each: -each.gain
+        )
         trees += [each.model for each in waiting[:MOST_CONTENDERS]]
         fits = evidence.fit_all(trees, FitOptions(precision=precision, stream=state.step), workers)
         waiting = [fit.against(best) for fit in fits]
@@ -184,8 +178,7 @@ def _compare_finely(
             if evidence.constraints.clock or each.error <= before.error or each.exceeds(before.gain):
                 found[each.model.topology] = each if best.error else replace(each, by_block=before.by_block)
         branches = sorted({each.branch for each in interchanges if each.may_exceed(NEGLIGIBLE)})
-        is_open = best.error > 0 and any(each.gain > NEGLIGIBLE for each in found.values())
-        if any(map(wins, found.values())) or (precision >= Precision.FINE and not is_open):
+        if any(map(wins, found.values())):
             break
         state = replace(state, tree=best.model)
     return SearchResult(best, sorted(found.values(), key=lambda each: -each.gain))

@@ -1,5 +1,6 @@
 """The tables, figures and page that each study-design command writes."""
 
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -41,6 +42,12 @@ class _Plate(NamedTuple):
     caption: str
 
 
+@functools.singledispatch
+def design_files(result: object) -> Files:
+    raise TypeError(f"{type(result).__name__} is not a study design")
+
+
+@design_files.register
 def quartet_files(quartet: QuartetDesign) -> Files:
     curves = quartet.curves()
     rows = [(varied, point.value, *point.outcome) for varied, points in curves.items() for point in points]
@@ -56,6 +63,7 @@ def quartet_files(quartet: QuartetDesign) -> Files:
     }
 
 
+@design_files.register
 def branches_files(ranking: BranchRanking) -> Files:
     header = ["rank", *"ABCD", *(f"length_{leaf}" for leaf in "ABCD"), "middle", "sites", "favoured"]
     rows = []
@@ -75,6 +83,7 @@ def branches_files(ranking: BranchRanking) -> Files:
     }
 
 
+@design_files.register
 def accuracy_files(result: AncestorAccuracy) -> Files:
     rows = [(method, *accuracy) for method, accuracy in result.methods.items()]
     plates = [_Plate("tree", marked_tree(result.tree), "The taxa used.")] if _drawable(result.tree) else []
@@ -86,6 +95,7 @@ def accuracy_files(result: AncestorAccuracy) -> Files:
     }
 
 
+@design_files.register
 def selection_files(selection: Selection) -> Files:
     rows = [
         (len(choice.taxa), *choice.measured, "yes" if choice.optimal else "no", ",".join(choice.taxa))

@@ -36,16 +36,9 @@ def write_inference(
     A diploid `population_size` adds a demes model. `options`, and the checksums of `inputs`, are only
     recorded in result.json. An earlier result in the folder is replaced only with `force`.
     """
-    write_result(
-        folder,
-        command="infer",
-        result=result.to_dict(),
-        options={**(options or {}), "population_size": population_size},
-        seed=result.seed,
-        inputs=inputs,
-        files=inference_files(result, population_size=population_size),
-        force=force,
-    )
+    files = inference_files(result, population_size=population_size)
+    options = {**(options or {}), "population_size": population_size}
+    write_result(folder, "infer", result.to_dict(), files, options=options, inputs=inputs, force=force)
 
 
 def inference_files(result: Inference, *, population_size: float | None = None) -> dict[str, str | bytes]:

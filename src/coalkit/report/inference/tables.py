@@ -1,6 +1,7 @@
 """The TSV tables of a population tree."""
 
 import itertools
+from typing import Any
 
 from coalkit.formats.table import format_table
 from coalkit.inference.result import Inference, Misfit
@@ -25,15 +26,8 @@ def inference_tables(result: Inference) -> dict[str, str]:
 def _branches(result: Inference) -> str:
     header = ["populations", "length", "low", "high", "support", "uncorrected_length", "note"]
     rows = [
-        (
-            ",".join(each.populations),
-            each.length,
-            *each.interval,
-            each.support,
-            each.uncorrected_length,
-            each.note,
-        )
-        for each in result.branches
+        (",".join(row.populations), row.length, *row.interval, row.support, row.uncorrected_length, row.note)
+        for row in result.branches
     ]
     return format_table(header, rows)
 
@@ -51,58 +45,26 @@ def _loci(result: Inference) -> str:
     return format_table(list(columns), zip(*columns.values(), strict=True))
 
 
+def _from_fields(header: list[str], rows: list[dict[str, Any]]) -> str:
+    return format_table(header, ([row[column] for column in header] for row in rows))
+
+
 def _best_trees(result: Inference) -> str:
     rows = [
-        (
-            rank,
-            each.log_likelihood,
-            each.difference,
-            each.standard_error,
-            describe_change(each.tree, result.newick) if rank > 1 else None,
-            each.tree,
-            each.difference_without_outliers,
-        )
+        vars(each) | {"rank": rank, "change": describe_change(each.tree, result.newick) if rank > 1 else None}
         for rank, each in enumerate(result.best_trees, 1)
     ]
-    return format_table(
-        [
-            "rank",
-            "log_likelihood",
-            "difference",
-            "standard_error",
-            "change",
-            "tree",
-            "difference_without_outliers",
-        ],
-        rows,
-    )
+    header = ["rank", "log_likelihood", "difference", "standard_error", "change", "tree"]
+    return _from_fields([*header, "difference_without_outliers"], rows)
 
 
 def _candidates(result: Inference) -> str:
-    header = [
-        "candidate",
-        "log_likelihood",
-        "standard_error",
-        "difference",
-        "p_value",
-        "loci_in_favour",
-        "tree",
-        "difference_without_outliers",
-    ]
     rows = [
-        (
-            number,
-            each.log_likelihood,
-            each.standard_error,
-            each.difference,
-            each.p_value,
-            len(each.favoured_by),
-            each.tree,
-            each.difference_without_outliers,
-        )
+        vars(each) | {"candidate": number, "loci_in_favour": len(each.favoured_by)}
         for number, each in enumerate(result.candidates, 1)
     ]
-    return format_table(header, rows)
+    header = ["candidate", "log_likelihood", "standard_error", "difference", "p_value", "loci_in_favour"]
+    return _from_fields([*header, "tree", "difference_without_outliers"], rows)
 
 
 def _misfit(result: Inference, misfit: Misfit) -> str:

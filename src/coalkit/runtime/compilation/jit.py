@@ -18,6 +18,7 @@ import numba
 from numba.core import event, types
 
 from coalkit.runtime.compilation.indexing import Compiler
+from coalkit.runtime.compilation.interpreted import interpreted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -33,22 +34,15 @@ def kernel(function: Function) -> Function:
     return _compile(function, _cache_folder(function.__module__))
 
 
-def inner_kernel(function: Function) -> Function:
-    """Like `kernel`, for a function that only other kernels call.
-
-    It is cached as part of its callers. Leaving out the wrapper that Python would call it
-    through saves much of its compile time. Calling it from Python crashes the interpreter.
-    """
-    return _compile(function, None, no_cpython_wrapper=True)
-
-
 def lean_kernel(function: Function) -> Function:
-    """Like `inner_kernel`, for a function that allocates nothing.
+    """Like `kernel`, for a function that only kernels call and that allocates nothing.
 
-    It does no reference counting, which otherwise costs more than a small function's own work
-    when the arguments are structures of many arrays.
+    It is cached as part of its callers, and has no wrapper for Python, from which a call would crash.
+    It does no reference counting, which otherwise costs more than a small function's own work.
     """
     compiled: Any = _compile(function, None, no_cpython_wrapper=True, _nrt=False)
+    if not IS_COMPILED:
+        return compiled
     find_template = compiled.get_call_template
     # Numba would otherwise compile the function afresh for each constant that it is called with.
     compiled.get_call_template = lambda given, named: find_template(tuple(map(types.unliteral, given)), named)
@@ -56,6 +50,8 @@ def lean_kernel(function: Function) -> Function:
 
 
 def _compile(function: Function, cache_folder: Path | None, **options: bool) -> Function:
+    if not IS_COMPILED:
+        return cast(Function, interpreted(function))
     users_setting = numba.config.CACHE_DIR  # type: ignore[attr-defined]
     numba.config.CACHE_DIR = str(cache_folder or "")  # type: ignore[attr-defined]
     try:
