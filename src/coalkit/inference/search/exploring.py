@@ -41,8 +41,8 @@ def _screen(
     """Drop the trees that a small share of the data is enough to reject."""
     if (pilot := evidence.pilot) is None or not trees:
         return trees
-    options = FitOptions(precision=Precision.ROUGH, stream=step)
-    reference, *fits = pilot.fit_all([best.model, *trees], options, workers)
+    reference = pilot.fit(best.model, FitOptions(precision=Precision.ROUGH, stream=step), workers)
+    fits = try_trees(pilot, reference, trees, step, workers)
     return [fit.model for fit in fits if _other_data_may_favour(fit.against(reference), -thresholds.CLOSE)]
 
 

@@ -2,12 +2,12 @@
 
 CLIMB makes every interchange that is clearly better, until none is. EXPLORE fits other rootings and
 regrafts, and a clear gain returns to CLIMB. REFINE raises the precision of the tree and of the alternatives
-that may still win, and moves to any that then does. The search ends when EXPLORE and REFINE both leave
-one tree standing.
+that may still win, and one that then does also returns to CLIMB.
 
 Each step starts from a small state and has random numbers of its own, so a search can resume from any step.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -38,8 +38,9 @@ class State:
     visited: tuple[tuple[PopulationTree, Phase], ...] = ()
     """The trees that the search has left, and in which phase. Only REFINE, with its better precision, may
     return to one, and not to one that it left itself. So the search must end."""
-    close: tuple[Alternative, ...] | None = None
-    """The trees that came close in EXPLORE; None if that has not been done from this tree."""
+    last_gain: float = math.inf
+    compared: tuple[Alternative, ...] = ()
+    """For REFINE: the interchanges of this tree, and the other trees that came close."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +52,7 @@ class SearchResult:
 
 def search(evidence: Evidence, state: State, workers: Workers, save: Callable[[State], None]) -> SearchResult:
     while True:
-        following = _STEPS[state.phase](evidence, state, workers)
+        following = (_refine if state.phase is Phase.REFINE else _climb)(evidence, state, workers)
         if isinstance(following, SearchResult):
             return following
         state = replace(following, step=state.step + 1)
@@ -62,35 +63,34 @@ def fit_given(
     evidence: Evidence, tree: PopulationTree, with_alternatives: bool, workers: Workers
 ) -> SearchResult:
     """Fit one topology, and if asked measure the trees around it."""
-    rough = evidence.fit(tree, FitOptions(precision=Precision.ROUGH, stream="given"), workers)
-    if not with_alternatives:
-        options = FitOptions(precision=Precision.FINE, stream="given")
-        return SearchResult(evidence.fit(rough.model, options, workers), [])
-    close = contenders(rough, try_rootings(evidence, rough, 0, workers))
-    return _compare_finely(evidence, State(rough.model, close=close), lambda _: False, workers)
+    branches = evidence.constraints.movable_branches(tree) if with_alternatives else []
+    rough, interchanges = _fit_and_interchanges(evidence, State(tree), Precision.ROUGH, branches, workers)
+    close = contenders(rough, try_rootings(evidence, rough, 0, workers)) if with_alternatives else ()
+    state = State(rough.model, compared=(*(each.alternative for each in interchanges), *close))
+    return _compare_finely(evidence, state, lambda _: False, workers)[0]
 
 
 def _fit_and_interchanges(
-    evidence: Evidence, state: State, precision: Precision, workers: Workers, branches: Sequence[int] | None
+    evidence: Evidence, state: State, precision: Precision, branches: Sequence[int], workers: Workers
 ) -> tuple[Fit, list[Interchange]]:
-    """The interchanges come best first. By default they are those at every branch."""
+    """The interchanges come best first."""
     fit = evidence.fit(state.tree, FitOptions(precision=precision, stream=state.step), workers)
     status(f"Searching: step {state.step + 1}, log-likelihood {fit.log_likelihood:.1f} +/- {fit.error:.1f}")
-    branches = evidence.constraints.movable_branches(fit.model) if branches is None else branches
     return fit, sorted(evidence.score_interchanges(fit, branches, workers), key=lambda each: -each.gain)
 
 
-def _moved(state: State, tree: PopulationTree, phase: Phase) -> State:
-    return State(tree, phase, state.step, (*state.visited, (state.tree, state.phase)))
+def _moved(state: State, tree: PopulationTree, gain: float) -> State:
+    return State(tree, Phase.CLIMB, state.step, (*state.visited, (state.tree, state.phase)), gain)
 
 
 def _climb(evidence: Evidence, state: State, workers: Workers) -> State:
-    fit, interchanges = _fit_and_interchanges(evidence, state, Precision.ROUGH, workers, None)
+    branches = evidence.constraints.movable_branches(state.tree)
+    fit, interchanges = _fit_and_interchanges(evidence, state, Precision.ROUGH, branches, workers)
     # An interchange's score frees the nearest lengths from any clock, so under one it is only a bound.
     better = [each for each in interchanges if each.exceeds(NEGLIGIBLE) and not evidence.constraints.clock]
     if (tree := _apply_together(fit.model, better, {tree.topology for tree, _ in state.visited})) is not None:
-        return _moved(state, tree, Phase.CLIMB)
-    return _explore_from(evidence, replace(state, phase=Phase.EXPLORE), fit, interchanges, workers)
+        return _moved(state, tree, state.last_gain + better[0].gain)
+    return _explore(evidence, replace(state, phase=Phase.EXPLORE), fit, interchanges, workers)
 
 
 def _apply_together(
@@ -111,12 +111,7 @@ def _apply_together(
     return better[0].alternative.model if together.topology in barred else together
 
 
-def _explore(evidence: Evidence, state: State, workers: Workers) -> State:
-    best, interchanges = _fit_and_interchanges(evidence, state, Precision.ROUGH, workers, None)
-    return _explore_from(evidence, state, best, interchanges, workers)
-
-
-def _explore_from(
+def _explore(
     evidence: Evidence, state: State, best: Fit, interchanges: list[Interchange], workers: Workers
 ) -> State:
     visited = {tree.topology for tree, _ in state.visited}
@@ -127,15 +122,17 @@ def _explore_from(
         return max(better, key=lambda fit: fit.log_likelihood, default=None)
 
     fits = try_rootings(evidence, best, state.step, workers)
-    if clearly_best(fits) is None:
+    # After a gain that rough fits cannot see, regrafts would show nothing new.
+    if clearly_best(fits) is None and state.last_gain > best.error:
         trees = weakest_regrafts(evidence.constraints, best.model, interchanges)
         if evidence.constraints.clock:
             trees += [each.alternative.model for each in interchanges if each.gain > 0]
         status(f"Searching: {len(trees)} regrafts")
         fits += try_trees(evidence, best, trees, state.step, workers)
     if (winner := clearly_best(fits)) is not None:
-        return _moved(state, winner.model, Phase.CLIMB)
-    return replace(state, tree=best.model, phase=Phase.REFINE, close=contenders(best, fits))
+        return _moved(state, winner.model, math.inf)
+    compared = (*(each.alternative for each in interchanges), *contenders(best, fits))
+    return replace(state, tree=best.model, phase=Phase.REFINE, compared=compared)
 
 
 def _refine(evidence: Evidence, state: State, workers: Workers) -> State | SearchResult:
@@ -144,48 +141,44 @@ def _refine(evidence: Evidence, state: State, workers: Workers) -> State | Searc
     def wins(alternative: Alternative) -> bool:
         return alternative.exceeds(SMALLEST_GAIN) and alternative.model.topology not in beaten
 
-    result = _compare_finely(evidence, state, wins, workers)
-    if winner := next(filter(wins, result.alternatives), None):
-        return _moved(state, winner.model, Phase.REFINE)
-    if state.close is None:
-        return replace(state, tree=result.best.model, phase=Phase.EXPLORE)
-    return result
+    result, interchanges = _compare_finely(evidence, state, wins, workers)
+    if (winner := next(filter(wins, result.alternatives), None)) is None:
+        return result
+    better = [each for each in interchanges if wins(each.alternative)]
+    together = (
+        better and better[0].alternative is winner and _apply_together(result.best.model, better, beaten)
+    )
+    return _moved(state, together or winner.model, winner.gain)
 
 
 def _compare_finely(
     evidence: Evidence, state: State, wins: Callable[[Alternative], bool], workers: Workers
-) -> SearchResult:
+) -> tuple[SearchResult, list[Interchange]]:
     """Raise the precision until an alternative `wins`, or the tree is fit to report."""
-    found, branches = {each.model.topology: each for each in state.close or ()}, None
-    waiting = list(found.values())
+    found, clock = {each.model.topology: each for each in state.compared}, evidence.constraints.clock
+    branch_of = {
+        interchange(state.tree, [(branch, child)]).topology: branch
+        for branch in evidence.constraints.movable_branches(state.tree)
+        for child in (int(state.tree.left[branch]), int(state.tree.right[branch]))
+    }
     for precision in evidence.precisions:
-        best, interchanges = _fit_and_interchanges(evidence, state, precision, workers, branches)
-        local = {each.alternative.model.topology: each.alternative for each in interchanges}
-        found |= local
-        trees = [
-            each.model for each in local.values() if evidence.constraints.clock and each.may_exceed(-CLOSE)
-        ]
-        # An exact fit adds no noise, so then the near ties among interchanges get one too.
-        waiting = waiting if best.error else list(found.values())
-        waiting = sorted(
-            (each for each in waiting if each.may_exceed(-NEGLIGIBLE)), key=lambda each: -each.gain
-        )
-        trees += [each.model for each in waiting[:MOST_CONTENDERS]]
-        fits = evidence.fit_all(trees, FitOptions(precision=precision, stream=state.step), workers)
-        waiting = [fit.against(best) for fit in fits]
-        for each in waiting:
-            before = found[each.model.topology]
-            if evidence.constraints.clock or each.error <= before.error or each.exceeds(before.gain):
-                found[each.model.topology] = each if best.error else replace(each, by_block=before.by_block)
-        branches = sorted({each.branch for each in interchanges if each.may_exceed(NEGLIGIBLE)})
-        if any(map(wins, found.values())):
+        # First all that bear on support, and then only those that may win.
+        level = -CLOSE if precision is evidence.precisions[0] else NEGLIGIBLE
+        branches = {branch_of[key] for key in branch_of if key in found and found[key].may_exceed(level)}
+        best, interchanges = _fit_and_interchanges(evidence, state, precision, sorted(branches), workers)
+        found |= {each.alternative.model.topology: each.alternative for each in interchanges}
+        if any(map(wins, found.values())) and not clock:
             break
+        # An interchange needs no fit of its own, unless that would be exact or must obey a clock.
+        waiting = [found[key] for key in found if key not in branch_of or clock or not best.error]
+        waiting = [each for each in waiting if each.may_exceed(-CLOSE if clock else -NEGLIGIBLE)]
+        waiting = sorted(waiting, key=lambda each: -each.gain)[: None if clock else MOST_CONTENDERS]
+        options = FitOptions(precision=precision, stream=state.step)
+        fits = evidence.fit_all([each.model for each in waiting], options, workers)
+        for before, after in zip(waiting, (fit.against(best) for fit in fits), strict=True):
+            if clock or after.error <= before.error or after.exceeds(before.gain):
+                found[after.model.topology] = (
+                    after if best.error else replace(after, by_block=before.by_block)
+                )
         state = replace(state, tree=best.model)
-    return SearchResult(best, sorted(found.values(), key=lambda each: -each.gain))
-
-
-_STEPS: dict[Phase, Callable[[Evidence, State, Workers], State | SearchResult]] = {
-    Phase.CLIMB: _climb,
-    Phase.EXPLORE: _explore,
-    Phase.REFINE: _refine,
-}
+    return SearchResult(best, sorted(found.values(), key=lambda each: -each.gain)), interchanges

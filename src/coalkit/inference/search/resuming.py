@@ -54,13 +54,7 @@ def _fingerprint(evidence: Evidence, starts: list[PopulationTree]) -> dict[str, 
     }
 
 
-def _decode(tree: Any, phase: str, step: int, visited: Any, close: Any) -> State:
-    return State(
-        PopulationTree(*tree),
-        Phase(phase),
-        step,
-        tuple((PopulationTree(*left), Phase(when)) for left, when in visited),
-        None
-        if close is None
-        else tuple(Alternative(**each | {"model": PopulationTree(*each["model"])}) for each in close),
-    )
+def _decode(tree: Any, phase: str, step: int, visited: Any, last_gain: float, compared: Any) -> State:
+    visited = tuple((PopulationTree(*left), Phase(when)) for left, when in visited)
+    compared = tuple(Alternative(**each | {"model": PopulationTree(*each["model"])}) for each in compared)
+    return State(PopulationTree(*tree), Phase(phase), step, visited, last_gain, compared)

@@ -18,5 +18,5 @@ MOST_BROKEN_CLADES = 4
 """Longer regrafts are reached in several steps."""
 MOST_REGRAFTS = 8
 """Each costs a fit of its own, and those that break the weakest clades come first."""
-MOST_CONTENDERS = 6
+MOST_CONTENDERS = 4
 """The trees that get fits of their own at the dearest precisions."""
