@@ -27,6 +27,12 @@ _ALIGNMENTS = [
     "#NEXUS\nbegin data;\ndimensions ntax=2 nchar=4;\nformat datatype=dna gap=- matchchar=.;\n"
     "matrix\na ACGT\nb ..-A\n;\nend;\n",
 ]
+_LOCI = [
+    "2 4\nx^a ACGT\ny^b ACGA\n\n2 3\nx^a ACG\ny^b ACC\n",
+    "a ACGT\nb ACGA\n//   -|0|\na ACGT\n//    |1|\n",
+    _ALIGNMENTS[2]
+    + "begin sets;\ncharset x = 1-2;\ncharset y = 3-.\\2 4;\ncharpartition p = 1:x, 2:y;\nend;\n",
+]
 _MS = "ms 2 1 -t 1 -I 2 1 1\n1 2 3\n\n//\nsegsites: 2\npositions: 0.1 0.2\n01\n10\n"
 _VCF = """##fileformat=VCFv4.2
 {}#CHROM POS ID REF ALT QUAL FILTER INFO FORMAT a b
@@ -53,6 +59,7 @@ PARSERS = {
     ),
     "ms": Parser("formats.ms", "read_ms", [_MS]),
     "alignment": Parser("formats.alignment", "read_alignment", _ALIGNMENTS),
+    "loci": Parser("formats.loci", "read_file_loci", _LOCI),
     "rate_matrix": Parser(
         "formats.rate_matrix", "read_rate_matrix", [",a,b\na,-1,1\nb,2,-2\n", "1\n2 3\n\n0.2 0.3 0.5\n"]
     ),

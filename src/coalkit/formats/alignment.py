@@ -2,9 +2,11 @@
 
 import io
 import re
+import sys
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from Bio.AlignIO import PhylipIO
@@ -19,12 +21,16 @@ MAX_CHARACTERS = 10**9
 
 Records = list[tuple[str, str]]
 
-_STANDARD_SPELLING = str.maketrans("UX~", "TN-")
+PHYLIP_HEADER = r"(?P<count>[0-9]{1,12})[ \t]+(?P<length>[0-9]{1,12})(?:[ \t]+[A-Za-z]{1,2})*[ \t]*$"
+
+_STANDARD_SPELLING = str.maketrans("abcdefghijklmnopqrstuvwxyzUX~", "ABCDEFGHIJKLMNOPQRSTTVWNYZTN-")
 _NOT_DNA = re.compile(r"[^ACGTRYSWKMBDHVN?-]")
+# Each byte in its standard spelling, or 0 if it is not DNA.
+_STANDARD_LETTERS = _NOT_DNA.sub(
+    "\0", bytes(range(256)).decode("latin-1").translate(_STANDARD_SPELLING)
+).encode()
 _FIRST_LINE = re.compile(
-    r"^[ \t]*(?:(?P<fasta>>)|(?P<nexus>#NEXUS\b)"
-    r"|(?P<count>\d{1,12})[ \t]+(?P<length>\d{1,12})(?:[ \t]+[A-Z]{1,2})*[ \t]*$)",
-    re.IGNORECASE | re.MULTILINE,
+    rf"^[ \t]*(?:(?P<fasta>>)|(?P<nexus>#NEXUS\b)|{PHYLIP_HEADER})", re.IGNORECASE | re.MULTILINE
 )
 _BARE_SEQUENCE = re.compile(r"^[ \t]*[ACGTUN?][ACGTURYSWKMBDHVN?-]{3,}[ \t]*$", re.IGNORECASE | re.MULTILINE)
 
@@ -36,35 +42,29 @@ class Alignment:
     """Sequences x sites, in ASCII: upper-case IUPAC codes (U is read as T, X as N), `-` and `?`."""
 
 
+class Passage(NamedTuple):
+    """Some of a file's text, with its place there for messages."""
+
+    text: str
+    path: FilePath
+    first_line: int = 1
+
+    def line_at(self, position: int) -> int:
+        return self.first_line + self.text.count("\n", 0, position)
+
+    def line_of(self, name: str) -> int | None:
+        """The line on which a sequence starts; for a repeated FASTA name, the last one."""
+        found = list(re.finditer(rf"^[ \t]*(>?)[ \t']*{re.escape(name)}(?![^\s'])", self.text, re.MULTILINE))
+        return self.line_at(found[-1 if found[0][1] else 0].start()) if found else None
+
+
 def read_alignment(path: FilePath) -> Alignment:
     """Read one DNA alignment. Its format is told from its contents, not from the file's name."""
-    text = _read_within_limit(path)
-    start = _FIRST_LINE.search(text)
-    if start is None:
-        problem = "this is not an alignment" if text.strip() else "the file is empty"
-        raise InputError(f"{problem}; give aligned DNA as FASTA, PHYLIP or NEXUS", path)
-    if orphan := _BARE_SEQUENCE.search(text, 0, start.start()):
-        raise InputError(
-            "a sequence comes before any name; put a line such as '>name' above it",
-            path,
-            _line_at(text, orphan.start()),
-        )
-    if start["fasta"]:
-        records = _fasta_records(text[start.start() :])
-    elif start["nexus"]:
-        records = _nexus_records(text[start.end() :], path)
-    else:
-        records = _phylip_records(text[start.end() :], int(start["count"]), int(start["length"]), path)
-    names = tuple(name for name, _ in records)
-    sequences = [_standardise(sequence) for _, sequence in records]
-    _check_names(names, text, path)
-    _check_letters(names, sequences, text, path)
-    _check_lengths(names, sequences, text, path)
-    letters = np.frombuffer(bytearray("".join(sequences), "ascii"), dtype=np.uint8)
-    return Alignment(names, letters.reshape(len(names), -1))
+    return parse_alignment(read_passage(path))
 
 
-def _read_within_limit(path: FilePath) -> str:
+def read_passage(path: FilePath) -> Passage:
+    """A whole file, if it is within the limit."""
     pieces, size = [], 0
     with open_text(path) as stream:
         while piece := stream.read(2**24):
@@ -73,11 +73,53 @@ def _read_within_limit(path: FilePath) -> str:
             if size > MAX_CHARACTERS:
                 problem = f"the alignment is past the limit of {MAX_CHARACTERS:,} characters"
                 raise LimitError(f"{problem}; use fewer sequences or a shorter region", path)
-    return "".join(pieces)
+    return Passage("".join(pieces), path)
+
+
+def format_of(passage: Passage) -> str | None:
+    """`fasta`, `nexus` or `phylip`."""
+    start = _FIRST_LINE.search(passage.text)
+    return start and ("fasta" if start["fasta"] else "nexus" if start["nexus"] else "phylip")
+
+
+def parse_alignment(passage: Passage) -> Alignment:
+    text, path = passage.text, passage.path
+    start = _FIRST_LINE.search(text)
+    if start is None:
+        problem = "this is not an alignment" if text.strip() else "the file is empty"
+        raise InputError(f"{problem}; give aligned DNA as FASTA, PHYLIP or NEXUS", path)
+    if orphan := _BARE_SEQUENCE.search(text, 0, start.start()):
+        raise InputError(
+            "a sequence comes before any name; put a line such as '>name' above it",
+            path,
+            passage.line_at(orphan.start()),
+        )
+    if start["fasta"]:
+        records = _fasta_records(text[start.start() :])
+    elif start["nexus"]:
+        records = _nexus_records(text[start.end() :], path)
+    else:
+        body = Passage(text[start.end() :], path, passage.line_at(start.end()))
+        records = _phylip_records(body, int(start["count"]), int(start["length"]))
+    names, sequences = zip(*records, strict=True)
+    return checked_alignment(names, ["".join(sequence.split()) for sequence in sequences], passage)
+
+
+def checked_alignment(names: Sequence[str], sequences: Sequence[str], passage: Passage) -> Alignment:
+    """`sequences` hold no spaces, and may be in any spelling. `passage` is where they came from."""
+    letters = bytearray("".join(sequences), "ascii", "backslashreplace").translate(_STANDARD_LETTERS)
+    lengths = set(map(len, sequences))
+    if "" in names or len(set(names)) < len(names) or 0 in letters or len(lengths) > 1 or 0 in lengths:
+        standard = [_standardise(sequence) for sequence in sequences]
+        _check_names(names, passage)
+        _check_letters(names, standard, passage)
+        _check_lengths(names, standard, passage)
+    # The loci of one file repeat the same few names.
+    return Alignment(tuple(map(sys.intern, names)), np.frombuffer(letters, np.uint8).reshape(len(names), -1))
 
 
 def _standardise(sequence: str) -> str:
-    return "".join(sequence.split()).upper().translate(_STANDARD_SPELLING)
+    return "".join(sequence.split()).translate(_STANDARD_SPELLING)
 
 
 def _content_lines(text: str) -> list[str]:
@@ -96,24 +138,29 @@ class _RelaxedSequential(PhylipIO.SequentialPhylipIterator, PhylipIO.RelaxedPhyl
     """Long names with wrapped sequences: the one layout for which Biopython has no class."""
 
 
-def _phylip_records(text: str, count: int, length: int, path: FilePath) -> Records:
+def _phylip_records(body: Passage, count: int, length: int) -> Records:
     """PHYLIP does not mark its four layouts, so take the one that yields what the header promises."""
-    lines = _content_lines(text)
+    lines, place = _content_lines(body.text), (body.path, body.first_line)
     if not 0 < count <= len(lines):
         raise InputError(
             f"the PHYLIP header promises {count} sequences, but {len(lines)} lines follow; "
             "the file may be cut off",
-            path,
+            *place,
         )
+    if len(lines) == count:
+        pairs = [line.split() for line in lines]
+        # The commonest layout needs no trials, which would slow a file of thousands of loci.
+        if all(len(pair) == 2 and len(pair[1]) == length for pair in pairs):
+            return [(name, sequence) for name, sequence in pairs]
     if any(re.fullmatch(r"\d+\s+\d+", line) for line in lines):
-        raise InputError("the file holds several PHYLIP alignments; give one to a file", path)
+        raise InputError("the file holds several PHYLIP alignments; give one to a file", body.path)
     characters = len("".join("".join(lines).split()))
     # A name may stand alone on its line, as PAML writes it.
     rows = [line.replace("\t", " " * 10) for line in lines]
     each = len(rows) // count
     paml = [" ".join(rows[start : start + each]) for start in range(0, len(rows), each)]
     readings = []
-    for layout, body in (
+    for layout, given in (
         (PhylipIO.RelaxedPhylipIterator, rows),
         (_RelaxedSequential, rows),
         (PhylipIO.RelaxedPhylipIterator, paml),
@@ -121,7 +168,7 @@ def _phylip_records(text: str, count: int, length: int, path: FilePath) -> Recor
         (PhylipIO.SequentialPhylipIterator, rows),
     ):
         try:
-            parsed = next(layout(io.StringIO("\n".join([f"{count} {length}", *body, ""]))))
+            parsed = next(layout(io.StringIO("\n".join([f"{count} {length}", *given, ""]))))
         except ValueError:
             continue
         records = [(record.id, bytes(record.seq).decode()) for record in parsed]
@@ -142,7 +189,7 @@ def _phylip_records(text: str, count: int, length: int, path: FilePath) -> Recor
     raise InputError(
         f"the sequences do not match the PHYLIP header, which promises {count} of {length} sites; "
         "correct the header, or check that the file is whole and aligned",
-        path,
+        *place,
     )
 
 
@@ -201,27 +248,19 @@ def _nexus_records(text: str, path: FilePath) -> Records:
     return list(zip((label.replace("''", "'") for label in nexus.unaltered_taxlabels), rows, strict=True))
 
 
-def _line_at(text: str, position: int) -> int:
-    return text.count("\n", 0, position) + 1
-
-
-def _line_of(name: str, text: str) -> int | None:
-    """The line on which a sequence starts; for a repeated FASTA name, the last one."""
-    found = list(re.finditer(rf"^[ \t]*(>?)[ \t']*{re.escape(name)}(?![^\s'])", text, re.MULTILINE))
-    return _line_at(text, found[-1 if found[0][1] else 0].start()) if found else None
-
-
-def _check_names(names: tuple[str, ...], text: str, path: FilePath) -> None:
+def _check_names(names: Sequence[str], passage: Passage) -> None:
     if "" in names:
-        raise InputError(f"sequence number {names.index('') + 1} has no name; give it one", path)
+        raise InputError(f"sequence number {names.index('') + 1} has no name; give it one", passage.path)
     name, count = Counter(names).most_common(1)[0]
     if count > 1:
         raise InputError(
-            f"{count} sequences are named {name!r}; give each its own name", path, _line_of(name, text)
+            f"{count} sequences are named {name!r}; give each its own name",
+            passage.path,
+            passage.line_of(name),
         )
 
 
-def _check_letters(names: tuple[str, ...], sequences: list[str], text: str, path: FilePath) -> None:
+def _check_letters(names: Sequence[str], sequences: list[str], passage: Passage) -> None:
     for name, sequence in zip(names, sequences, strict=True):
         stray = _NOT_DNA.search(sequence)
         if stray is None:
@@ -232,18 +271,18 @@ def _check_letters(names: tuple[str, ...], sequences: list[str], text: str, path
             problem = "has '.', which may mean a gap or a match to the first sequence; write '-' or the base"
         else:
             problem = f"has {stray[0]!r} at site {stray.start() + 1}; use IUPAC base codes, '-' or '?'"
-        raise InputError(f"sequence {name!r} {problem}", path, _line_of(name, text))
+        raise InputError(f"sequence {name!r} {problem}", passage.path, passage.line_of(name))
 
 
-def _check_lengths(names: tuple[str, ...], sequences: list[str], text: str, path: FilePath) -> None:
+def _check_lengths(names: Sequence[str], sequences: list[str], passage: Passage) -> None:
     usual = Counter(map(len, sequences)).most_common(1)[0][0]
     for name, sequence in zip(names, sequences, strict=True):
         if not sequence:
-            raise InputError(f"sequence {name!r} is empty; remove it", path, _line_of(name, text))
+            raise InputError(f"sequence {name!r} is empty; remove it", passage.path, passage.line_of(name))
         if usual and len(sequence) != usual:
             raise InputError(
                 f"sequence {name!r} has {len(sequence)} sites and others have {usual}; "
                 "align the sequences, and check that the file is whole",
-                path,
-                _line_of(name, text),
+                passage.path,
+                passage.line_of(name),
             )
