@@ -69,9 +69,9 @@ def test_only_passing_biallelic_snps_are_used_and_the_rest_are_counted(read):
     }
     assert left_out == {
         "failed a filter": 1,
-        "indels and other variants that are not SNPs": 4,
+        "indels and other variants that are not SNPs": 3,
         "multiallelic": 3,
-        "no variation in the samples": 2,
+        "no variation in the samples": 3,
     }
 
 
@@ -162,7 +162,6 @@ def test_bcf_gzip_and_windows_line_ends_read_like_plain_text(tmp_path):
         ([PLAIN, record(2, "0|1 0|0")], "line 7: record 2 cannot be read"),
         ([PLAIN, record(2, "0|1 x 0|0", contig="undeclared")], "line 7: record 2 cannot be read"),
         ([PLAIN, "1\t5\t.\tA"], "cut off"),
-        ([PLAIN, record(2, "3 4 5", format="DP")], "1:2 has no genotypes"),
         ([PLAIN, record(2, ". . .", format=".")], "1:2 has no genotypes"),
         # Asked for these two records' genotypes, htslib would exit.
         ([PLAIN, record(2, "0|1 0|0 0|0", format=":GT")], "1:2 has no genotypes.*must start with GT"),

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import coalkit
-from coalkit.data.counts import Count
+from coalkit.counts import Count
 from coalkit.evidence.gene_trees.dataset import prepare_dataset
 from coalkit.evidence.gene_trees.replicates import draw_genealogy, simulate_like
 from coalkit.models.population_tree import from_named

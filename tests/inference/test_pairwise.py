@@ -10,7 +10,7 @@ import pytest
 
 from coalkit import InputError, LimitError, infer, parse_newick, simulate_haplotypes
 from coalkit.coalescent.engines import compute_probabilities
-from coalkit.data.counts import Count
+from coalkit.counts import Count
 from coalkit.data.loading import LoadedLoci
 from coalkit.evidence.gene_trees.dataset import Dataset
 from coalkit.evidence.gene_trees.replicates import draw_genealogy

@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 
 import coalkit
 from coalkit import InputError, format_newick, parse_newick
-from coalkit.data.counts import Count
+from coalkit.counts import Count
 from coalkit.data.haplotypes.locus import Locus
 from coalkit.evidence.gene_trees import evidence as gene_tree_evidence
 from coalkit.evidence.gene_trees.dataset import prepare_dataset

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from coalkit.cli.input_options import input_files, input_options, side_files
+from coalkit.cli.input_options import input_files, locus_options, side_files
 from coalkit.cli.output import Output, output_options
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ _COLUMNS = (
 
 @click.command("genetrees")
 @input_files
-@input_options
+@locus_options
 @output_options
 def command(inputs: tuple[Path, ...], input_options: "InputOptions", output: Output) -> None:
     """Build each locus's gene tree, and print it as Newick.

@@ -17,6 +17,13 @@ if TYPE_CHECKING:
 @click.command("infer")
 @input_files
 @click.option(
+    "--evidence",
+    type=click.Choice(["auto", "haplotypes", "frequencies"], case_sensitive=False),
+    default="auto",
+    show_default=True,
+    help="What to take from genotypes. auto uses haplotypes for short phased loci, else frequencies.",
+)
+@click.option(
     "--method",
     type=click.Choice(["ml", "pairwise"], case_sensitive=False),
     default="ml",
@@ -92,11 +99,12 @@ def command(
     output: Output,
     **settings: Any,
 ) -> None:
-    """Find the population tree of haplotypes or gene trees.
+    """Find the population tree of genotypes or gene trees.
 
-    INPUT is phased VCF or BCF, per-locus alignments, ms output, tree sequences, or gene trees in
-    Newick or NEXUS; - is standard input. The tree is printed as Newick, with lengths in coalescent
-    units and support as node labels. With -o, a killed search resumes when it is run again.
+    INPUT is VCF or BCF, PLINK or EIGENSTRAT files, TreeMix counts, alignments, ms output, tree
+    sequences, or gene trees in Newick or NEXUS; - is standard input. The tree is printed as Newick,
+    with lengths in coalescent units and support as node labels. With -o, a killed search resumes
+    when it is run again.
     """
     from coalkit.inference.infer import infer
     from coalkit.runtime.storage import Checkpoint

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -29,6 +30,20 @@ _OPTIONS = {
         type=click.IntRange(min=1),
         metavar="N",
         help="Use the first N samples of each population.",
+    ),
+    "all_contigs": click.option(
+        "--all-contigs", is_flag=True, help="Use sex chromosomes and organelles too."
+    ),
+    "partitions": click.option(
+        "--partitions",
+        type=shared.INPUT_FILE,
+        help="The loci of a concatenated alignment, as for RAxML or IQ-TREE.",
+    ),
+    "save_genotypes": click.option(
+        "--save-genotypes",
+        type=click.Path(dir_okay=False, path_type=Path),
+        metavar="FILE",
+        help="Pack all genotypes into this file. As the INPUT of later runs it is read much faster.",
     ),
     "loci": click.option(
         "--loci", type=shared.INPUT_FILE, metavar="BED", help="The loci to use, instead of chosen windows."
@@ -87,6 +102,7 @@ _OPTIONS = {
         help="Keep gene tree branches of no length, even if they are common.",
     ),
 }
+_NOT_FOR_A_VCF = ("rooted", "collapse_below", "keep_zero_branches", "partitions", "save_genotypes")
 
 
 def _gathering(names: list[str]) -> Callable[[Command], Command]:
@@ -107,11 +123,10 @@ def _gathering(names: list[str]) -> Callable[[Command], Command]:
 
 input_options = _gathering(list(_OPTIONS))
 """Adds every input option to a command, which receives them as one argument, `input_options`."""
-vcf_options = _gathering(
-    [name for name in _OPTIONS if name not in ("rooted", "collapse_below", "keep_zero_branches")]
-)
+locus_options = _gathering([name for name in _OPTIONS if name != "save_genotypes"])
+vcf_options = _gathering([name for name in _OPTIONS if name not in _NOT_FOR_A_VCF])
 
 
 def side_files(options: "InputOptions") -> list[Any]:
     """The files that the options name, for a result's list of inputs."""
-    return [options.populations, options.loci, options.genetic_map]
+    return [options.populations, options.loci, options.genetic_map, options.partitions]

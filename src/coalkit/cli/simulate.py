@@ -43,6 +43,14 @@ _RATE = click.FloatRange(min=0)
     metavar="BASES",
     help="Needs --theta.  [default: 10,000]",
 )
+@click.option("--unphased", is_flag=True, help="Write genotypes without phase; needs --theta.")
+@click.option(
+    "--missing",
+    type=click.FloatRange(0, 1, max_open=True),
+    default=0,
+    metavar="SHARE",
+    help="Lose this share of the calls at random; needs --theta.",
+)
 @options.seed
 @output_options
 def command(
@@ -54,20 +62,24 @@ def command(
     migration: float,
     growth: float,
     locus_length: int | None,
+    unphased: bool,
+    missing: float,
     seed: int | None,
     output: Output,
 ) -> None:
     """Simulate gene trees or haplotypes from a population tree.
 
-    Prints rooted gene trees as Newick or, with --theta, a phased VCF. With --theta and -o, the VCF goes
+    Prints rooted gene trees as Newick or, with --theta, a VCF. With --theta and -o, the VCF goes
     to the folder instead, with its panel and a BED file of its loci.
     """
     from coalkit.formats.tree_files import read_tree
     from coalkit.runtime.storage import choose_seed
     from coalkit.simulation.haplotypes import DEFAULT_LOCUS_LENGTH
 
-    if theta is None and (recombination or locus_length):
-        raise click.UsageError("--recombination and --locus-length apply to haplotypes; add --theta.")
+    if theta is None and (recombination or locus_length or unphased or missing):
+        raise click.UsageError(
+            "--recombination, --locus-length, --unphased and --missing apply to haplotypes; add --theta."
+        )
     tree, chosen_seed = read_tree(tree_path), choose_seed(seed)
     settings: dict[str, Any] = {
         "haplotypes": haplotypes,
@@ -83,7 +95,9 @@ def command(
             "recombination": recombination,
             "locus_length": locus_length or DEFAULT_LOCUS_LENGTH,
         }
-        text, files, result = _haplotypes(tree, settings, chosen_seed, to_folder=output.folder is not None)
+        calls: dict[str, Any] = {"unphased": unphased, "missing": missing}
+        text, files, result = _haplotypes(tree, settings, calls, chosen_seed, output.folder is not None)
+        settings |= calls
     if seed is None:
         logging.getLogger(__name__).info(f"The seed is {chosen_seed}.")
     result = {"seed": chosen_seed, "num_loci": num_loci, "populations": tree.leaf_names(), **result}
@@ -109,13 +123,15 @@ def _gene_trees(tree: "Tree", settings: dict[str, Any], seed: int) -> Simulated:
     return text, {"gene_trees.tre": text + "\n"}, {"gene_trees": lines}
 
 
-def _haplotypes(tree: "Tree", settings: dict[str, Any], seed: int, to_folder: bool) -> Simulated:
+def _haplotypes(
+    tree: "Tree", settings: dict[str, Any], calls: dict[str, Any], seed: int, to_folder: bool
+) -> Simulated:
     from coalkit.simulation.files import format_locus_bed, format_panel, pair_haplotypes, vcf_pieces
     from coalkit.simulation.haplotypes import simulate_haplotypes
 
     loci = simulate_haplotypes(tree, seed=seed, **settings)
     individuals = pair_haplotypes(tree.leaf_names(), settings["haplotypes"])
-    vcf = "\n".join(vcf_pieces(loci, individuals, seed))
+    vcf = "\n".join(vcf_pieces(loci, individuals, seed, **calls))
     result = {
         "num_sites": sum(len(locus.alleles) for locus in loci),
         "samples": {individual.name: individual.population for individual in individuals},

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from coalkit.data.account import Account
-from coalkit.data.counts import Count
+from coalkit.account import Account
+from coalkit.counts import Count
 from coalkit.data.haplotypes.local_trees import read_tree_sequence_loci
 from coalkit.data.haplotypes.locus import Locus
 from coalkit.data.haplotypes.quality import warn_of_few_loci
@@ -48,7 +48,11 @@ def load_loci(inputs: Paths | Sequence[Tree], options: InputOptions | None = Non
     options, account = options or InputOptions(), Account()
     given = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
     files = [each for each in given if not isinstance(each, Tree)]
-    kind = InputKind.GENE_TREES if given and not files else inspect_inputs(files, options)[1]
+    kind = InputKind.GENE_TREES
+    if files or not given:
+        is_mixed = len(files) < len(given)
+        files, kind = inspect_inputs(files, options)
+        given = given if is_mixed else list(files)
     options.check_applies_to(kind)
     positions: list[tuple[str, int, int] | None]
     if kind is InputKind.GENE_TREES:

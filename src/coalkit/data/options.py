@@ -18,6 +18,12 @@ class InputOptions:
     only: Sequence[str] | None = None
     individuals: int | None = None
     """Take the first so many samples of each population."""
+    all_contigs: bool = False
+    """Use sex chromosomes and organelles too."""
+    partitions: FilePath | None = None
+    """Divides a concatenated alignment into loci."""
+    save_genotypes: FilePath | None = None
+    """Write all genotypes to this file, from which later runs start much sooner."""
     loci: FilePath | None = None
     """A BED file."""
     genetic_map: FilePath | None = None
@@ -65,9 +71,16 @@ class InputOptions:
         every = {field.name for field in fields(self)}
         self._refuse(every - {"populations", "only", "individuals"} - _APPLY[kind], f"to {kind.value}")
 
-    def _refuse(self, names: set[str], case: str) -> None:
+    def for_haplotypes(self) -> list[str]:
+        """The options given that only haplotypes can obey."""
+        return self._given({"ancestral", "ancestral_sample", *_WINDOWS})
+
+    def _given(self, names: set[str]) -> list[str]:
         given = [f.name for f in fields(self) if f.name in names and getattr(self, f.name) != f.default]
-        flags = ["--unrooted" if name == "rooted" and not self.rooted else _flag(name) for name in given]
+        return ["--unrooted" if name == "rooted" and not self.rooted else _flag(name) for name in given]
+
+    def _refuse(self, names: set[str], case: str) -> None:
+        flags = self._given(names)
         if len(flags) == 1:
             raise InputError(f"{flags[0]} does not apply {case}; leave it out")
         if flags:
@@ -77,11 +90,15 @@ class InputOptions:
 _CHOICES = {"ancestral": ("auto", "unknown", "major"), "locus_rule": ("auto", "windows", "contigs", "paper")}
 _WINDOWS = {"loci", "genetic_map", "locus_rule", "locus_length", "spacing", "max_rate", "max_loci"}
 _APPLY = {
-    InputKind.VCF: {"ancestral", "ancestral_sample", *_WINDOWS},
-    InputKind.ALIGNMENT: {"ancestral", "ancestral_sample", "max_loci"},
+    InputKind.VCF: {"ancestral", "ancestral_sample", "all_contigs", "save_genotypes", *_WINDOWS},
+    InputKind.ALIGNMENT: {"ancestral", "ancestral_sample", "max_loci", "partitions", "save_genotypes"},
     InputKind.MS: {"ancestral", "max_loci"},
     InputKind.TREE_SEQUENCE: {"loci", "spacing", "max_loci", "rooted"},
     InputKind.GENE_TREES: {"rooted", "collapse_below", "keep_zero_branches"},
+    InputKind.PLINK: {"all_contigs", "save_genotypes"},
+    InputKind.EIGENSTRAT: {"all_contigs", "save_genotypes"},
+    InputKind.ALLELE_COUNTS: {"save_genotypes"},
+    InputKind.SAVED_GENOTYPES: {"all_contigs"},
 }
 
 

@@ -1,14 +1,18 @@
 """Chooses the samples to use, and their populations."""
 
+import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from coalkit.data.account import Account
-from coalkit.data.counts import Count, LeftOut
+from coalkit.account import Account
+from coalkit.counts import Count, LeftOut
 from coalkit.data.options import InputOptions
 from coalkit.errors import InputError, some_of, with_near_matches
 from coalkit.formats.names import individual_of, match_names
-from coalkit.formats.populations import read_populations
+from coalkit.formats.populations import labelled, read_populations
+
+SHORTEST_ENDING = 4
 
 
 class Samples(NamedTuple):
@@ -38,7 +42,8 @@ def choose_samples(
     else:
         stems = [individual_of(name) for name in names] if are_haplotypes else []
         panel = read_populations(options.populations, [*names, *stems])
-    members = _members(names, list(panel), are_haplotypes)
+    members, whole_panel, panel = _members(names, list(panel), are_haplotypes), panel, labelled(panel)
+    unlabelled = [name for individual in whole_panel.keys() - panel for name in members.get(individual, ())]
     listed = {name for group in members.values() for name in group}
     if not listed:
         raise InputError(
@@ -50,6 +55,12 @@ def choose_samples(
     if unlisted := [name for name in names if name not in listed and name not in ancestral]:
         account.count(LeftOut.UNLISTED_SAMPLES, len(unlisted))
         account.warn(f"Samples that are not in the panel are left out: {some_of(unlisted)}.")
+    account.count(LeftOut.UNLABELLED_SAMPLES, len(unlabelled))
+    if unlabelled:
+        account.warn(
+            f"Samples that are labelled as unknown or to be ignored are left out: "
+            f"{some_of(sorted(unlabelled))}."
+        )
     individuals: dict[str, list[list[str]]] = {}
     for individual, population in panel.items():
         if group := [name for name in members.get(individual, ()) if name not in ancestral]:
@@ -77,10 +88,21 @@ def _members(names: Sequence[str], individuals: list[str], are_haplotypes: bool)
         stems = {name: individual_of(name) for name in names if name not in matches}
         of_stem = match_names(stems.values(), individuals)
         matches |= {name: of_stem[stem] for name, stem in stems.items() if stem in of_stem}
+    matches = matches or _by_ending(names, individuals)
     members: dict[str, list[str]] = {}
     for name, individual in matches.items():
         members.setdefault(individual, []).append(name)
     return members
+
+
+def _by_ending(names: Sequence[str], individuals: list[str]) -> dict[str, str]:
+    """PHYLIP's short names are often just the specimen numbers that end the full ones. All must match so."""
+    ending = {name: re.split(r"[_.\- ]", name)[-1] for name in individuals}
+    endings = Counter(ending.values())
+    whole = {
+        last: name for name, last in ending.items() if endings[last] == 1 and len(last) >= SHORTEST_ENDING
+    }
+    return {name: whole[name] for name in names} if whole.keys() >= set(names) else {}
 
 
 def _ancestral_names(names: Sequence[str], sample: str | None, are_haplotypes: bool) -> list[str]:

@@ -55,6 +55,7 @@ class Unknown(StrEnum):
     """Why a length is not identifiable."""
 
     ONE_LINEAGE = "the branch never holds two lineages"
+    ONE_COPY = "the population never has two copies of a SNP that differ"
     ABOVE_ALL = "no gene tree's shape depends on the branch"
     ONLY_THE_SUM = "only the sum of the two branches at the root can be told"
     UNBOUNDED = "no locus sets an upper limit"
@@ -72,6 +73,8 @@ class Lengths:
     """For each unbounded branch, the low end of its 95% interval."""
     uncorrected: Floats | None = None
     """The maximum-likelihood lengths, if `length` corrects a bias of theirs."""
+    are_relative: bool = False
+    """Whether they are only roughly in proportion to coalescent units, and so have no intervals."""
 
 
 class LocusTerms(NamedTuple):
@@ -101,6 +104,8 @@ class Evidence(Protocol):
     """Those past ROUGH that differ for these data, in rising order, and so ending with FINE."""
     identifies_root: bool
     """Whether enough data of this design would place the root."""
+    depends_on_root: bool
+    """If not, `constraints` hold the root at any one place, and `root_chances` says where it really is."""
 
     @property
     def pilot(self) -> "Evidence | None":
@@ -119,6 +124,9 @@ class Evidence(Protocol):
 
     def score_interchanges(self, fit: Fit, branches: Sequence[int], workers: Workers) -> list[Interchange]:
         """Both interchanges at each branch, all at once, with only the nearest lengths refitted, freely."""
+
+    def root_chances(self, fit: Fit, replicates: int) -> Floats:
+        """By branch, for evidence whose likelihood does not depend on the root."""
 
     def unknown_lengths(self, model: PopulationTree) -> dict[int, Unknown]:
         """The branches that no amount of data of this design would identify."""

@@ -3,8 +3,10 @@
 import itertools
 import re
 from enum import Enum
+from pathlib import Path
 
 from coalkit.errors import InputError
+from coalkit.formats import allele_counts, eigenstrat, ipyrad, packed_genotypes, plink
 from coalkit.formats.text import FilePath, leading_bytes, open_text
 
 INSPECTED_LINES = 50
@@ -27,11 +29,31 @@ class InputKind(Enum):
     ALIGNMENT = "alignments"
     MS = "ms output"
     TREE_SEQUENCE = "tree sequences"
+    PLINK = "PLINK files"
+    EIGENSTRAT = "EIGENSTRAT files"
+    ALLELE_COUNTS = "TreeMix counts"
+    SAVED_GENOTYPES = "saved genotypes"
+
+    @property
+    def holds_trees(self) -> bool:
+        return self in (InputKind.GENE_TREES, InputKind.TREE_SEQUENCE)
+
+    @property
+    def may_hold_haplotypes(self) -> bool:
+        return self in (InputKind.VCF, InputKind.ALIGNMENT, InputKind.MS)
 
 
 def input_kind(path: FilePath) -> InputKind:
     """What a file holds. A NEXUS file with both characters and trees counts as trees."""
     start = leading_bytes(path)
+    if start.startswith(b"PK") and packed_genotypes.FORMAT.encode() in start:
+        return InputKind.SAVED_GENOTYPES
+    # These sets have tables that nothing but their names marks. A .bed file may also hold intervals.
+    name = Path(path).name.lower()
+    if start.startswith(plink.MAGIC) or name.endswith(tuple({*itertools.chain(*plink.SUFFIXES)} - {".bed"})):
+        return InputKind.PLINK
+    if name.endswith(tuple(itertools.chain(*eigenstrat.SUFFIXES))):
+        return InputKind.EIGENSTRAT
     for magic, name in _BINARY_MAGIC.items():
         if start.startswith(magic):
             return InputKind[name]
@@ -39,11 +61,15 @@ def input_kind(path: FilePath) -> InputKind:
         # A tree or a sequence may fill one very long line, of which the start is enough.
         pieces = (piece.strip() for piece in iter(lambda: stream.readline(10_000), ""))
         lines = list(itertools.islice(filter(None, pieces), INSPECTED_LINES))
+        if ipyrad.is_ipyrad(lines):
+            return InputKind.ALIGNMENT
         for position, line in enumerate(lines):
             if line.upper().startswith("#NEXUS"):
                 text = itertools.chain(lines, pieces)
                 blocks = (block.lower() for piece in text for block in _NEXUS_BLOCK.findall(piece))
                 return InputKind.GENE_TREES if "trees" in blocks else InputKind.ALIGNMENT
+            if allele_counts.ROW.match(line):
+                return InputKind.ALLELE_COUNTS
             if _PHYLIP_HEADER.match(line) and "//" not in lines[position + 1 : position + 2]:
                 return InputKind.ALIGNMENT
             for name, pattern in _FIRST_LINES.items():
@@ -51,7 +77,7 @@ def input_kind(path: FilePath) -> InputKind:
                     return InputKind[name]
     problem = "this kind of file is not known" if lines else "the file is empty"
     raise InputError(
-        f"{problem}; give gene trees (Newick, NEXUS), a VCF or BCF, alignments (FASTA, PHYLIP, NEXUS), "
-        "ms output or a tskit tree sequence",
+        f"{problem}; give a VCF or BCF, PLINK or EIGENSTRAT files, TreeMix counts, gene trees (Newick, "
+        f"NEXUS), alignments (FASTA, PHYLIP, NEXUS), ms output or a tskit tree sequence",
         path,
     )

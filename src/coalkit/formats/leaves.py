@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from coalkit.arrays import Integers
-from coalkit.errors import InputError, with_near_matches
+from coalkit.errors import InputError, some_of, with_near_matches
 from coalkit.formats.names import fold_name, individual_of, match_names
-from coalkit.formats.populations import read_populations
+from coalkit.formats.populations import labelled, read_populations
 from coalkit.formats.text import FilePath
 from coalkit.models.tree import Tree
 
@@ -128,7 +128,11 @@ def _mapped(
             f"{with_near_matches(unknown, unused or populations)}; correct the names, or add them to the map",
             *leaves.first_seen[leaves.numbers[unknown[0]]],
         )
-    kept = set(sample_of.values())
+    kept = set(sample_of.values()).intersection(labelled(populations))
+    if ignored := sorted(set(sample_of.values()) - kept):
+        logging.getLogger(__name__).warning(
+            f"Samples that are labelled as unknown or to be ignored are left out: {some_of(ignored)}."
+        )
     if individuals is not None:
         taken: Counter[str] = Counter()
         for sample in filter(kept.__contains__, populations):

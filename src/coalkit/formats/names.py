@@ -9,8 +9,8 @@ _HAPLOTYPE_SUFFIX = re.compile(r"[-_.|/#](?:h|hap)?[012ab]$", re.IGNORECASE)
 
 
 def individual_of(haplotype: str) -> str:
-    """`ann` for `ann_1`, `ann.b`, `ann|2` or `ann_hap1`; any other name is left as it is."""
-    return _HAPLOTYPE_SUFFIX.sub("", haplotype)
+    """`ann` for `ann_1`, `ann.b`, `ann|2`, `ann_hap1` or BPP's `x^ann`; any other name is left as it is."""
+    return haplotype.partition("^")[2] or _HAPLOTYPE_SUFFIX.sub("", haplotype)
 
 
 def fold_name(name: str) -> str:

@@ -3,7 +3,7 @@
 import logging
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import dropwhile, takewhile
 from typing import NamedTuple
 
@@ -23,6 +23,22 @@ _TITLE_ENDINGS = ("", "s", "id", "name", "code", "label")
 # These tell a title such as "Samples and populations" from a header.
 _PROSE = {"and", "by", "for", "from", "in", "of", "per", "the", "to", "with"}
 _SEXES = {"m", "f", "u", "male", "female", "unknown"}
+_NO_POPULATION = {
+    "ignore",
+    "xxx",
+    "unknown",
+    "unassigned",
+    "na",
+    "n/a",
+    "#n/a",
+    "nan",
+    "null",
+    "?",
+    "???",
+    ".",
+    "-",
+    "-9",
+}
 _ASTRAL_LINE = re.compile(r"([^:,]++):([^:]*+)")
 
 
@@ -51,6 +67,16 @@ def read_populations(path: FilePath, samples: Iterable[str] | None = None) -> di
         raise InputError("the file is empty; give a sample and its population on each line", path)
     entries = _astral_lists(path, rows, known) or _astral_counts(rows, known)
     return _as_mapping(entries or _table(path, rows, comment, known), path)
+
+
+def labelled(populations: Mapping[str, str]) -> dict[str, str]:
+    """Without the samples whose label means "leave out", as for EIGENSOFT and Dsuite, or "unknown"."""
+    labels = set(populations.values())
+    dropped = {label for label in labels if label.casefold() in _NO_POPULATION}
+    # Among codes such as EU and SA, NA is North America.
+    if all(len(label) == 2 and label.isupper() for label in labels - dropped):
+        dropped.discard("NA")
+    return {sample: label for sample, label in populations.items() if label not in dropped or label == sample}
 
 
 def _count_known(names: Iterable[str], known: set[str]) -> int:

@@ -9,7 +9,7 @@ import stat
 import sys
 import tempfile
 import zlib
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, BinaryIO, TextIO
@@ -44,7 +44,7 @@ def open_text(path: FilePath) -> Iterator[TextIO]:
 def leading_bytes(path: FilePath) -> bytes:
     """The first bytes of a file, after gzip if it is compressed."""
     with open_bytes(path) as binary:
-        return binary.read(32)
+        return binary.read(64)
 
 
 @contextmanager
@@ -68,6 +68,15 @@ def checksum(path: FilePath) -> str | None:
             return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError:
         return None
+
+
+def distinct_files(paths: Sequence[FilePath]) -> list[FilePath]:
+    """Without the later names of one file, whether they are the same, or other paths or links to it."""
+    first: dict[Hashable, FilePath] = {}
+    for place, path in enumerate(paths):
+        details = Path(path).stat() if Path(path).is_file() else None
+        first.setdefault((details.st_dev, details.st_ino) if details and details.st_ino else place, path)
+    return list(first.values())
 
 
 def regular_file(path: FilePath) -> Path:

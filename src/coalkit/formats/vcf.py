@@ -3,13 +3,11 @@
 import functools
 import itertools
 import math
-import os
 import re
 import tempfile
 import warnings
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,18 +17,15 @@ from numpy.typing import NDArray
 
 from coalkit.arrays import Booleans, Integers
 from coalkit.errors import InputError
-from coalkit.formats.text import GZIP_MAGIC, FilePath, leading_bytes, open_bytes, open_text, regular_file
-
-LARGEST_EDITED_BYTES = 2**24
+from coalkit.formats.text import FilePath, leading_bytes, open_bytes, regular_file
+from coalkit.formats.vcf_text import Part, check_end, read_header, read_pieces, split_into_parts
 
 ABSENT = -2
 """In `Records.genotypes`, pads a call of lower ploidy. A missing allele is -1."""
 
 _ABSENT_CODE = 255
-_CONTIG_NAME = re.compile(r"[^\s,<>\"]+")
-_CONTIG_LINE = re.compile(r"^##contig=<ID=([^,>]+)(?:.*?,length=(\d+))?", re.MULTILINE)
-# The empty block that closes a bgzipped file, from the SAM specification.
-_BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
+_CONTIG_NAME = re.compile(rb"[^\s,<>\"]+")
+_CONTIG_LINE = re.compile(r"^##contig=<(?=(?:.*,)?ID=([^,>]+))(?:(?:.*?,)?length=(\d+))?", re.MULTILINE)
 _BYTES_PER_RECORD = 300
 _PHASE_SET_LINE = '##FORMAT=<ID=PS,Number=1,Type=String,Description="Phase set">'
 
@@ -44,6 +39,7 @@ class Site:
     passed: bool
     ancestral: int
     """The number of the allele in INFO/AA; -1 if it is none of them."""
+    has_calls: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +65,9 @@ class Records:
         codes = np.ascontiguousarray(self.calls.transpose(2, 0, 1))
         alleles = (codes >> 1).view(np.int8) - 1
         alleles[codes == _ABSENT_CODE] = ABSENT
+        for row in (row for row, site in enumerate(self.sites) if "*" in site.alleles):
+            # A copy that a deletion spans has no base here.
+            alleles[:, row][alleles[:, row] == self.sites[row].alleles.index("*")] = -1
         return alleles, np.logical_and.reduce(codes[1:] & 1)
 
     def num_bytes(self) -> int:
@@ -93,37 +92,49 @@ Plan = Callable[[str, int], tuple[float, bool]]
 
 class VcfFile:
     def __init__(self, path: FilePath) -> None:
-        self.path = path
-        self._check_end()
-        reader, self.samples, header = self._open(None)
-        reader.close()
+        self.path, self._file = path, regular_file(path)
+        check_end(path)
+        self._is_bcf = leading_bytes(path).startswith(b"BCF")
+        lines = [] if self._is_bcf else read_header(path)
+        self._header = [line for line in lines if not line.startswith(b"##contig")]
+        reader = self._open(self._file if self._is_bcf else [], None)
+        self.samples: list[str] = reader.samples
+        header = reader.raw_header if self._is_bcf else b"\n".join(lines).decode(errors="replace")
+        self._has_phase_set_lists = "##FORMAT=<ID=PSL," in header
         self.contig_lengths = {
-            name: int(length) if length else None for name, length in _CONTIG_LINE.findall(header)
+            name: int(size) if size else None for name, size in _CONTIG_LINE.findall(header)
         }
         if not self.samples:
-            raise InputError("the VCF has no samples; give one with phased genotypes", path)
+            raise InputError("the VCF has no samples; give one with genotypes", path)
         self._check_width()
 
-    def blocks(self, samples: Sequence[str], plan: Plan, max_gap: float = math.inf) -> Iterator[Block]:
-        """Read the whole file. A block also ends where records are more than `max_gap` bases apart.
+    def parts(self) -> list[Part]:
+        return [Part()] if self._is_bcf else split_into_parts(self._file)
 
-        An index is never used: cyvcf2's queries take a damaged part of the file for an empty region.
-        """
-        # htslib takes the samples to decode as one list, with commas between and `^` for "all but".
-        can_list = all(name.isascii() and "," not in name and name[0] not in "^-" for name in samples)
-        listed = list(samples) if can_list else None
-        reader, decoded, _ = self._open(listed)
-        column = {name: position for position, name in enumerate(decoded)}
-        order = np.array([column[name] for name in samples])
+    def batches(self, samples: Sequence[str], part: Part, size: int) -> Iterator[tuple[list[str], Records]]:
+        """Runs of about `size` records in any order, without phase sets, and each record's contig."""
+        order, variants = self._variants(samples, part)
+        kept: list[Any] = []
+        for variant in itertools.chain(variants, [None]):
+            if kept and (variant is None or (len(kept) >= size and variant.start != kept[-1].start)):
+                yield [each.CHROM for each in kept], self._records(kept, order, for_haplotypes=False)
+                kept = []
+            kept.append(variant)
+
+    def blocks(self, samples: Sequence[str], plan: Plan, max_gap: float = math.inf) -> Iterator[Block]:
+        """Read the whole file. A block also ends where records are more than `max_gap` bases apart."""
+        order, variants = self._variants(samples, Part())
         contig, first, last, count, end, keep = "", 0, 0, 0, 0.0, False
         finished: dict[str, int] = {}
         kept: list[Any] = []
-        for variant in self._variants(reader, listed):
+        for variant in variants:
             position, name = variant.start, variant.CHROM
             if not last <= position < end or name != contig or position - last > max_gap:
                 if count:
                     at_gap = name != contig or position - last > max_gap
-                    yield Block(contig, first, last, count, at_gap, self._records(kept, order))
+                    yield Block(
+                        contig, first, last, count, at_gap, self._records(kept, order) if kept else None
+                    )
                     finished[contig] = last
                 if position < finished.get(name, -1):
                     raise InputError(
@@ -138,38 +149,28 @@ class VcfFile:
             if keep:
                 kept.append(variant)
         if count:
-            yield Block(contig, first, last, count, True, self._records(kept, order))
-
-    def _check_end(self) -> None:
-        """A writer that dies leaves whole blocks of whole records, which htslib reads without an error."""
-        with regular_file(self.path).open("rb") as stream:
-            start = stream.read(len(_BGZF_END))
-            stream.seek(-len(start), os.SEEK_END)
-            if start[:4] + start[12:14] == _BGZF_END[:4] + b"BC" and stream.read() != _BGZF_END:
-                raise InputError(
-                    "the file is cut off: bgzip's end marker is missing; copy it again", self.path
-                )
+            yield Block(contig, first, last, count, True, self._records(kept, order) if kept else None)
 
     def _check_width(self) -> None:
         """htslib ignores spare columns, so a name lost from the header would shift the samples after it."""
-        if self._is_bcf():
+        if self._is_bcf:
             return
-        with open_bytes(self.path) as lines:
-            rows = (line.strip() for line in lines if b"\t" in line.strip() and not line.startswith(b"##"))
-            header, first = next(rows, b""), next(rows, b"")
-        if (spare := first.count(b"\t") - header.count(b"\t")) > 0:
+        line, first = next(self._numbered_records(), (None, b""))
+        if (spare := first.count(b"\t") - self._header[-1].count(b"\t")) > 0:
             raise InputError(
                 f"the first record has {len(self.samples) + spare:,} columns of genotypes, but the #CHROM "
                 f"line names {len(self.samples):,} samples; name every column",
                 self.path,
-                self._line_of(0),
+                line,
             )
 
-    def _is_bcf(self) -> bool:
-        return leading_bytes(self.path).startswith(b"BCF")
+    def _numbered_records(self) -> Iterator[tuple[int, bytes]]:
+        with open_bytes(self._file) as stream:
+            lines = enumerate((line.removeprefix(b"\xef\xbb\xbf").strip() for line in stream), 1)
+            yield from ((number, line) for number, line in lines if line and not line.startswith(b"#"))
 
-    def _open(self, samples: list[str] | None) -> tuple[Any, list[str], str]:
-        """A reader, its samples in the file's order, and the header."""
+    def _open(self, source: Path | list[bytes], samples: list[str] | None) -> Any:
+        """A reader of a BCF file, or of these lines under this file's header."""
         try:
             import cyvcf2
         except ImportError:
@@ -179,14 +180,22 @@ class VcfFile:
 
         # htslib would print its own account of every fault, and of harmless gaps in the header.
         cyvcf2.cyvcf2.set_htslib_log_level(0)
-        with _as_htslib_needs(self.path) as file, warnings.catch_warnings():
+        # A reader keeps the piece open after its name has gone.
+        with tempfile.NamedTemporaryFile(prefix="coalkit-") as piece, warnings.catch_warnings():
             warnings.simplefilter("ignore")
+            if isinstance(source, list):
+                declared = [b"##contig=<ID=%s>" % name for name in dict.fromkeys(map(_contig_of, source))]
+                piece.write(b"\n".join([*self._header[:-1], *declared, *self._header[-1:], *source, b""]))
+                piece.flush()
             try:
                 # htslib would take a relative name such as `data:1.vcf` for a URL.
-                reader = cyvcf2.VCF(str(file.absolute()), samples=samples, lazy=True)
+                name = piece.name if isinstance(source, list) else str(source.absolute())
+                reader = cyvcf2.VCF(name, samples=samples, lazy=True)
                 # Records may use PS without declaring it. The file's own declaration prevails.
                 reader.add_to_header(_PHASE_SET_LINE)
-                return reader, reader.samples, reader.raw_header
+                # This fails on a name that is not UTF-8.
+                reader.samples  # noqa: B018
+                return reader
             # cyvcf2 raises plain Exception.
             except Exception:
                 raise InputError(
@@ -195,56 +204,68 @@ class VcfFile:
                     self.path,
                 ) from None
 
-    def _variants(self, reader: Any, samples: list[str] | None) -> Iterator[Any]:
-        count, declared = 0, set(self.contig_lengths)
+    def _variants(self, samples: Sequence[str], part: Part) -> tuple[Integers, Iterator[Any]]:
+        """The column of each sample, and the part's records."""
+        # htslib takes the samples to decode as one list, with commas between and `^` for "all but".
+        can_list = all(name.isascii() and "," not in name and name[0] not in "^-" for name in samples)
+        listed = list(samples) if can_list and len(samples) < len(self.samples) else None
+        wanted = set(listed or self.samples)
+        column = {name: place for place, name in enumerate(name for name in self.samples if name in wanted)}
+        sources = [self._file] if self._is_bcf else read_pieces(self._file, part, self._header)
+        variants = itertools.chain.from_iterable(self._parse(source, listed) for source in sources)
+        return np.array([column[name] for name in samples]), variants
+
+    def _parse(self, source: Path | list[bytes], samples: list[str] | None) -> Iterator[Any]:
+        lines = source if isinstance(source, list) else []
+        if odd := {name for name in set(map(_contig_of, lines)) if not _CONTIG_NAME.fullmatch(name)}:
+            raise self._unreadable(next(line for line in lines if _contig_of(line) in odd), 0)
+        reader, count = self._open(source, samples), 0
         try:
             for variant in reader:
-                if variant.CHROM not in declared:
-                    break
                 yield variant
                 count += 1
-            else:
-                return
-            # cyvcf2 hands over the first record of an undeclared contig even if it could not be
-            # parsed, and then crashes on it. So declare every contig, and resume.
-            reader = self._open(samples)[0]
-            for contig in self._contigs_in_records() - declared:
-                reader.add_to_header(f"##contig=<ID={contig}>")
-            declared = set(reader.seqnames)
-            for variant in itertools.islice(reader, count, None):
-                if variant.CHROM not in declared:
-                    raise ValueError(variant.CHROM)
-                yield variant
-                count += 1
-        except InputError:
-            raise
         except Exception:
-            raise InputError(
-                f"record {count + 1:,} cannot be read; the file may be cut off or damaged, or the row may "
-                "be blank, lack columns, or have spaces in place of tabs",
-                self.path,
-                self._line_of(count),
-            ) from None
+            raise self._unreadable(lines[count] if count < len(lines) else None, count) from None
 
-    def _contigs_in_records(self) -> set[str]:
-        with open_text(self.path) as lines:
-            names = {line[: line.find("\t")] for line in lines if line[0] != "#"}
-        return set(filter(_CONTIG_NAME.fullmatch, names))
+    def _unreadable(self, text: bytes | None, count: int) -> InputError:
+        line = None
+        if text is not None:
+            # Only the start of a line is sure to be as the file has it.
+            start, records = text.split(b"\t", 5)[:5], enumerate(self._numbered_records())
+            found = (
+                (place, number) for place, (number, each) in records if each.split(b"\t", 5)[:5] == start
+            )
+            count, line = next(found, (count, None))
+        return InputError(
+            f"record {count + 1:,} cannot be read; the file may be cut off or damaged, or the row may "
+            "lack columns, or have spaces in place of tabs",
+            self.path,
+            line,
+        )
 
-    def _records(self, variants: list[Any], order: Integers) -> Records | None:
-        if not variants:
-            return None
+    def _records(self, variants: list[Any], order: Integers, for_haplotypes: bool = True) -> Records:
         calls, sites, phase_sets = [], [], []
         try:
             for variant in variants:
-                # This comes first, since it makes htslib unpack what `FORMAT` reads unchecked.
-                phase_sets.append(variant.format(b"PS"))
+                # This comes first, since it makes htslib unpack what `FORMAT` reads unchecked. No PS is a
+                # float, so asking for one does nothing more.
+                sets = variant.format(b"PS", None if for_haplotypes else "Float")
+                if for_haplotypes:
+                    phase_sets.append(
+                        variant.format(b"PSL") if sets is None and self._has_phase_set_lists else sets
+                    )
                 # The specification puts GT first. Elsewhere every sample may omit it, and then htslib exits
                 # the process. Taking it as integers is several times faster than `genotype.array()`.
-                if variant.FORMAT[0] != "GT" or (codes := variant.format(b"GT", "Integer")) is None:
-                    raise ValueError(variant.FORMAT)
-                calls.append(codes)
-                sites.append(_site(variant.FILTER, variant.INFO.get(b"AA"), variant.REF, *variant.ALT))
+                keys = variant.FORMAT
+                if keys[0] == "GT" and (codes := variant.format(b"GT", "Integer")) is not None:
+                    calls.append(codes)
+                    ancestral = variant.INFO.get(b"AA") if for_haplotypes else None
+                    sites.append(_site(variant.FILTER, ancestral, variant.REF, *variant.ALT))
+                elif "GT" in keys:
+                    raise ValueError(keys)
+                else:
+                    calls.append(np.zeros((order.max() + 1, 1), dtype=np.int32))
+                    sites.append(_WITHOUT_CALLS)
         except Exception as error:
             fault = (
                 "has an allele or phase set that is not plain text; mend or remove it"
@@ -262,36 +283,27 @@ class VcfFile:
             _phase_sets(phase_sets, order),
         )
 
-    def _line_of(self, record: int) -> int | None:
-        if self._is_bcf():
-            return None
-        with open_text(self.path) as stream:
-            numbers = (number for number, line in enumerate(stream, 1) if line.strip() and line[0] != "#")
-            return next(itertools.islice(numbers, record, None), None)
+
+def _contig_of(line: bytes) -> bytes:
+    return line[: line.find(b"\t")]
 
 
-@contextmanager
-def _as_htslib_needs(path: FilePath) -> Iterator[Path]:
-    """A VCF small enough for an editor may have gained blank lines, trailing spaces or a byte-order mark."""
-    file = regular_file(path)
-    with file.open("rb") as stream:
-        is_text = not stream.read(3).startswith((GZIP_MAGIC, b"BCF"))
-    if not is_text or file.stat().st_size > LARGEST_EDITED_BYTES:
-        yield file
-        return
-    # A reader keeps the copy open after its name has gone.
-    with open_text(path) as lines, tempfile.NamedTemporaryFile("w", encoding="utf-8") as copy:
-        copy.writelines(line + "\n" for line in map(str.strip, lines) if line)
-        copy.flush()
-        yield Path(copy.name)
+_WITHOUT_CALLS = Site((), passed=True, ancestral=-1, has_calls=False)
 
 
 @functools.lru_cache(maxsize=4096)
 def _site(failed_filters: str | None, annotation: Any, *written: str) -> Site:
     """INFO/AA reads like `A`, `a` or `A|||`."""
     alleles = tuple(allele.upper() for allele in written)
-    ancestral = annotation.partition("|")[0].upper() if isinstance(annotation, str) else None
-    return Site(alleles, failed_filters is None, alleles.index(ancestral) if ancestral in alleles else -1)
+    ancestral = annotation.partition("|")[0].upper() if isinstance(annotation, str) else ""
+    # A SNP that shares its record with an indel is padded with the rest of REF, and its ancestral base is
+    # not.
+    padded = ancestral + alleles[0][1:] if len(ancestral) == 1 and _has_padded_snp(alleles) else ancestral
+    return Site(alleles, failed_filters is None, alleles.index(padded) if padded in alleles else -1)
+
+
+def _has_padded_snp(alleles: tuple[str, ...]) -> bool:
+    return any(allele[1:] == alleles[0][1:] for allele in alleles[1:])
 
 
 def _phase_sets(by_record: list[Any], order: Integers) -> Integers | None:
@@ -303,8 +315,10 @@ def _phase_sets(by_record: list[Any], order: Integers) -> Integers | None:
         if values is not None and values.dtype.kind == "i":
             row[:] = np.maximum(values[order, 0], -1)
         elif values is not None:
-            # Genome in a Bottle writes names where the specification asks for integers.
-            names = map(str, values.reshape(len(values), -1)[order, 0].tolist())
+            # Genome in a Bottle writes names where the specification asks for integers. PSL lists names.
+            names = (
+                str(each).rpartition(",")[2] for each in values.reshape(len(values), -1)[order, 0].tolist()
+            )
             row[:] = [-1 if name in (".", "") else zlib.crc32(name.encode()) >> 1 for name in names]
     return numbers
 
@@ -334,12 +348,12 @@ def join_records(parts: Sequence[Records]) -> Records:
 
 def _stack(calls: Sequence[Integers]) -> NDArray[np.uint8]:
     """Each record has as many columns as its highest ploidy needs, so pad them to one width."""
-    if len({each.size for each in calls}) == 1:
+    if len({each.shape for each in calls}) == 1:
         stacked = np.concatenate(calls, dtype=np.int32).reshape(len(calls), *calls[0].shape)
     else:
-        shape = len(calls), len(calls[0]), max(each.shape[1] for each in calls)
+        shape = len(calls), max(map(len, calls)), max(each.shape[1] for each in calls)
         stacked = np.full(shape, _ABSENT_CODE, dtype=np.int32)
         for row, each in zip(stacked, calls, strict=True):
-            row[:, : each.shape[1]] = each
+            row[: len(each), : each.shape[1]] = each
     # htslib pads with a negative number. Any allele past the 126th is also taken as absent.
     return np.minimum(stacked.view(np.uint32), _ABSENT_CODE).astype(np.uint8)

@@ -7,18 +7,16 @@ from concurrent.futures import Executor
 from pathlib import Path
 from typing import Literal
 
-from coalkit.data.counts import Count
 from coalkit.data.haplotypes.reading import Paths
-from coalkit.data.loading import LoadedLoci, load_loci
+from coalkit.data.loading import LoadedLoci
 from coalkit.data.options import InputOptions
 from coalkit.errors import InputError
-from coalkit.evidence.gene_trees.dataset import prepare_dataset
-from coalkit.evidence.gene_trees.evidence import GeneTreeEvidence
 from coalkit.formats.text import FilePath
-from coalkit.inference.maximum_likelihood import estimate_by_likelihood
-from coalkit.inference.notes import idle_options, note_simplifications, note_unknown_lengths, result_warnings
-from coalkit.inference.pairwise.method import estimate_pairwise, pairwise_dataset
+from coalkit.inference.analyses import from_frequencies, from_loci
+from coalkit.inference.choosing import read_input
+from coalkit.inference.notes import note_unknown_lengths, result_warnings
 from coalkit.inference.result import Inference
+from coalkit.inference.run import Run
 from coalkit.inference.settings import Settings
 from coalkit.inference.user_trees import TreeSource, find_outgroup
 from coalkit.models.tree import Tree
@@ -33,6 +31,7 @@ def infer(
     *,
     populations: FilePath | None = None,
     options: InputOptions | None = None,
+    evidence: Literal["auto", "haplotypes", "frequencies"] = "auto",
     method: Literal["ml", "pairwise"] = "ml",
     outgroup: Sequence[str] | str | None = None,
     tree: TreeSource | None = None,
@@ -53,10 +52,11 @@ def infer(
     executor: Executor | None = None,
     checkpoint: FilePath | None = None,
 ) -> Inference:
-    """Find the rooted population tree, with lengths in coalescent units, from gene trees or haplotypes.
+    """Find the rooted population tree, with lengths in coalescent units, from genotypes or gene trees.
 
     `inputs` are files of one kind, gene trees, or the result of `load_loci`. `populations` maps samples to
-    populations, and `options` holds everything else about reading them.
+    populations, and `options` holds everything else about reading them. `evidence` says whether genotypes
+    are taken as haplotypes or as allele frequencies; "auto" chooses, and says why.
 
     `tree` fixes the topology; if it holds several, they are compared. `start` gives trees to search
     from. `outgroup` roots the population tree. `clock` makes all tips equally far from the root.
@@ -78,55 +78,39 @@ def infer(
     if populations is not None:
         options = dataclasses.replace(options, populations=populations)
     seed = choose_seed(Checkpoint.saved_seed(checkpoint) if seed is None else seed)
-    loaded = inputs if isinstance(inputs, LoadedLoci) else load_loci(inputs, options)
-    names = loaded.populations
-    if len(names) < 2:
-        raise InputError(f"a population tree needs two populations or more, and the data have {len(names)}")
-    outgroup_bits, outliers = find_outgroup(outgroup, names), list[int]()
-    warnings = idle_options(settings, loaded)
-    if len(loaded.names) == 1:
-        # One locus cannot be resampled.
-        settings = dataclasses.replace(settings, bootstrap=0, check_fit=False)
+    folder = None if checkpoint is None else Path(checkpoint)
     with start_workers(threads, scheduler, executor) as workers:
-        if method == "pairwise":
-            dataset = pairwise_dataset(loaded, settings, seed)
-            note_simplifications(dataset)
-            estimate = estimate_pairwise(dataset, names, outgroup_bits, settings, seed, workers)
+        chosen = read_input(inputs, options, settings, workers)
+        if len(names := chosen.populations) < 2:
+            raise InputError(
+                f"a population tree needs two populations or more, and the data have {len(names)}"
+            )
+        run = Run(names, find_outgroup(outgroup, names), settings, seed, folder, workers)
+        if chosen.loci is None:
+            assert chosen.snps is not None
+            analysis = from_frequencies(chosen.snps, run)
         else:
-            dataset = prepare_dataset(loaded, seed, max_haplotypes, max_polytomy)
-            note_simplifications(dataset)
-            constraints = settings.constraints(outgroup_bits)
-            evidence = GeneTreeEvidence(dataset, constraints, seed, keep_outliers, correct_bias)
-            folder, outliers = None if checkpoint is None else Path(checkpoint), evidence.outliers
-            estimate = estimate_by_likelihood(evidence, names, loaded.names, settings, workers, folder)
+            analysis = from_loci(chosen.loci, run)
+    estimate = analysis.estimate
     note_unknown_lengths(estimate)
-    summary = loaded.summary | dataset.summary | estimate.summary
-    if outliers:
-        summary[Count.OUTLIERS] = len(outliers)
     result = Inference(
         tree=estimate.named_tree(names),
         method=method,
-        num_loci=dataset.num_loci,
         root=estimate.root,
         root_support=estimate.root_support(),
         branches=estimate.branches(names),
         populations=names,
-        input_kind=loaded.kind.value,
-        locus_names=tuple(loaded.names),
         seed=seed,
-        bootstrap=settings.bootstrap,
-        num_blocks=dataset.num_blocks,
-        summary={str(what): count for what, count in summary.items()},
+        summary={str(what): count for what, count in (analysis.summary | estimate.summary).items()},
         length_through_root=estimate.length_through_root(),
         fixed_topology=tree is not None,
         clock=clock,
         length_bounds=(min_length, max_length),
-        outliers=tuple(loaded.names[locus] for locus in outliers),
         length_correction=estimate.length_correction(),
         **estimate.findings,
+        **analysis.fields,
     )
-    unrooted = method == "ml" and loaded.gene_trees is not None and bool(dataset.loci.unrooted.all())
-    warnings += result_warnings(result, from_unrooted_trees=unrooted)
+    warnings = analysis.warnings + result_warnings(result, analysis.from_unrooted_trees)
     for warning in warnings:
         _log.warning(warning)
-    return dataclasses.replace(result, warnings=(*loaded.warnings, *warnings))
+    return dataclasses.replace(result, warnings=(*analysis.given_warnings, *warnings))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from pathlib import Path
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,45 +13,54 @@ from coalkit.inference.assessment.misfit import CHECKED_POPULATIONS, measure_mis
 from coalkit.inference.assessment.resampling import intervals, support
 from coalkit.inference.estimate import Estimate
 from coalkit.inference.result import RootBasis
+from coalkit.inference.rooting import Root, find_root, refitted, root_clade, rooted
+from coalkit.inference.run import Run
 from coalkit.inference.search.phases import SearchResult, fit_given
 from coalkit.inference.search.resuming import search_from_starts
 from coalkit.inference.search.thresholds import TIE
-from coalkit.inference.settings import Settings
 from coalkit.inference.user_trees import read_topologies
 from coalkit.models.constraints import LONGEST
 from coalkit.models.rearrange import splits
-from coalkit.runtime.parallel import Workers
 
 
-def estimate_by_likelihood(
-    evidence: Evidence,
-    populations: Sequence[str],
-    locus_names: Sequence[str],
-    settings: Settings,
-    workers: Workers,
-    checkpoint: Path | None,
-) -> Estimate:
-    outgroup, given = evidence.constraints.outgroup, []
+def estimate_by_likelihood(evidence: Evidence, locus_names: Sequence[str], run: Run) -> Estimate:
+    populations, outgroup, settings, workers = run.populations, run.outgroup, run.settings, run.workers
+    held, given, given_roots = evidence.constraints.outgroup, [], []
     if settings.tree is not None:
         trees = read_topologies(settings.tree, populations, outgroup, must_be_binary=True)
+        given_roots, trees = (
+            list(map(root_clade, trees)),
+            [rooted(tree, held) if held else tree for tree in trees],
+        )
         given = [fit_given(evidence, tree, settings.bootstrap > 0, workers) for tree in trees]
         result = max(given, key=lambda each: each.best.log_likelihood)
     elif settings.start is not None:
-        starts = read_topologies(settings.start, populations, outgroup, must_be_binary=False)
-        result = search_from_starts(evidence, starts, workers, checkpoint)
+        starts = read_topologies(settings.start, populations, held, must_be_binary=False)
+        result = search_from_starts(evidence, starts, workers, run.checkpoint)
     else:
-        result = search_from_starts(evidence, [evidence.start_tree()], workers, checkpoint)
-    best, estimate = result.best, _lengths_and_support(evidence, result, settings, workers)
+        result = search_from_starts(evidence, [evidence.start_tree()], workers, run.checkpoint)
+    candidates, root = [each.best for each in given], None
+    if not evidence.depends_on_root:
+        root = find_root(evidence, result.best)
+        root = root._replace(clade=given_roots[given.index(result)] if given else outgroup or root.clade)
+        candidates = [
+            refitted(evidence, *each, workers) for each in zip(candidates, given_roots, strict=True)
+        ]
+        result = replace(result, best=refitted(evidence, result.best, root.clade, workers))
+    best, estimate = result.best, _lengths_and_support(evidence, result, root, run)
     found = estimate.findings
     by_locus, variance = np.add(evidence.by_locus(best), evidence.score_outliers(best.model, workers))
     found["locus_log_likelihoods"] = tuple(by_locus.tolist())
     others = result.alternatives if estimate.root_is_identifiable else _one_rooting_each(result)
-    found["best_trees"] = rank_trees(evidence, best, others[: settings.best_trees - 1], populations, workers)
+    others = others[: settings.best_trees - 1]
+    if root is not None:
+        others = [replace(each, model=rooted(each.model, root.clade)) for each in others]
+    found["best_trees"] = rank_trees(evidence, best, others, populations, workers)
     found["log_likelihood"] = found["best_trees"][0].log_likelihood
     found["standard_error"] = math.sqrt(variance.sum())
     if len(given) > 1:
         found["candidates"] = compare_candidates(
-            evidence, [each.best for each in given], populations, locus_names, settings.bootstrap, workers
+            evidence, candidates, populations, locus_names, settings.bootstrap, workers
         )
     if settings.checks_fit and len(populations) in CHECKED_POPULATIONS:
         found["misfit"] = measure_misfit(evidence.pair_excess(best), best.model, populations)
@@ -74,18 +83,25 @@ def _root_is_tied(result: SearchResult) -> bool:
     )
 
 
-def _lengths_and_support(
-    evidence: Evidence, result: SearchResult, settings: Settings, workers: Workers
-) -> Estimate:
-    tree, lengths = result.best.model, evidence.estimate_lengths(result.best, workers)
-    identifiable = evidence.identifies_root and not _root_is_tied(result)
-    root: RootBasis = "estimated" if identifiable or tree.num_populations == 2 else "unidentified"
-    if evidence.constraints.outgroup or settings.tree is not None:
-        root = "outgroup" if evidence.constraints.outgroup else "given"
-    estimate = Estimate(tree.with_lengths(lengths.length), root, identifiable, lengths.uncorrected)
-    estimate.unknown = lengths.unknown
+def _lengths_and_support(evidence: Evidence, result: SearchResult, root: Root | None, run: Run) -> Estimate:
+    """`root` is None if the likelihood itself placed the root."""
+    outgroup, settings = run.outgroup, run.settings
+    tree, lengths = result.best.model, evidence.estimate_lengths(result.best, run.workers)
+    is_fixed = bool(outgroup) or settings.tree is not None
+    if root is None:
+        identifiable = evidence.identifies_root and not _root_is_tied(result)
+    else:
+        identifiable = bool(root.chances) and (root.is_sure or is_fixed)
+    basis: RootBasis = "estimated" if identifiable or tree.num_populations == 2 else "unidentified"
+    if is_fixed:
+        basis = "outgroup" if outgroup else "given"
+    estimate = Estimate(tree.with_lengths(lengths.length), basis, identifiable, lengths.uncorrected)
+    estimate.unknown, estimate.findings["lengths_are_relative"] = lengths.unknown, lengths.are_relative
     if settings.bootstrap:
-        estimate.support = support(result, identifiable, settings.bootstrap, evidence.seed)
+        estimate.support = support(result, identifiable and root is None, settings.bootstrap, evidence.seed)
+        if root is not None and identifiable and not outgroup:
+            estimate.support *= root.chance_outside(tree)
+    if settings.bootstrap and not lengths.are_relative:
         ends = intervals(lengths.length[:-1], lengths.standard_error[:-1], evidence.num_blocks)
         ends = np.clip(ends, settings.min_length, evidence.constraints.longest)
         ends[list(lengths.unknown)] = ends[ends == LONGEST] = np.nan

@@ -3,8 +3,7 @@
 import logging
 from collections import Counter
 
-from coalkit.data.counts import Count
-from coalkit.data.loading import LoadedLoci
+from coalkit.counts import Count
 from coalkit.evidence.gene_trees.dataset import Dataset
 from coalkit.inference.assessment.misfit import CHECKED_POPULATIONS
 from coalkit.inference.estimate import Estimate
@@ -15,16 +14,16 @@ from coalkit.models.branch import WEAK_SUPPORT
 _log = logging.getLogger(__name__)
 
 
-def idle_options(settings: Settings, loaded: LoadedLoci) -> list[str]:
+def idle_options(settings: Settings, num_loci: int, num_populations: int, has_genotypes: bool) -> list[str]:
     """A warning for each option that was given and can have no effect on this run."""
-    pairwise, alone = settings.method == "pairwise", len(loaded.names) == 1
-    checks = settings.check_fit and (pairwise or alone or len(loaded.populations) not in CHECKED_POPULATIONS)
+    pairwise, alone = settings.method == "pairwise", num_loci == 1
+    checks = settings.check_fit and (pairwise or alone or num_populations not in CHECKED_POPULATIONS)
     cases = {
         "--best-trees": (pairwise and settings.best_trees != Settings.best_trees, "it needs --method ml"),
         "--keep-outliers": (pairwise and settings.keep_outliers, "the pairwise method keeps every locus"),
         "--check-fit": (checks, "it needs --method ml, several loci, and 4 to 200 populations"),
         "--bootstrap": (alone and settings.bootstrap not in (0, Settings.bootstrap), "there is one locus"),
-        "--no-correct-bias": (not (settings.correct_bias or loaded.haplotypes), "it is for haplotypes"),
+        "--no-correct-bias": (not (settings.correct_bias or has_genotypes), "it is for haplotypes"),
     }
     return [f"{flag} has no effect: {why}." for flag, (is_idle, why) in cases.items() if is_idle]
 
@@ -48,6 +47,10 @@ def note_unknown_lengths(estimate: Estimate) -> None:
     if reasons:
         listed = "; ".join(f"{count} where {reason}" for reason, count in reasons.items())
         _log.info(f"Lengths that the data cannot tell are left out: {listed}.")
+
+
+def likely_causes(result: Inference) -> str:
+    return "Gene flow" if result.evidence == "frequencies" else "Gene flow or errors in the gene trees"
 
 
 def result_warnings(result: Inference, from_unrooted_trees: bool) -> list[str]:
@@ -76,6 +79,6 @@ def result_warnings(result: Inference, from_unrooted_trees: bool) -> list[str]:
         how = "closer" if worst.z > 0 else "further apart"
         warnings.append(
             f"The tree does not explain all of the data: {' and '.join(worst.populations)} are {how} than it "
-            f"predicts (z = {worst.z:.1f}). Gene flow or errors in the gene trees can do that."
+            f"predicts (z = {worst.z:.1f}). {likely_causes(result)} can do that."
         )
     return warnings

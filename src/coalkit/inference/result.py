@@ -11,6 +11,7 @@ from coalkit.models.tree import Tree
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+EvidenceKind = Literal["gene trees", "haplotypes", "frequencies"]
 RootBasis = Literal["estimated", "outgroup", "given", "unidentified"]
 
 
@@ -54,10 +55,10 @@ class MisfitPair:
 
 @dataclass(frozen=True, eq=False)
 class Misfit:
-    """The gene trees, beside others simulated from the fitted tree."""
+    """The data, beside what the fitted tree predicts."""
 
     z: Floats
-    """By pair of populations, in standard errors. Positive if the two lie closer in the gene trees
+    """By pair of populations, in standard errors. Positive if the two lie closer in the data
     than the population tree predicts, as after gene flow between them. NaN where unknown."""
     threshold: float
     """If the tree is right, there is about a 5% chance that any pair passes this."""
@@ -73,6 +74,7 @@ class Inference:
 
     tree: Tree
     """Rooted, with lengths in coalescent units (NaN where unknown) and support as inner labels."""
+    evidence: EvidenceKind
     method: Literal["ml", "pairwise"]
     log_likelihood: float | None = None
     """At the uncorrected lengths. None for the pairwise method."""
@@ -87,6 +89,7 @@ class Inference:
     populations: tuple[str, ...]
     input_kind: str
     locus_names: tuple[str, ...]
+    """For frequencies, whatever is listed by locus is by block of SNPs."""
     seed: int
     bootstrap: int
     num_blocks: int
@@ -96,6 +99,8 @@ class Inference:
     warnings: tuple[str, ...] = ()
     length_through_root: float | None = None
     """The sum of the two branches at the root, which the data may tell even when they cannot tell each."""
+    lengths_are_relative: bool = False
+    """Whether the choice of SNPs leaves the lengths only roughly in proportion to coalescent units."""
     fixed_topology: bool = False
     clock: bool = False
     length_bounds: tuple[float | None, float | None] = (None, None)

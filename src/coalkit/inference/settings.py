@@ -15,6 +15,7 @@ MOST_REPLICATES = 100_000
 class Settings:
     """See `infer` for their meaning."""
 
+    evidence: Literal["auto", "haplotypes", "frequencies"] = "auto"
     method: Literal["ml", "pairwise"] = "ml"
     outgroup: Sequence[str] | str | None = None
     tree: TreeSource | None = None
@@ -31,6 +32,8 @@ class Settings:
     max_polytomy: int | None = None
 
     def __post_init__(self) -> None:
+        if self.evidence not in ("auto", "haplotypes", "frequencies"):
+            raise InputError(f"the evidence must be auto, haplotypes or frequencies, not {self.evidence!r}")
         if self.method not in ("ml", "pairwise"):
             raise InputError(f"the method must be ml or pairwise, not {self.method!r}")
         if self.tree is not None and self.start is not None:
@@ -59,6 +62,20 @@ class Settings:
         ):
             if value is not None and not low <= value <= high:
                 raise InputError(f"{name} must be from {low} to {high:,}, not {value}")
+
+    def for_haplotypes(self) -> list[str]:
+        """The options given that allele frequencies cannot obey."""
+        given = {
+            "--method pairwise": self.method == "pairwise",
+            "--clock": self.clock,
+            "--min-length": self.min_length is not None,
+            "--max-length": self.max_length is not None,
+            "--no-correct-bias": not self.correct_bias,
+            "--keep-outliers": self.keep_outliers,
+            "--max-haplotypes": self.max_haplotypes is not None,
+            "--max-polytomy": self.max_polytomy is not None,
+        }
+        return [flag for flag, is_given in given.items() if is_given]
 
     def constraints(self, outgroup: int) -> Constraints:
         return Constraints(

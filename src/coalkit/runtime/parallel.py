@@ -1,9 +1,10 @@
 """Threads, a Dask cluster or the caller's own Executor, behind one interface."""
 
 import os
+import signal
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -112,6 +113,22 @@ class Workers:
             return self.map_here(lambda item: function(shared, item), items)
         return self._remote(function, shared, items)
 
+    def map_apart(
+        self, function: Callable[[Shared, Item], Result], shared: Shared, items: Sequence[Item]
+    ) -> Iterator[Result]:
+        """Like `map`, for tasks that hold Python's lock, and so need processes where `map` uses threads."""
+        if self._remote is not None or self.threads == 1 or len(items) < 2:
+            yield from self.map(function, shared, items)
+            return
+        # Unlike Python's own pool, this one does not run the user's script again in each process.
+        from loky import ProcessPoolExecutor
+
+        pool = ProcessPoolExecutor(min(self.threads, len(items)), initializer=_ignore_interrupts)
+        try:
+            yield from _map_on_executor(pool, function, shared, items)
+        finally:
+            pool.shutdown(kill_workers=True)
+
     def map_here(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Yield `function(item)` from this machine's threads: for work too fine to send away."""
         items = list(items)
@@ -120,6 +137,10 @@ class Workers:
         if self._pool is None or len(items) == 1:
             return (_run(function, item) for item in items)
         return _in_order([self._pool.submit(_run, function, item) for item in items])
+
+
+def _ignore_interrupts() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def _run(function: Callable[[Item], Result], item: Item) -> Result:

@@ -6,9 +6,10 @@ import json
 import os
 import secrets
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -31,21 +32,30 @@ def digest(*arrays: Any) -> str:
     return hashlib.sha256(b"".join(np.ascontiguousarray(array).tobytes() for array in arrays)).hexdigest()
 
 
-def write_whole(path: str | os.PathLike[str], content: str | bytes) -> None:
-    """Write text as UTF-8, or bytes. If that fails, a file already at `path` stays as it was."""
+@contextmanager
+def writing_whole(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
+    """If the writing fails, a file already at `path` stays as it was."""
     path = Path(path)
     draft = path.with_name(f".coalkit-{secrets.token_hex(8)}")
     try:
         with draft.open("xb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
     except OSError as error:
+        if error.filename not in (None, str(draft)):
+            raise
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         if draft.exists():
             draft.unlink()
+
+
+def write_whole(path: str | os.PathLike[str], content: str | bytes) -> None:
+    """Write text as UTF-8, or bytes."""
+    with writing_whole(path) as file:
+        file.write(content.encode() if isinstance(content, str) else content)
 
 
 class Checkpoint:

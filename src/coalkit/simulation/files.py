@@ -1,4 +1,4 @@
-"""Writes simulated loci as a phased VCF, with its panel and BED."""
+"""Writes simulated loci as a VCF, with its panel and BED."""
 
 import csv
 import io
@@ -47,11 +47,19 @@ def format_locus_bed(loci: Sequence[Locus]) -> str:
     return format_bed(Interval(locus.name, 0, locus.end or 0, locus.name) for locus in loci)
 
 
-def vcf_pieces(loci: Sequence[Locus], individuals: Sequence[Individual], seed: int) -> Iterator[str]:
+def vcf_pieces(
+    loci: Sequence[Locus],
+    individuals: Sequence[Individual],
+    seed: int,
+    *,
+    unphased: bool = False,
+    missing: float = 0,
+) -> Iterator[str]:
     """The header, then each locus as a contig, without final newlines.
 
     A coin decides which allele is REF, and INFO/AA is the ancestral one.
     A locus without variation gets one invariant record, to show that it was read.
+    Each call is lost with the chance `missing`.
     """
     columns = "#CHROM POS ID REF ALT QUAL FILTER INFO FORMAT".split()  # noqa: SIM905
     yield "\n".join(
@@ -64,7 +72,11 @@ def vcf_pieces(loci: Sequence[Locus], individuals: Sequence[Individual], seed: i
             "\t".join([*columns, *(individual.name for individual in individuals)]),
         ]
     )
-    template = "\t".join("|".join("0" * individual.ploidy) for individual in individuals)
+    template = "\t".join(
+        ("/" if unphased else "|").join("0" * individual.ploidy) for individual in individuals
+    )
+    owner = np.repeat(np.arange(len(individuals)), [individual.ploidy for individual in individuals])
+    first = np.flatnonzero(owner[1:] == owner[:-1])
     # The second word keeps these draws apart from those of the simulation with the same seed.
     random = np.random.default_rng([seed, 1])
     for locus in loci:
@@ -77,7 +89,14 @@ def vcf_pieces(loci: Sequence[Locus], individuals: Sequence[Individual], seed: i
         alternative = (reference + random.integers(1, 4, size=num_sites)) % 4
         ancestral = np.where(is_reference_derived, alternative, reference)
         calls = np.tile(np.frombuffer(template.encode(), dtype=np.int8), (num_sites, 1))
-        calls[:, ::2] += locus.alleles ^ is_reference_derived[:, None]
+        alleles = locus.alleles ^ is_reference_derived[:, None]
+        if unphased:
+            alleles[:, first], alleles[:, first + 1] = np.sort(
+                [alleles[:, first], alleles[:, first + 1]], axis=0
+            )
+        calls[:, ::2] += alleles
+        if missing:
+            calls[:, ::2][(random.random((num_sites, len(individuals))) < missing)[:, owner]] = ord(".")
         yield "\n".join(
             f"{locus.name}\t{position + 1}\t.\t{_BASES[ref]}\t{_BASES[alt]}\t.\tPASS\t"
             f"AA={_BASES[old]}\tGT\t{row.tobytes().decode()}"

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from coalkit.arrays import Floats, Integers
-from coalkit.data.haplotypes.locus import Alleles, Locus
+from coalkit.data.haplotypes.locus import Locus
+from coalkit.data.sites import Alleles
 from coalkit.errors import InputError, LimitError
 from coalkit.models.tree import Tree
 from coalkit.simulation.model import Model, check_rate

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coalkit.data.account import Account
-from coalkit.data.counts import Count, LeftOut
+from coalkit.account import Account
+from coalkit.counts import Count, LeftOut
 from coalkit.data.haplotypes.windows import DEFAULT_MAX_LOCI, ENOUGH_LOCI, SPACINGS, evenly
 from coalkit.data.options import InputOptions
 from coalkit.data.samples import choose_samples

@@ -1,14 +1,9 @@
 """The haplotypes of one locus."""
 
-from dataclasses import dataclass
-
-import numpy as np
-from numpy.typing import NDArray
+from dataclasses import dataclass, replace
 
 from coalkit.arrays import Booleans, Integers
-
-Alleles = NDArray[np.int8]
-MISSING = -1
+from coalkit.data.sites import Alleles
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,3 +24,10 @@ class Locus:
     end: int | None = None
     site_positions: Integers | None = None
     """Counted from 0, like `start`."""
+
+
+def polarise_by_major_allele(locus: Locus) -> Locus:
+    """Take the commoner allele as ancestral, as Wu (2015) did. A tie leaves the site unpolarised."""
+    excess = (locus.alleles == 1).sum(axis=1) - (locus.alleles == 0).sum(axis=1)
+    flip = (excess > 0)[:, None] & (locus.alleles >= 0)
+    return replace(locus, alleles=locus.alleles ^ flip, polarised=excess != 0)

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from coalkit.data.account import Account
+from coalkit.account import Account
 from coalkit.data.haplotypes import windows as rules
 from coalkit.data.haplotypes.reading import Paths, inspect_inputs, review
 from coalkit.data.haplotypes.vcf_loci import VcfSource

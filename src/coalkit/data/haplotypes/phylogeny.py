@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from coalkit.arrays import Integers
-from coalkit.data.haplotypes.locus import Alleles, Locus
+from coalkit.data.haplotypes.locus import Locus
+from coalkit.data.sites import Alleles
 from coalkit.errors import LimitError
 from coalkit.models.gene_tree import GeneTree
 

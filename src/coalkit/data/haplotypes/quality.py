@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coalkit.data.account import Account
+from coalkit.account import Account
 from coalkit.data.haplotypes.locus import Locus
 from coalkit.data.haplotypes.phylogeny import perfect_phylogeny
 from coalkit.data.haplotypes.windows import evenly

@@ -5,17 +5,18 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from coalkit.data.account import Account
-from coalkit.data.counts import Count, LeftOut
-from coalkit.data.haplotypes.locus import Locus
+from coalkit.account import Account
+from coalkit.counts import Count, LeftOut
+from coalkit.data.haplotypes.locus import Locus, polarise_by_major_allele
 from coalkit.data.haplotypes.quality import warn_of_few_loci, warn_of_poor_loci
 from coalkit.data.haplotypes.sequence_loci import alignment_loci, ms_loci
-from coalkit.data.haplotypes.sites import polarise_by_major_allele
 from coalkit.data.haplotypes.vcf_loci import VcfSource
 from coalkit.data.options import InputOptions
 from coalkit.errors import InputError
+from coalkit.formats import eigenstrat, plink
+from coalkit.formats.file_sets import find_members
 from coalkit.formats.input_kind import InputKind, input_kind
-from coalkit.formats.text import FilePath
+from coalkit.formats.text import FilePath, distinct_files
 
 _log = logging.getLogger(__name__)
 
@@ -43,7 +44,9 @@ def read_haplotypes(paths: Paths, options: InputOptions | None = None) -> Haplot
     elif kind is InputKind.MS:
         populations, loci = ms_loci(files, options, account)
     else:
-        raise InputError(f"the file holds {kind.value}; give a VCF, alignments or ms output", files[0])
+        raise InputError(
+            f"the file holds {kind.value}; haplotypes need a VCF, alignments or ms output", files[0]
+        )
     return review(populations, loci, options, account)
 
 
@@ -64,6 +67,7 @@ def inspect_inputs(paths: Paths, options: InputOptions) -> tuple[list[FilePath],
     files = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     if not files:
         raise InputError("no input file was given")
+    files = _once_each(files)
     given = [*files, options.populations, options.loci, options.genetic_map]
     if sum(str(path) == "-" for path in given) > 1:
         raise InputError("standard input can stand for only one file; give the others by name")
@@ -75,7 +79,17 @@ def inspect_inputs(paths: Paths, options: InputOptions) -> tuple[list[FilePath],
                 path,
             )
     options.check_applies_to(kind)
+    if kind in (InputKind.PLINK, InputKind.EIGENSTRAT):
+        layouts = plink.SUFFIXES if kind is InputKind.PLINK else eigenstrat.SUFFIXES
+        files = distinct_files([find_members(path, layouts, kind.value.split()[0])[0] for path in files])
     return files, kind
+
+
+def _once_each(files: list[FilePath]) -> list[FilePath]:
+    kept = distinct_files(files)
+    if len(kept) < len(files):
+        _log.info(f"{len(files) - len(kept):,} of the files were named more than once, and are read once.")
+    return kept
 
 
 def _check(populations: tuple[str, ...], loci: list[Locus], account: Account) -> None:

@@ -2,17 +2,16 @@
 
 import itertools
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
+from coalkit.account import Account
 from coalkit.arrays import Integers
-from coalkit.data.account import Account
-from coalkit.data.counts import Count, LeftOut
-from coalkit.data.haplotypes.locus import MISSING, Alleles, Locus
-from coalkit.data.haplotypes.sites import agreed_allele, recode, variation, well_called
+from coalkit.counts import Count, LeftOut
+from coalkit.data.haplotypes.locus import Locus
 from coalkit.data.options import InputOptions
 from coalkit.data.samples import Samples, choose_samples
+from coalkit.data.sites import MISSING, Alleles, agreed_allele, recode, variation, well_called
 from coalkit.errors import InputError
 from coalkit.formats.ms import read_ms
 from coalkit.formats.text import FilePath
@@ -27,17 +26,14 @@ _IS_TWO_BASES = np.isin(np.arange(256), list(b"RYSWKM"))
 def alignment_loci(
     paths: Sequence[FilePath], options: InputOptions, account: Account
 ) -> tuple[tuple[str, ...], list[Locus]]:
-    """Each file is a locus, and each sequence a haplotype."""
-    from coalkit.formats.alignment import read_alignment
+    """Each sequence is a haplotype."""
+    from coalkit.data.alignments import read_alignments
 
-    account.count(LeftOut.PAST_MAX_LOCI, len(paths) - len(paths[: options.max_loci]))
-    paths = paths[: options.max_loci]
-    alignments = [read_alignment(path) for path in paths]
-    names = list(dict.fromkeys(name for alignment in alignments for name in alignment.names))
+    alignments = read_alignments(paths, options, account)
+    names = list(dict.fromkeys(name for _, alignment in alignments for name in alignment.names))
     samples = choose_samples(names, options, account, are_haplotypes=True)
-    has_twins = len({Path(path).name for path in paths}) < len(paths)
     loci, variable = [], 0
-    for path, alignment in zip(paths, alignments, strict=True):
+    for locus_name, alignment in alignments:
         row_of = {name: row for row, name in enumerate(alignment.names)}
         chosen = [name for name in samples.population_of if name in row_of]
         letters = alignment.letters[[row_of[name] for name in chosen]].T
@@ -48,12 +44,12 @@ def alignment_loci(
         account.count(Count.AMBIGUOUS_COLUMNS, np.count_nonzero(ambiguous))
         outgroup = alignment.letters[[row_of[name] for name in samples.ancestral if name in row_of]]
         ancestral = agreed_allele(_BASE_NUMBER[outgroup.T])
-        locus_name = str(path) if has_twins else Path(path).name
         loci.append(_locus(locus_name, chosen, calls, ancestral, samples, account))
     if (ambiguous_sites := account.counts[Count.AMBIGUOUS_COLUMNS]) > MOSTLY_AMBIGUOUS * variable:
         raise InputError(
             f"the sequences look like unphased diploids: {ambiguous_sites:,} of {variable:,} variable "
-            "columns hold a code such as R or Y. Gene trees need haplotypes, so phase the sequences first"
+            "columns hold a code such as R or Y. Gene trees need haplotypes, so phase them or use --evidence "
+            "frequencies"
         )
     return samples.populations, loci
 

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coalkit.data.account import Account
-from coalkit.data.counts import Count, LeftOut
+from coalkit.account import Account
+from coalkit.counts import Count, LeftOut
+from coalkit.data.contigs import LONGEST_LOCUS, NO_AUTOSOMES, SexAndOrganelles
 from coalkit.data.haplotypes import windows as rules
 from coalkit.data.haplotypes.locus import Locus
 from coalkit.data.haplotypes.quality import FEW_INFORMATIVE_SITES, PROBED_LOCI, LocusQuality, measure_quality
@@ -24,7 +25,6 @@ from coalkit.formats.text import FilePath
 from coalkit.formats.vcf import Block, Plan, Records, VcfFile, join_records
 from coalkit.runtime.progress import status
 
-LONGEST_LOCUS_CONTIG = 20_000
 DEFAULT_MAX_GIVEN_LOCI = 50_000
 MAX_GIVEN_BYTES = 2**31
 # Reached at 4Nr of 2 to 5 a locus, which simulations show to be harmless.
@@ -94,10 +94,37 @@ class VcfSource:
         return 0.0 if self._map is None else self._map.rate(contig, start, end)
 
     def _blocks(self, plan: Plan, max_gap: float = math.inf) -> Iterator[Block]:
+        skipped, known = 0, (contig for file in self._files for contig in file.contig_lengths)
+        is_chosen = self._options.all_contigs or self._options.loci is not None
+        is_left_out = cache((() if is_chosen else SexAndOrganelles(known)).__contains__)
+
+        def autosomal(file: VcfFile) -> Iterator[Block]:
+            nonlocal skipped
+            for block in file.blocks(
+                self._columns,
+                lambda name, start: (math.inf, False) if is_left_out(name) else plan(name, start),
+                max_gap,
+            ):
+                if is_left_out(block.contig):
+                    skipped += block.num_records
+                else:
+                    yield block
+
+        yield from self._checked(map(autosomal, self._files))
+        if skipped and not self._spans:
+            self._account.warn(NO_AUTOSOMES)
+            yield from self._checked(file.blocks(self._columns, plan, max_gap) for file in self._files)
+        elif not self._spans:
+            raise InputError("the VCF has no records", self._files[0].path)
+        else:
+            self._account.count(Count.RECORDS_READ, skipped)
+            self._account.count(LeftOut.SEX_OR_ORGANELLE, skipped)
+
+    def _checked(self, by_file: Iterator[Iterator[Block]]) -> Iterator[Block]:
         total, phase_checked = 0, False
         early = Account()
-        for number, file in enumerate(self._files):
-            for block in file.blocks(self._columns, plan, max_gap):
+        for number, blocks in enumerate(by_file):
+            for block in blocks:
                 key = contig_key(block.contig)
                 spans = self._spans.setdefault(key, {})
                 spans[number] = spans.get(number, (block.first,))[0], block.last
@@ -112,8 +139,6 @@ class VcfSource:
                     if phase_checked := early.counts[Count.HETEROZYGOUS] >= 10_000:
                         unphased_share(early)
                 yield block._replace(contig=self._spellings.setdefault(key, block.contig))
-        if not total:
-            raise InputError("the VCF has no records", self._files[0].path)
         self._account.count(Count.RECORDS_READ, total)
         if self._map is not None and ANY_CONTIG in self._map.markers and len(self._spans) > 1:
             raise InputError(
@@ -205,8 +230,16 @@ class VcfSource:
         options = self._options
         if options.locus_rule != "auto" or options.locus_length is not None or options.spacing is not None:
             return False
-        lengths = [length for file in self._files for length in file.contig_lengths.values() or [None]]
-        return len(lengths) > 1 and all(length and length <= LONGEST_LOCUS_CONTIG for length in lengths)
+        contigs = set[str]()
+        for file in self._files:
+            declared = [(name, length) for name, length in file.contig_lengths.items() if length]
+            # Without lengths in the header, the records tell; in a genome, the first few do.
+            blocks = file.blocks(self._columns[:1], lambda _, start: (start + LONGEST_LOCUS, False))
+            for contig, end in declared or ((block.contig, block.last + 1) for block in blocks):
+                if end > LONGEST_LOCUS:
+                    return False
+                contigs.add(contig)
+        return len(contigs) > 1
 
     def _contigs(self) -> list[Window]:
         """Each contig that has a record."""

@@ -1,22 +1,19 @@
 """Turns the VCF records of a stretch into a locus."""
 
-import functools
-
 import numpy as np
 
+from coalkit.account import Account
 from coalkit.arrays import Booleans, Integers
-from coalkit.data.account import Account
-from coalkit.data.counts import Count, LeftOut
-from coalkit.data.haplotypes.locus import MISSING, Alleles, Locus
-from coalkit.data.haplotypes.sites import agreed_allele, recode, variation, well_called
+from coalkit.counts import Count, LeftOut
+from coalkit.data.haplotypes.locus import Locus
 from coalkit.data.samples import Samples
+from coalkit.data.sites import MISSING, Alleles, agreed_allele, recode, well_called
+from coalkit.data.vcf_snps import find_snps, side_by_side
 from coalkit.errors import InputError
 from coalkit.formats.bed import Interval
-from coalkit.formats.vcf import ABSENT, Records, Site
+from coalkit.formats.vcf import ABSENT, Records
 
 NOTABLE_UNPHASED_SHARE = 0.05
-
-_NO_BASE = frozenset("*.N-")
 
 
 class LocusMaker:
@@ -31,20 +28,16 @@ class LocusMaker:
 
     def make(self, place: Interval, records: Records, account: Account) -> Locus:
         size = len(self._names)
-        passed = np.array([site.passed for site in records.sites], dtype=bool)
-        account.count(Count.RECORDS_IN_LOCI, len(passed))
-        account.count(LeftOut.FILTERED, len(passed) - passed.sum())
+        account.count(Count.RECORDS_IN_LOCI, len(records.sites))
         planes, phased = records.genotypes()
         present = _present_haplotypes(planes[:, :, :size])
-        rows = np.flatnonzero(passed)
+        rows, low, high = find_snps(planes[:, :, :size], records, records.positions, account)
         copies = planes[:, rows, :size]
-        snps, low, high = _snps(_side_by_side(copies), records, rows, account)
-        rows, copies = rows[snps], copies[:, snps]
         phase_sets = None if records.phase_sets is None else records.phase_sets[rows, :size]
         _hide_unphased(copies, phased[rows, :size], phase_sets, account)
-        calls = _side_by_side(copies)
+        calls = side_by_side(copies)
         if self._has_outgroup:
-            ancestral = agreed_allele(_side_by_side(planes[:, rows, size:]))
+            ancestral = agreed_allele(side_by_side(planes[:, rows, size:]))
         elif self._use_ancestral:
             ancestral = np.array([records.sites[row].ancestral for row in rows.tolist()], dtype=int)
         else:
@@ -78,47 +71,6 @@ def _present_haplotypes(copies: Alleles) -> Booleans:
     if num_records and (copies[:, 0] == ABSENT).any():
         return (copies != ABSENT).any(axis=1).T.ravel()
     return np.ones(size * ploidy, dtype=bool)
-
-
-def _side_by_side(copies: Alleles) -> Alleles:
-    """From copies x sites x samples to sites x haplotypes."""
-    ploidy, num_sites, size = copies.shape
-    calls = np.empty((num_sites, size * ploidy), dtype=np.int8)
-    for copy, plane in enumerate(copies):
-        calls[:, copy::ploidy] = plane
-    return calls
-
-
-def _snps(
-    calls: Alleles, records: Records, rows: Integers, account: Account
-) -> tuple[Integers, Integers, Integers]:
-    """The rows of `calls` that show just two alleles, which differ in one base; and those alleles."""
-    low, high, is_multiallelic = variation(calls)
-    varies = low < high
-    biallelic = np.flatnonzero(varies & ~is_multiallelic)
-    sites = [records.sites[row] for row in rows[biallelic].tolist()]
-    snps = biallelic[
-        np.fromiter(map(_is_snp, sites, low[biallelic].tolist(), high[biallelic].tolist()), bool)
-    ]
-    # `bcftools norm` splits a site with three alleles into records that each look biallelic.
-    positions = records.positions[rows[snps]]
-    alone = snps[positions.searchsorted(positions, "right") - positions.searchsorted(positions) == 1]
-    account.count(LeftOut.INVARIANT, len(calls) - np.count_nonzero(varies))
-    account.count(LeftOut.NOT_SNPS, len(biallelic) - len(snps))
-    account.count(LeftOut.MULTIALLELIC, np.count_nonzero(is_multiallelic) + len(snps) - len(alone))
-    return alone, low[alone], high[alone]
-
-
-@functools.lru_cache(maxsize=4096)
-def _is_snp(site: Site, low: int, high: int) -> bool:
-    if high >= len(site.alleles):
-        return False
-    one, other = site.alleles[low], site.alleles[high]
-    if len(one) == len(other) == 1:
-        return one not in _NO_BASE and other not in _NO_BASE
-    # A SNP that shares its record with an indel is padded, as in CT and AT.
-    padded = len(one) == len(other) and (one + other).isalpha()
-    return padded and sum(map(str.__ne__, one, other)) == 1
 
 
 def _hide_unphased(copies: Alleles, phased: Booleans, phase_sets: Integers | None, account: Account) -> None:
@@ -164,6 +116,6 @@ def unphased_share(account: Account) -> float:
         raise InputError(
             f"the genotypes are mostly unphased: {unphased:,} of {total:,} heterozygous calls checked are "
             "written like 0/1, or are phased only within short sets. Gene trees need haplotypes, so phase "
-            "the file first, for example with SHAPEIT or Beagle"
+            "the file first, for example with SHAPEIT or Beagle, or use --evidence frequencies"
         )
     return unphased / max(total, 1)

@@ -11,7 +11,7 @@ import numpy as np
 from coalkit.arrays import Booleans, Floats, Integers
 from coalkit.coalescent.gene_graphs import Loci
 from coalkit.coalescent.packing import pack_loci
-from coalkit.data.counts import Count
+from coalkit.counts import Count
 from coalkit.data.haplotypes.locus import Locus
 from coalkit.data.haplotypes.phylogeny import perfect_phylogeny
 from coalkit.data.loading import LoadedLoci

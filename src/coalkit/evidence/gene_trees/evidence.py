@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from coalkit.arrays import Floats
 from coalkit.coalescent.engines import compute_probabilities
 from coalkit.errors import InputError
 from coalkit.evidence.comparison import Interchange
@@ -34,6 +35,8 @@ MOST_CHECKED_TREES = 2000
 
 
 class GeneTreeEvidence(Evidence):
+    depends_on_root = True
+
     def __init__(
         self, dataset: Dataset, constraints: Constraints, seed: int, keep_outliers: bool, correct_bias: bool
     ) -> None:
@@ -91,6 +94,9 @@ class GeneTreeEvidence(Evidence):
 
     def score_interchanges(self, fit: Fit, branches: Sequence[int], workers: Workers) -> list[Interchange]:
         return score_interchanges(self._fitter, fit.details, branches, self._dataset.per_block, workers)
+
+    def root_chances(self, fit: Fit, replicates: int) -> Floats:
+        raise TypeError("the search places the root of gene trees")
 
     def unknown_lengths(self, model: PopulationTree) -> dict[int, Unknown]:
         return identifiability.unknown_lengths(self._fitter.loci, model, self.constraints)

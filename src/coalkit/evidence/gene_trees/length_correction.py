@@ -15,6 +15,7 @@ from coalkit.evidence.gene_trees.dataset import Dataset
 from coalkit.evidence.gene_trees.fitting import Fitter
 from coalkit.evidence.gene_trees.replicates import num_replicate_trees, simulate_like
 from coalkit.evidence.interface import FitOptions, Precision
+from coalkit.evidence.pooling import pooled_excess
 from coalkit.models.population_tree import PopulationTree
 from coalkit.runtime.parallel import Workers
 from coalkit.runtime.progress import status
@@ -56,29 +57,3 @@ def correct_lengths(
         if np.abs(np.log1p(excess)) @ tree.length[known] < LARGE_CHANGE * tree.length[known].sum():
             break
     return Correction(factor, variance * factor**2, replicate)
-
-
-def pooled_excess(target: Floats, estimate: Floats, covariance: Floats) -> tuple[Floats, Floats]:
-    """Each estimate's relative excess over its target, drawn toward the common one as far as it is noisy.
-
-    Also return the variance that is left in each length.
-    """
-    size = np.maximum(target, 1e-9)
-    excess, noise = estimate / size - 1, covariance / np.outer(size, size)
-    telling = noise.diagonal() < 1
-    if not telling.any():
-        return np.zeros(len(target)), np.zeros(len(target))
-    excess, noise = excess[telling], noise[np.ix_(telling, telling)]
-    fits = []
-    # Empirical Bayes: how much the branches' true excesses differ is estimated too.
-    for spread in (0.02, 0.04, 0.08, 0.16, 0.32):
-        precision = np.linalg.inv(noise + spread**2 * np.eye(len(excess)))
-        common = precision.sum(axis=0) @ excess / precision.sum()
-        pull = precision @ (excess - common)
-        evidence = np.linalg.slogdet(precision)[1] - np.log(precision.sum()) - pull @ (excess - common)
-        fits.append((evidence, spread, common, pull, precision))
-    _, spread, common, pull, precision = max(fits, key=lambda fit: fit[0])
-    pooled, left = np.full(len(target), common), np.full(len(target), spread**2 + 1 / precision.sum())
-    pooled[telling] += spread**2 * pull
-    left[telling] -= spread**4 * precision.diagonal()
-    return np.clip(pooled, -0.6, 1.5), left * size**2

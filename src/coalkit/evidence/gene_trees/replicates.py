@@ -10,9 +10,8 @@ import random
 import numpy as np
 
 from coalkit.arrays import Floats, Integers
-from coalkit.data.haplotypes.locus import Locus
+from coalkit.data.haplotypes.locus import Locus, polarise_by_major_allele
 from coalkit.data.haplotypes.phylogeny import perfect_phylogeny
-from coalkit.data.haplotypes.sites import polarise_by_major_allele
 from coalkit.evidence.gene_trees.dataset import Dataset, simplify
 from coalkit.evidence.gene_trees.distances import lineages_below
 from coalkit.models.gene_tree import GeneTree

@@ -6,7 +6,7 @@ import numpy as np
 
 from coalkit.arrays import Booleans, Integers
 from coalkit.coalescent.gene_graphs import LEAF, PAIR, GeneGraphs, Loci
-from coalkit.data.counts import Count
+from coalkit.counts import Count
 from coalkit.evidence.gene_trees.dataset import Dataset, simplify
 from coalkit.models.gene_tree import GeneTree
 from coalkit.models.gene_tree_edits import restrict

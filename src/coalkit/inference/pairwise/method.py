@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from coalkit.arrays import Floats, Integers
-from coalkit.data.counts import Count
+from coalkit.counts import Count
 from coalkit.data.loading import LoadedLoci
 from coalkit.errors import InputError, LimitError, some_of
 from coalkit.evidence.gene_trees.dataset import MOST_HAPLOTYPES, POLYTOMY_CLADES, Dataset, prepare_dataset

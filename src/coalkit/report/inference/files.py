@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from coalkit.data.counts import LeftOut
+from coalkit.counts import LeftOut
 from coalkit.drawing.style import inline_svg, to_pdf, to_svg
 from coalkit.formats.newick import format_newick, quote_label
 from coalkit.formats.plain_names import plain_names

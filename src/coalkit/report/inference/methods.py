@@ -1,6 +1,6 @@
 """The methods paragraph for a run of `infer`, and the papers that it cites."""
 
-from coalkit.data.counts import Count
+from coalkit.counts import Count
 from coalkit.formats.input_kind import InputKind
 from coalkit.inference.result import Inference
 from coalkit.report.inference.text import count_of

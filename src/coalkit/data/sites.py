@@ -1,14 +1,16 @@
-"""Reduces calls of any alleles, from any format, to a locus's biallelic sites."""
+"""Reduces calls of any alleles, from any format, to biallelic sites."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from coalkit.account import Account
 from coalkit.arrays import Booleans, Integers
-from coalkit.data.account import Account
-from coalkit.data.counts import LeftOut
-from coalkit.data.haplotypes.locus import MISSING, Alleles, Locus
+from coalkit.counts import LeftOut
+
+Alleles = NDArray[np.int8]
+MISSING = -1
 
 
 class Variation(NamedTuple):
@@ -53,10 +55,3 @@ def well_called(calls: Alleles, account: Account) -> Booleans:
     keep = 2 * called.sum(axis=0) >= called.any(axis=1).sum()
     account.count(LeftOut.GAPPY_HAPLOTYPES, len(keep) - keep.sum())
     return keep
-
-
-def polarise_by_major_allele(locus: Locus) -> Locus:
-    """Take the commoner allele as ancestral, as Wu (2015) did. A tie leaves the site unpolarised."""
-    excess = (locus.alleles == 1).sum(axis=1) - (locus.alleles == 0).sum(axis=1)
-    flip = (excess > 0)[:, None] & (locus.alleles >= 0)
-    return replace(locus, alleles=locus.alleles ^ flip, polarised=excess != 0)

@@ -1,0 +1,47 @@
+"""The loci of alignment files, with one name for each sequence whatever the locus."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from coalkit.account import Account
+from coalkit.counts import LeftOut
+from coalkit.data.options import InputOptions
+from coalkit.formats.alignment import Alignment
+from coalkit.formats.loci import read_loci
+from coalkit.formats.text import FilePath
+
+
+def read_alignments(
+    paths: Sequence[FilePath], options: InputOptions, account: Account
+) -> list[tuple[str, Alignment]]:
+    """A file of one locus gives it its name."""
+    loci = read_loci(paths, options.partitions)
+    account.count(LeftOut.PAST_MAX_LOCI, len(loci) - len(loci[: options.max_loci]))
+    has_twins, in_file = (
+        len({Path(path).name for path in paths}) < len(paths),
+        Counter(each.path for each in loci),
+    )
+    return [
+        (
+            each.name
+            if each.path is None or in_file[each.path] > 1
+            else str(each.path)
+            if has_twins
+            else Path(each.path).name,
+            _by_individual(each.alignment),
+        )
+        for each in loci[: options.max_loci]
+    ]
+
+
+def _by_individual(alignment: Alignment) -> Alignment:
+    """In BPP's `x^ann`, only the individual means the same at every locus. Its sequences are numbered."""
+    seen, names = Counter[str](), []
+    for name in alignment.names:
+        if individual := name.partition("^")[2]:
+            seen[individual] += 1
+            name = f"{seen[individual]}^{individual}"
+        names.append(name)
+    return replace(alignment, names=tuple(names))

@@ -1,0 +1,1 @@
+"""Streams genotypes of any phase and ploidy, in blocks."""

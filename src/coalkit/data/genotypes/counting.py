@@ -1,0 +1,89 @@
+"""From calls to each population's allele counts, and to how many neighbours repeat each SNP."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from coalkit.arrays import Floats, Integers
+from coalkit.formats.calls import NO_POSITION, Calls, Copies
+from coalkit.runtime.compilation.jit import kernel, lean_kernel
+
+WINDOW_BASES = 50_000
+WINDOW_SNPS = 400
+WITNESSES = 3
+
+
+class AlleleCounts(NamedTuple):
+    """By SNP and population."""
+
+    alt: Integers
+    copies: Integers
+    repeats: Floats
+    """By SNP: those nearby, with itself, that have the same genotypes and so lie on one gene tree branch."""
+
+
+def count_alleles(calls: Calls, starts: Integers) -> AlleleCounts:
+    """`starts` gives each population's first column, and then the number of columns."""
+    alt, copies = np.empty((2, len(calls.alt), len(starts) - 1), dtype=np.int32)
+    _sum_columns(calls.alt, starts, alt)
+    _sum_columns(calls.copies, starts, copies)
+    repeats = np.ones(len(alt))
+    if (calls.position != NO_POSITION).all():
+        new_contig = np.append(False, calls.contig[1:] != calls.contig[:-1])
+        place = calls.position + new_contig.cumsum() * 2**40
+        is_minor = 2 * alt.sum(axis=1) <= copies.sum(axis=1)
+        _count_repeats(calls.alt, calls.copies, place, is_minor, np.empty(WITNESSES, dtype=np.int64), repeats)
+    return AlleleCounts(alt, copies, repeats)
+
+
+@kernel
+def _sum_columns(values: Copies, starts: Integers, sums: Integers) -> None:
+    for row in range(len(values)):
+        for population in range(len(starts) - 1):
+            total = 0
+            for column in range(starts[population], starts[population + 1]):
+                total += int(values[row, column])
+            sums[row, population] = total
+
+
+@kernel
+def _count_repeats(
+    alt: Copies, copies: Copies, place: Integers, is_minor: np.ndarray, witness: Integers, repeats: Floats
+) -> None:
+    """Two SNPs repeat each other if they agree, or are mirror images, wherever both are called.
+
+    A few samples that carry the first one's minor allele reject nearly all others at a glance.
+    """
+    for one in range(len(alt)):
+        found = 0
+        for sample in range(alt.shape[1]):
+            if alt[one, sample] != (0 if is_minor[one] else copies[one, sample]):
+                witness[found], found = sample, found + 1
+                if found == len(witness):
+                    break
+        for other in range(one + 1, min(one + WINDOW_SNPS, len(alt))):
+            if abs(place[other] - place[one]) > WINDOW_BASES:
+                break
+            for mirrored in range(2):
+                if _agree(alt, copies, one, other, mirrored, witness, found):
+                    repeats[one] += 1
+                    repeats[other] += 1
+                    break
+
+
+@lean_kernel
+def _agree(
+    alt: Copies, copies: Copies, one: int, other: int, mirrored: int, witness: Integers, found: int
+) -> bool:
+    shared = False
+    for step in range(found + alt.shape[1]):
+        sample = witness[step] if step < found else step - found
+        if step == found and not shared:
+            return False
+        if copies[one, sample] and copies[one, sample] == copies[other, sample]:
+            if alt[one, sample] != (
+                copies[other, sample] - alt[other, sample] if mirrored else alt[other, sample]
+            ):
+                return False
+            shared = True
+    return True

@@ -1,0 +1,70 @@
+"""A run's genotypes, cut into blocks, with a share of them at hand for a first look."""
+
+import functools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from coalkit.arrays import Integers
+from coalkit.data.genotypes.blocks import MOST_BLOCKS, Blocks, find_blocks
+from coalkit.data.genotypes.counting import AlleleCounts, count_alleles
+from coalkit.data.genotypes.reading import Genotypes
+from coalkit.errors import LimitError
+from coalkit.formats.calls import Calls, join_calls
+
+MOST_POPULATIONS = 500
+MOST_MOMENTS = 2 * 10**7
+"""Blocks times populations squared, which bounds the memory."""
+PILOT_SNPS = 60_000
+PILOT_CALLS = 2**25
+
+
+@dataclass(frozen=True, eq=False)
+class SnpData:
+    genotypes: Genotypes
+    blocks: Blocks
+
+    @classmethod
+    def of(cls, genotypes: Genotypes) -> "SnpData":
+        size = len(genotypes.samples.populations)
+        return cls(genotypes, find_blocks(genotypes.store, max(min(MOST_BLOCKS, MOST_MOMENTS // size**2), 1)))
+
+    def check_size(self) -> None:
+        if len(self.populations) > MOST_POPULATIONS:
+            raise LimitError(
+                f"there are {len(self.populations):,} populations, and the limit for allele frequencies is "
+                f"{MOST_POPULATIONS}; use --populations to group samples, or --only"
+            )
+
+    @property
+    def populations(self) -> tuple[str, ...]:
+        return self.genotypes.samples.populations
+
+    @property
+    def samples(self) -> list[str]:
+        return list(self.genotypes.samples.population_of)
+
+    @functools.cached_property
+    def population(self) -> Integers:
+        """By sample, in rising order."""
+        return np.array(list(self.genotypes.samples.population_of.values()))
+
+    def calls(self, ranges: list[range]) -> Iterator[Calls]:
+        return self.genotypes.store.calls(ranges)
+
+    def counts(self, calls: Calls) -> AlleleCounts:
+        return count_alleles(calls, self.population.searchsorted(np.arange(len(self.populations) + 1)))
+
+    @functools.cached_property
+    def pilot(self) -> tuple[Calls, Integers]:
+        """The first SNPs of every block, or all of them if they are few; and each one's block."""
+        rows = self.blocks.rows
+        wanted = min(PILOT_SNPS, PILOT_CALLS // len(self.samples))
+        ranges = (
+            rows
+            if len(self.genotypes.store) <= wanted
+            else [each[: math.ceil(wanted / len(rows))] for each in rows]
+        )
+        return join_calls(list(self.calls(ranges))), np.repeat(np.arange(len(rows)), list(map(len, ranges)))

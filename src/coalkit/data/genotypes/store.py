@@ -1,0 +1,81 @@
+"""Keeps the calls of a run on disk, packed, so that they are parsed once however often they are used."""
+
+import bisect
+import functools
+import tempfile
+import threading
+import weakref
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from coalkit.arrays import Integers
+from coalkit.formats.calls import Calls, join_calls
+from coalkit.formats.packed_genotypes import Batch, unpack, unpack_places
+
+LARGEST_IN_MEMORY = 2**24
+
+
+class Slot(NamedTuple):
+    """Where a batch lies."""
+
+    num_snps: int
+    offset: int
+    places: int
+    calls: int
+
+
+class Store:
+    def __init__(self, num_samples: int) -> None:
+        self.num_samples = num_samples
+        self._file = tempfile.SpooledTemporaryFile(LARGEST_IN_MEMORY, prefix="coalkit-")  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._lock = threading.Lock()
+        self._slots: list[Slot] = []
+        self._starts = [0]
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    def put(self, batch: Batch) -> Slot:
+        """Any thread may call this. The batch counts once its slot is appended."""
+        with self._lock:
+            offset = self._file.seek(0, 2)
+            self._file.write(batch.places + batch.calls)
+        return Slot(batch.num_snps, offset, len(batch.places), len(batch.calls))
+
+    def append(self, slot: Slot) -> None:
+        self._slots.append(slot)
+        self._starts.append(self._starts[-1] + slot.num_snps)
+
+    def _read(self, offset: int, size: int) -> bytes:
+        with self._lock:
+            self._file.seek(offset)
+            return self._file.read(size)
+
+    def _batch(self, slot: Slot) -> Batch:
+        data = self._read(slot.offset, slot.places + slot.calls)
+        return Batch(slot.num_snps, data[: slot.places], data[slot.places :])
+
+    def batches(self) -> Iterator[Batch]:
+        return map(self._batch, self._slots)
+
+    def places(self) -> Iterator[tuple[NDArray[np.object_], Integers]]:
+        return (unpack_places(self._read(slot.offset, slot.places)) for slot in self._slots)
+
+    def calls(self, ranges: list[range]) -> Iterator[Calls]:
+        """The SNPs of each range, by their numbers. Ranges that follow each other share the unpacking."""
+        unpacked = functools.lru_cache(1)(
+            lambda number: unpack(self._batch(self._slots[number]), self.num_samples)
+        )
+        for rows in ranges:
+            numbers = range(
+                bisect.bisect_right(self._starts, rows.start) - 1, bisect.bisect_left(self._starts, rows.stop)
+            )
+            cuts = (
+                slice(max(rows.start - self._starts[each], 0), rows.stop - self._starts[each])
+                for each in numbers
+            )
+            yield join_calls([unpacked(number).take(cut) for number, cut in zip(numbers, cuts, strict=True)])

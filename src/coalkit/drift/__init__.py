@@ -1,0 +1,1 @@
+"""The likelihood of allele frequencies under drift on a population graph."""

@@ -1,0 +1,1 @@
+"""Allele frequencies, reduced to their moments by block."""

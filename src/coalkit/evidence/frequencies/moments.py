@@ -1,0 +1,155 @@
+"""One pass over the SNPs, which reduces them to a small matrix for each block, plain and weighted.
+
+Plain sums are ruled by common SNPs on a few deep branches of each genealogy. Two weights recover most of what
+they waste. SNPs that repeat each other share one SNP's weight. And each is weighed by (p (1 - p) + tau /
+2)^-power, where p is the mean of its frequencies that is uncorrelated with every contrast, and tau the mean
+drift about it.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from coalkit.arrays import Booleans, Floats
+from coalkit.data.genotypes.counting import AlleleCounts
+from coalkit.data.genotypes.snp_data import SnpData
+from coalkit.evidence.frequencies.gaps import Regression
+from coalkit.formats.calls import rows_at_once
+from coalkit.runtime.parallel import Workers, split_by_cost, stop_if_cancelled
+from coalkit.runtime.progress import status
+
+BATCHES_AT_ONCE = 4
+BATCHES_IN_A_TASK = 32
+
+
+class Frequencies(NamedTuple):
+    """By SNP and population, for the SNPs that vary and are called in two populations or more."""
+
+    frequency: Floats
+    copies: Floats
+    called: Booleans
+    repeats: Floats
+
+    @classmethod
+    def of(cls, counts: AlleleCounts) -> "Frequencies":
+        called = counts.copies > 0
+        used = (
+            (np.count_nonzero(called, axis=1) > 1)
+            & counts.alt.any(axis=1)
+            & (counts.alt != counts.copies).any(axis=1)
+        )
+        copies = counts.copies[used].astype(float)
+        return cls(counts.alt[used] / np.maximum(copies, 1), copies, called[used], counts.repeats[used])
+
+
+class Sums(NamedTuple):
+    """Along a first axis of blocks."""
+
+    second: Floats
+    """Of w x x'."""
+    weight: Floats
+    by_population: Floats
+    """Four rows, over the SNPs with two copies or more: the sums of w, of w times the unbiased
+    heterozygosity, and of w times the sampling variance. Then the sum of w over those with one copy."""
+
+    def heterozygosity(self) -> Floats:
+        """By block and population, scaled to all SNPs. It is 0 where a population never has two copies."""
+        return self._scaled(self.by_population[:, 1], self.by_population[:, 0])
+
+    def noise(self) -> Floats:
+        with_two, heterozygosity, variance, with_one = self.by_population.transpose(1, 0, 2)
+        typical = heterozygosity.sum(axis=0) / np.maximum(with_two.sum(axis=0), 1e-300)
+        return self._scaled(variance + with_one * typical / 2, with_two + with_one)
+
+    def _scaled(self, total: Floats, weight: Floats) -> Floats:
+        """The ratio's estimate for all SNPs, shared among the blocks so that they show its error."""
+        called = np.maximum(weight.sum(axis=0), 1e-300)
+        mean = total.sum(axis=0) / called
+        return self.weight[:, None] * mean + (total - weight * mean) * self.weight.sum() / called
+
+
+class Weighting:
+    """Estimated from a first look at some of the SNPs."""
+
+    def __init__(self, pilot: Frequencies) -> None:
+        self._pilot, ones = pilot, np.ones(len(pilot.repeats))
+        self.plain = Regression(pilot.frequency, pilot.called, ones)
+        filled, second = self.plain.moments(pilot.frequency, pilot.called, ones)
+        sums = filled.sum(axis=0)
+        divergence = sums[:, None] + sums - 2 * second
+        self.average = np.linalg.lstsq(divergence, np.ones(len(sums)), rcond=1e-8)[0]
+        self.average /= self.average.sum()
+        ancestral = (filled @ self.average).clip(0, 1)
+        self.drift = float(
+            np.mean((filled - ancestral[:, None]) ** 2) / max(np.mean(ancestral * (1 - ancestral)), 1e-12)
+        )
+        self.power, self.weighted = 0.0, self.plain
+
+    def use_power(self, power: float) -> None:
+        pilot, self.power = self._pilot, power
+        filled = self.plain.moments(pilot.frequency, pilot.called, np.ones(len(pilot.repeats)))[0]
+        self.weighted = Regression(pilot.frequency, pilot.called, self.weights(filled, pilot.repeats))
+
+    def weights(self, filled: Floats, repeats: Floats) -> Floats:
+        ancestral = (filled @ self.average).clip(0, 1)
+        return (4 * ancestral * (1 - ancestral) + 2 * self.drift + 1e-9) ** -self.power / repeats
+
+
+@dataclass(frozen=True, eq=False)
+class Reduced:
+    plain: Sums
+    weighted: Sums
+    together: Floats
+    """By pair of populations: the SNPs at which both are called."""
+    num_snps: int
+    with_gaps: int
+
+
+def reduce_snps(data: SnpData, weighting: Weighting, workers: Workers) -> Reduced:
+    size, blocks, at_once = len(data.populations), data.blocks.rows, rows_at_once(len(data.samples))
+    plain, weighted = (
+        Sums(np.zeros((len(blocks), size, size)), np.zeros(len(blocks)), np.zeros((len(blocks), 4, size)))
+        for _ in range(2)
+    )
+    length = BATCHES_AT_ONCE * at_once
+
+    def run(part: slice) -> tuple[Floats, int]:
+        cuts = [
+            (block, blocks[block][start : start + length])
+            for block in range(len(blocks))[part]
+            for start in range(0, len(blocks[block]), length)
+        ]
+        together, with_gaps = np.zeros((size, size)), 0
+        for (block, _), calls in zip(cuts, data.calls([rows for _, rows in cuts]), strict=True):
+            stop_if_cancelled()
+            snps = Frequencies.of(data.counts(calls))
+            filled = _add(plain, block, snps, np.ones(len(snps.repeats)), weighting.plain)
+            _add(weighted, block, snps, weighting.weights(filled, snps.repeats), weighting.weighted)
+            gappy = snps.called[~snps.called.all(axis=1)].astype(np.float32)
+            together += gappy.T @ gappy + float(len(filled) - len(gappy))
+            with_gaps += len(gappy)
+        return together, with_gaps
+
+    together, with_gaps = np.zeros((size, size)), 0
+    parts = split_by_cost(
+        map(len, blocks), min(BATCHES_IN_A_TASK * at_once, max(blocks[-1].stop / 4, at_once))
+    )
+    for part, (pairs, gappy) in zip(parts, workers.map_here(run, parts), strict=True):
+        together, with_gaps = together + pairs, with_gaps + gappy
+        status(f"Summing allele frequencies: {part.stop / len(blocks):.0%} done")
+    num_snps = round(plain.weight.sum())
+    for sums, regression in ((plain, weighting.plain), (weighted, weighting.weighted)) if with_gaps else ():
+        sums.second[:] = regression.unshrunk(sums.second, plain.weight, together / num_snps)
+    return Reduced(plain, weighted, together, num_snps, with_gaps)
+
+
+def _add(sums: Sums, block: int, snps: Frequencies, weight: Floats, regression: Regression) -> Floats:
+    """Return the frequencies with their gaps filled."""
+    filled, second = regression.moments(snps.frequency, snps.called, weight)
+    variance = snps.frequency * (1 - snps.frequency) / np.maximum(snps.copies - 1, 1)
+    sums.second[block] += second
+    sums.weight[block] += weight.sum()
+    for row, values in enumerate((snps.copies > 1, 2 * variance * snps.copies, variance, snps.copies == 1)):
+        sums.by_population[block, row] += np.dot(weight, values)
+    return filled

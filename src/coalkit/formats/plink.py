@@ -1,0 +1,147 @@
+"""PLINK 1 (.bed, .bim, .fam) and PLINK 2 (.pgen, .pvar, .psam) file sets, through pgenlib."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from coalkit.errors import InputError
+from coalkit.formats.calls import NO_POSITION, Calls, Tally, diploid_calls, rows_at_once
+from coalkit.formats.file_sets import SnpTable, find_members
+from coalkit.formats.table import read_rows
+from coalkit.formats.text import FilePath
+
+SUFFIXES = ((".bed", ".bim", ".fam"), (".pgen", ".pvar", ".psam"), (".pgen", ".pvar.zst", ".psam"))
+MAGIC = b"\x6c\x1b"
+MOST_FAMILIES = 200
+"""More family IDs than this are families, not populations."""
+
+_POPULATION_TITLES = ("population", "pop", "cluster", "group", "species")
+
+
+class PlinkSample(NamedTuple):
+    line: int
+    name: str
+    family: str
+    label: str
+    """From a column of populations, or a phenotype that is text; empty without either."""
+
+
+def read_plink_samples(path: FilePath) -> list[PlinkSample]:
+    """Of a .fam or .psam file. A sample is named by its IID, or as FID_IID if IIDs recur."""
+    rows = list(read_rows(path, header_comment=True))
+    titles = ["fid", "iid", "pat", "mat", "sex", "phenotype"]
+    if rows and rows[0].fields[0].startswith("#"):
+        header = [field.lstrip("#").casefold() for field in rows.pop(0).fields]
+        titles = header if header[0] in ("fid", "iid") else titles
+    if short := next((row for row in rows if len(row.fields) <= titles.index("iid")), None if rows else ()):
+        raise InputError("a row needs a family ID and a sample ID", path, short.line)
+    if not rows:
+        raise InputError("the file lists no samples", path)
+    table = [dict(zip(titles, row.fields, strict=False)) for row in rows]
+    recur = len({each["iid"] for each in table}) < len(table)
+    names = [f"{each.get('fid', '0')}_{each['iid']}" if recur else each["iid"] for each in table]
+    if (commonest := Counter(names).most_common(1)[0])[1] > 1:
+        raise InputError(f"sample {commonest[0]!r} is listed twice; give each its own ID", path)
+    titled = next((title for title in _POPULATION_TITLES if title in titles), None)
+    if titled is None and not any(_is_phenotype(each.get("phenotype", "0")) for each in table):
+        titled = "phenotype"
+    return [
+        PlinkSample(row.line, name, each.get("fid", "0"), each.get(titled or "", ""))
+        for row, name, each in zip(rows, names, table, strict=True)
+    ]
+
+
+def _is_phenotype(text: str) -> bool:
+    return text.lstrip("-").replace(".", "", 1).isdigit() or text.casefold() in ("case", "control")
+
+
+def plink_populations(samples: list[PlinkSample]) -> dict[str, str] | None:
+    """A column of populations if there is one, or else the family IDs if they group the samples."""
+    if all(sample.label for sample in samples):
+        return {sample.name: sample.label for sample in samples}
+    families = {sample.family for sample in samples}
+    if 1 < len(families) <= min(MOST_FAMILIES, len(samples) - 1):
+        return {sample.name: sample.family for sample in samples}
+    return None
+
+
+class PlinkFiles:
+    def __init__(self, path: FilePath) -> None:
+        self._calls, variants, samples = find_members(path, SUFFIXES, "PLINK")
+        listed = read_plink_samples(samples)
+        self.samples, self.populations = [each.name for each in listed], plink_populations(listed)
+        with _pgenlib(variants) as pgenlib, pgenlib.PvarReader(os.fsencode(variants)) as table:
+            rows = range(table.get_variant_ct())
+            self._offsets = table.get_allele_idx_offsets() if table.get_max_allele_ct() > 2 else None
+            self._table = SnpTable(
+                (table.get_variant_chrom(row).decode() for row in rows),
+                np.fromiter(map(table.get_variant_pos, rows), np.int64, len(rows)).clip(0) + NO_POSITION,
+                np.fromiter(
+                    (len(table.get_allele_code(row, 0) + table.get_allele_code(row, 1)) == 2 for row in rows),
+                    bool,
+                ),
+            )
+        self.contigs = self._table.contigs
+        if self._calls.suffix.lower() == ".bed":
+            self._check_bed(len(rows))
+        with self._reader(None):
+            pass
+
+    def _check_bed(self, num_variants: int) -> None:
+        with self._calls.open("rb") as file:
+            start = file.read(3)
+        if start != MAGIC + b"\x01":
+            raise InputError(
+                "this is not a SNP-major PLINK file; write it again with plink --make-bed", self._calls
+            )
+        if self._calls.stat().st_size != 3 + num_variants * -(-len(self.samples) // 4):
+            raise InputError(
+                f"its size does not fit {len(self.samples):,} samples and {num_variants:,} variants; it may "
+                f"be cut off, or the .fam or .bim may have gained or lost rows",
+                self._calls,
+            )
+
+    @contextmanager
+    def _reader(self, columns: Any) -> Iterator[Any]:
+        with _pgenlib(self._calls) as pgenlib:
+            sizes = {"raw_sample_ct": len(self.samples), "variant_ct": len(self._table)}
+            subset = {"sample_subset": columns, "allele_idx_offsets": self._offsets}
+            with pgenlib.PgenReader(os.fsencode(self._calls), **sizes, **subset) as reader:
+                yield reader
+
+    def parts(self) -> list[range]:
+        return self._table.parts(len(self.samples))
+
+    def read(self, part: range, samples: Sequence[str], tally: Tally) -> Iterator[Calls]:
+        column = {name: number for number, name in enumerate(self.samples)}
+        columns, order = np.unique([column[name] for name in samples], return_inverse=True)
+        with self._reader(columns.astype(np.uint32)) as reader:
+            for start in part[:: rows_at_once(len(samples))]:
+                stop = min(start + rows_at_once(len(samples)), part.stop)
+                alt = np.empty((stop - start, len(samples)), dtype=np.int8)
+                reader.read_range(start, stop, alt)
+                calls = diploid_calls(*self._table.places(start, stop), alt.view(np.uint8)).of_samples(order)
+                alleles = 2 if self._offsets is None else np.diff(self._offsets[start : stop + 1])
+                yield self._table.snps_of(calls, start, tally, is_multiallelic=np.greater(alleles, 2))
+
+
+@contextmanager
+def _pgenlib(path: Path) -> Iterator[Any]:
+    try:
+        import pgenlib
+    except ImportError:
+        raise InputError(
+            "reading PLINK files needs pgenlib, which has no Windows build; use WSL", path
+        ) from None
+    try:
+        yield pgenlib
+    except (RuntimeError, UnicodeDecodeError) as error:
+        cause = " ".join(str(error).removeprefix("b'").removesuffix("\\n'").split())
+        raise InputError(
+            f"PLINK's reader refuses this file ({cause}); check that the set is whole", path
+        ) from None
