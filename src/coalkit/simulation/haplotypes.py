@@ -46,7 +46,7 @@ def simulate_haplotypes(
     random = np.random.default_rng(seed)
     loci = []
     for number, genealogy in enumerate(model.genealogies(num_loci, random), start=1):
-        places, alleles = _mutate(genealogy, theta, random)
+        places, alleles = mutate(genealogy, theta, random)
         name, known = f"locus{number}", np.full(len(places), polarised)
         if locus_length is None:
             loci.append(Locus(name, population, names, alleles, known))
@@ -56,7 +56,7 @@ def simulate_haplotypes(
     return loci
 
 
-def _mutate(
+def mutate(
     genealogy: "tskit.TreeSequence", theta: float, random: np.random.Generator
 ) -> tuple[Floats, Alleles]:
     """Each mutation's place in [0, 1), in order, and its carriers.
