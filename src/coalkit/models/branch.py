@@ -23,3 +23,23 @@ class Branch:
 def format_support(support: float) -> str:
     """Two decimals, but never rounded up to certainty."""
     return "1" if support == 1 else f"{min(support, 0.99):.2f}"
+
+
+@dataclass(frozen=True)
+class Admixture:
+    """An admixed node of a graph, with names and with its uncertainty."""
+
+    populations: tuple[str, ...]
+    """Those below the admixed node."""
+    major_source: tuple[str, ...]
+    """The populations below the larger parent's other child."""
+    minor_source: tuple[str, ...]
+    proportion: float
+    """The minor parent's share."""
+    interval: tuple[float | None, float | None] = (None, None)
+    """A 95% interval of the proportion."""
+    support: float | None = None
+    """That these populations are admixed, whatever their sources; None without resampling."""
+    direction_support: float | None = None
+    """That they are admixed from these two sources."""
+    note: str | None = None
