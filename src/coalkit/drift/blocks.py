@@ -10,12 +10,14 @@ import numpy as np
 
 from coalkit.arrays import Floats, Integers
 from coalkit.drift.likelihood import NONE, Graph, Moments, Workspace, fit_graph, new_workspace
-from coalkit.models.population_tree import PopulationTree
+from coalkit.models.population_graph import PopulationGraph, build_graph
+from coalkit.models.population_tree import FIRST_LENGTH, PopulationTree
 
 TOLERANCE = 1e-4
 LEAST_NOISE = 1e-6
 """As a share of the mean variance. It keeps V positive where two populations have one copy each, and the
 same."""
+FIRST_PROPORTION = 0.3
 FEWEST_MERGED_BLOCKS = 16
 TOLERATED_CORRELATION = 0.05
 
@@ -24,6 +26,22 @@ def as_graph(tree: PopulationTree) -> Graph:
     return Graph(
         tree.parent.astype(np.int64), np.full(len(tree.parent), NONE), np.append(tree.length[:-1], 0.0)
     )
+
+
+def as_drift(graph: PopulationGraph) -> Graph:
+    """Drift on the way into an admixed node is moved below it, where it has the same effect."""
+    share = np.nan_to_num(graph.proportion, nan=FIRST_PROPORTION)
+    value = np.append(np.nan_to_num(graph.length[:-1], nan=FIRST_LENGTH), 0.0)
+    for node in reversed(graph.admixed):
+        drift = (1 - share[node]) ** 2 * value[node] + share[node] ** 2 * np.nan_to_num(graph.second_length[node])
+        value[(graph.parent == node) & (graph.second == NONE)] += drift
+        value[node] = share[node]
+    return Graph(graph.parent.astype(np.int64), graph.second.astype(np.int64), value)
+
+
+def with_drift(graph: Graph) -> PopulationGraph:
+    length = np.where(graph.second == NONE, graph.value, 0.0)
+    return build_graph(graph.parent, graph.second, length, np.zeros(len(length)), graph.value)[0]
 
 
 def centre(matrices: Floats) -> Floats:
@@ -75,7 +93,7 @@ class BlockMoments:
         used = np.flatnonzero(graph.parent != NONE)
         scores = self._scores(work)[:, used]
         influence = np.zeros((len(scores), len(graph.parent)))
-        influence[:, used] = scores @ _pseudoinverse(work.information[np.ix_(used, used)])
+        influence[:, used] = scores @ pseudoinverse(work.information[np.ix_(used, used)])
         return influence * self.unbias
 
     @property
@@ -107,7 +125,7 @@ class BlockMoments:
         products, degrees = deviations @ deviations.T, (size - 2) * (size - 3) // 2
         if degrees:
             scores = result._scores(work)[:, :-1]
-            products -= scores @ _pseudoinverse(work.information[:-1, :-2]) @ scores.T
+            products -= scores @ pseudoinverse(work.information[:-1, :-2]) @ scores.T
         starts = np.arange(len(share))
         while may_merge and len(starts) >= 2 * FEWEST_MERGED_BLOCKS:
             chance = 2 / math.sqrt(len(starts) * max(degrees, 1))
@@ -129,7 +147,7 @@ class BlockMoments:
         )
 
 
-def _pseudoinverse(information: Floats) -> Floats:
+def pseudoinverse(information: Floats) -> Floats:
     scale = np.sqrt(information.diagonal()) + 1e-150
     scales = np.outer(scale, scale)
     return np.linalg.pinv(information / scales, rcond=1e-9, hermitian=True) / scales

@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from coalkit.evidence.comparison import Alternative
-from coalkit.evidence.interface import Evidence
-from coalkit.inference.assessment.candidates import compare_candidates, rank_trees
+from coalkit.evidence.interface import Evidence, Unknown
+from coalkit.inference.assessment.candidates import compare_scored, rank_trees, score_candidate
 from coalkit.inference.assessment.misfit import CHECKED_POPULATIONS, measure_misfit
-from coalkit.inference.assessment.resampling import intervals, support
+from coalkit.inference.assessment.resampling import length_intervals, support
 from coalkit.inference.estimate import Estimate
 from coalkit.inference.result import RootBasis
 from coalkit.inference.rooting import Root, find_root, refitted, root_clade, rooted
@@ -19,7 +19,6 @@ from coalkit.inference.search.phases import SearchResult, fit_given
 from coalkit.inference.search.resuming import search_from_starts
 from coalkit.inference.search.thresholds import TIE
 from coalkit.inference.user_trees import read_topologies
-from coalkit.models.constraints import LONGEST
 from coalkit.models.rearrange import splits
 
 
@@ -59,9 +58,8 @@ def estimate_by_likelihood(evidence: Evidence, locus_names: Sequence[str], run: 
     found["log_likelihood"] = found["best_trees"][0].log_likelihood
     found["standard_error"] = math.sqrt(variance.sum())
     if len(given) > 1:
-        found["candidates"] = compare_candidates(
-            evidence, candidates, populations, locus_names, settings.bootstrap, workers
-        )
+        scored = [score_candidate(evidence, fit, populations, workers) for fit in candidates]
+        found["candidates"] = compare_scored(scored, locus_names, settings.bootstrap, evidence.seed)
     if settings.checks_fit and len(populations) in CHECKED_POPULATIONS:
         found["misfit"] = measure_misfit(evidence.pair_excess(best), best.model, populations)
     return estimate
@@ -96,15 +94,15 @@ def _lengths_and_support(evidence: Evidence, result: SearchResult, root: Root | 
     if is_fixed:
         basis = "outgroup" if outgroup else "given"
     estimate = Estimate(tree.with_lengths(lengths.length), basis, identifiable, lengths.uncorrected)
+    if root is not None and not identifiable and not is_fixed and tree.num_populations > 2:
+        at_root = dict.fromkeys((int(tree.left[-1]), int(tree.right[-1])), Unknown.ONLY_THE_SUM)
+        lengths = replace(lengths, unknown=at_root | lengths.unknown)
     estimate.unknown, estimate.findings["lengths_are_relative"] = lengths.unknown, lengths.are_relative
     if settings.bootstrap:
         estimate.support = support(result, identifiable and root is None, settings.bootstrap, evidence.seed)
         if root is not None and identifiable and not outgroup:
             estimate.support *= root.chance_outside(tree)
     if settings.bootstrap and not lengths.are_relative:
-        ends = intervals(lengths.length[:-1], lengths.standard_error[:-1], evidence.num_blocks)
-        ends = np.clip(ends, settings.min_length, evidence.constraints.longest)
-        ends[list(lengths.unknown)] = ends[ends == LONGEST] = np.nan
-        ends[list(lengths.floors), 0] = list(lengths.floors.values())
-        estimate.intervals = ends
+        bounds = settings.min_length, evidence.constraints.longest
+        estimate.intervals = length_intervals(lengths, evidence.num_blocks, *bounds)
     return estimate

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from coalkit.arrays import Floats
 from coalkit.formats.newick import format_newick
-from coalkit.models.branch import Branch
+from coalkit.models.branch import Admixture, Branch
+from coalkit.models.population_graph import PopulationGraph
 from coalkit.models.tree import Tree
 
 if TYPE_CHECKING:
@@ -68,12 +69,67 @@ class Misfit:
     """The populations in those pairs, the worst explained first."""
 
 
+@dataclass(frozen=True)
+class HeldOut:
+    """What one more admixture edge gained on blocks that its search had not seen."""
+
+    edges: int
+    gain: float
+    standard_error: float
+    is_supported: bool
+
+
+@dataclass(frozen=True)
+class RankedGraph:
+    graph: str
+    log_likelihood: float
+    difference: float
+    """Its log-likelihood less the likeliest graph's."""
+    weight: float
+    """Its share of the belief, among the graphs that were found."""
+
+
+@dataclass(frozen=True)
+class Residual:
+    populations: tuple[str, ...]
+    z: float
+    """The observed f4(A,B;C,D) less the fitted one, in standard errors. The order makes it positive."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class GeneFlow:
+    """How the search for admixture edges went, and how well its graph fits."""
+
+    held_out: tuple[HeldOut, ...] = ()
+    """Empty if the number of edges was given, or if no edge came near to being supported."""
+    is_at_limit: bool = False
+    """Whether the search stopped at the default's limit on edges, so that there may be more."""
+    searches: int = 0
+    searches_at_best: int = 0
+    resamples: int = 0
+    num_close_graphs: int = 0
+    close_graphs: tuple[RankedGraph, ...] = ()
+    """The reported graph, then those that the blocks cannot separate from the likeliest."""
+    residuals: tuple[Residual, ...] = ()
+    """The worst first."""
+    residual_threshold: float | None = None
+    """If the graph is right, there is under a 5% chance that any residual passes this."""
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Inference:
     """A population tree, how sure it is, and what it was made from. In a notebook it draws itself."""
 
     tree: Tree
-    """Rooted, with lengths in coalescent units (NaN where unknown) and support as inner labels."""
+    """Rooted, with lengths in coalescent units (NaN where unknown) and support as inner labels. With
+    admixture it is the major tree, which keeps the larger parent of each admixed node."""
+    graph: str | None = None
+    """In extended Newick; None if there is no admixture."""
+    admixture: tuple[Admixture, ...] = ()
+    gene_flow: GeneFlow | None = None
+    """None if gene flow was not looked for."""
+    population_graph: PopulationGraph | None = field(default=None, repr=False)
+    """`graph` as arrays, with the tips in the order of `populations`."""
     evidence: EvidenceKind
     method: Literal["ml", "pairwise"]
     log_likelihood: float | None = None
@@ -122,7 +178,9 @@ class Inference:
 
     def to_dict(self) -> dict[str, Any]:
         """The fields of `--json`, with the tree as Newick."""
-        return {**vars(self), "tree": self.newick}
+        fields = {**vars(self), "tree": self.newick}
+        del fields["population_graph"]
+        return fields
 
     def figure(self) -> "Figure":
         """The tree to scale, with support and intervals, as a Matplotlib figure."""

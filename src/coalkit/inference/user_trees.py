@@ -16,17 +16,20 @@ from coalkit.models.tree import Tree
 TreeSource = FilePath | Tree | Sequence[Tree]
 
 
-def find_outgroup(names: Sequence[str] | str | None, populations: Sequence[str]) -> int:
+def find_populations(names: Sequence[str] | str | None, populations: Sequence[str], what: str) -> int:
     """As bits; 0 for none."""
     wanted = [names] if isinstance(names, str) else list(names or [])
     matched = match_names(wanted, populations)
     if unknown := [name for name in wanted if name not in matched]:
-        raise InputError(
-            f"the outgroup is not among the populations: {with_near_matches(unknown, populations)}"
-        )
-    if len(set(matched.values())) == len(populations):
-        raise InputError("the outgroup holds every population; leave at least one out of it")
+        raise InputError(f"{what} is not among the populations: {with_near_matches(unknown, populations)}")
     return sum(1 << populations.index(name) for name in set(matched.values()))
+
+
+def find_outgroup(names: Sequence[str] | str | None, populations: Sequence[str]) -> int:
+    outgroup = find_populations(names, populations, "the outgroup")
+    if outgroup.bit_count() == len(populations):
+        raise InputError("the outgroup holds every population; leave at least one out of it")
+    return outgroup
 
 
 def read_topologies(

@@ -15,7 +15,9 @@ from coalkit.errors import InputError, some_of
 from coalkit.evidence.comparison import Interchange
 from coalkit.evidence.frequencies.clock import root_chances
 from coalkit.evidence.frequencies.moments import Frequencies, Weighting, reduce_snps
-from coalkit.evidence.frequencies.units import coalescent_lengths
+from coalkit.evidence.frequencies.units import Calibration
+from coalkit.evidence.frequencies.graphs import FrequencyGraphs
+from coalkit.models.population_graph import PopulationGraph
 from coalkit.evidence.interface import (
     Evidence,
     Fit,
@@ -33,8 +35,11 @@ from coalkit.runtime.parallel import Workers
 from coalkit.runtime.storage import digest
 
 
-def choose_power(drift: float, num_snps: float, is_ascertained: bool) -> float:
-    return 1.0 if is_ascertained else 2.0
+MODEL_ERROR = {False: 1e-4, True: 4e-4}
+"""The discrepancy that a false edge may explain however many SNPs there are, by whether they were chosen."""
+SURE_NOISE = 0.3
+"""SNPs that were found in some of the samples make those vary more. Only this share of the estimated sampling
+variance is then taken as sure, and the tips' branches absorb the rest."""
 
 
 class FrequencyEvidence(Evidence):
@@ -52,13 +57,7 @@ class FrequencyEvidence(Evidence):
             raise InputError("no SNP is called in two populations, so the data say nothing about their tree")
         self.ascertainment: Ascertainment | None = find_ascertainment(data.pilot[0], counts)
         weighting = Weighting(pilot)
-        weighting.use_power(
-            choose_power(
-                weighting.drift,
-                len(data.genotypes.store) * np.mean(1 / pilot.repeats),
-                self.ascertainment is not None,
-            )
-        )
+        weighting.choose_power(len(data.genotypes.store), self.ascertainment)
         reduced = reduce_snps(data, weighting, workers)
         if absent := [
             name
@@ -68,7 +67,6 @@ class FrequencyEvidence(Evidence):
             raise InputError(
                 f"no SNP has calls for {some_of(absent)}; choose the other populations with --only"
             )
-        self.drift = weighting.drift
         heterozygosity = reduced.plain.heterozygosity()
         plain = BlockMoments.of(reduced.plain.second, reduced.plain.noise())
         weighted = BlockMoments.of(reduced.weighted.second, reduced.weighted.noise())
@@ -86,9 +84,14 @@ class FrequencyEvidence(Evidence):
             raise InputError("the populations have the same allele frequencies at every SNP; check the panel")
         plain, weighted = _rescaled(plain, unit), _rescaled(weighted, unit * weighted_drift / drift)
         self._start = join_with_outgroup(_distances(_drift(weighted)), self.constraints.outgroup)
-        self.blocks, starts = weighted.calibrated(self._start)
+        slack = SURE_NOISE if self.ascertainment is Ascertainment.ONE_SIDED else 1.0
+        self.blocks, starts = replace(weighted, noise=slack * weighted.noise).calibrated(self._start)
         self.plain = plain.merged(starts).calibrated(self._start, may_merge=False)[0]
         self._heterozygosity = np.add.reduceat(heterozygosity, starts) / unit
+        is_chosen = self.ascertainment is not None
+        whole_noise = replace(self.blocks, noise=weighted.noise)
+        self._units = Calibration(whole_noise, self.plain, self._heterozygosity, is_chosen, not is_chosen)
+        self.graphs = FrequencyGraphs(self.blocks, self._units, MODEL_ERROR[is_chosen] * self.blocks.scale)
         self._total, self.num_blocks = self.blocks.total(), len(starts)
         ends = [*starts[1:].tolist(), len(data.blocks.rows)]
         self.block_names = [
@@ -150,9 +153,7 @@ class FrequencyEvidence(Evidence):
         )
 
     def estimate_lengths(self, fit: Fit, workers: Workers) -> Lengths:
-        has_clock = self.ascertainment is None
-        lengths = coalescent_lengths(fit.model, self.blocks, self.plain, self._heterozygosity, has_clock)
-        return replace(lengths, are_relative=not (has_clock and self._heterozygosity.any()))
+        return self._units.coalescent_lengths(PopulationGraph.of_tree(fit.model))[1]
 
     def by_locus(self, fit: Fit) -> LocusTerms:
         return LocusTerms(fit.by_block, np.zeros(self.num_blocks))

@@ -14,11 +14,17 @@ import numpy as np
 from coalkit.arrays import Booleans, Floats
 from coalkit.data.genotypes.counting import AlleleCounts
 from coalkit.data.genotypes.snp_data import SnpData
+from coalkit.data.genotypes.spectrum import Ascertainment
 from coalkit.evidence.frequencies.gaps import Regression
 from coalkit.formats.calls import rows_at_once
 from coalkit.runtime.parallel import Workers, split_by_cost, stop_if_cancelled
 from coalkit.runtime.progress import status
 
+STEEPEST = 2.0
+BIAS_AT_STEEPEST = 1.5e-5
+HALF_BIAS_DRIFT = 0.7
+"""The drift, over the sampling variance, at which the bias is half of what it comes to."""
+TOLERATED_BIAS = 0.5
 BATCHES_AT_ONCE = 4
 BATCHES_IN_A_TASK = 32
 
@@ -85,6 +91,27 @@ class Weighting:
             np.mean((filled - ancestral[:, None]) ** 2) / max(np.mean(ancestral * (1 - ancestral)), 1e-12)
         )
         self.power, self.weighted = 0.0, self.plain
+
+    def choose_power(self, num_snps: int, ascertainment: Ascertainment | None) -> None:
+        """As steep as can be while the weights' bias stays below the noise.
+
+        In simulated trees, the squared bias of a null f4 over its variance grew with the independent SNPs,
+        with the copies sampled once drift outweighed sampling, and with the fourth power of the power.
+        """
+        frequency, copies, called, repeats = self._pilot
+        mean = (frequency * called).sum(axis=1, keepdims=True) / called.sum(axis=1, keepdims=True)
+        spread = ((frequency - mean) ** 2 * called).sum() * frequency.shape[1] / (frequency.shape[1] - 1)
+        noise = (frequency * (1 - frequency) / np.maximum(copies - 1, 1)).sum()
+        drift = max(spread / max(noise, 1e-9 * spread + 1e-100) - 1, 0)
+        bias = BIAS_AT_STEEPEST * num_snps * np.mean(1 / repeats) * copies[called].mean()
+        bias *= drift**3 / (HALF_BIAS_DRIFT**3 + drift**3)
+        if ascertainment is None:
+            self.use_power(STEEPEST * (TOLERATED_BIAS / max(bias, TOLERATED_BIAS)) ** 0.25)
+        elif ascertainment is Ascertainment.ONE_SIDED:
+            self.use_power(0.0)
+        else:
+            # Without rare alleles the weights gain less, and their bias comes sooner.
+            self.use_power((TOLERATED_BIAS / max(bias, TOLERATED_BIAS)) ** 0.5)
 
     def use_power(self, power: float) -> None:
         pilot, self.power = self._pilot, power

@@ -5,15 +5,17 @@ precise, but in no natural unit. So each is scaled by its ratio to the plain one
 common ratio as far as it is noisy.
 """
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from coalkit.arrays import Floats
-from coalkit.drift.blocks import BlockMoments, as_graph
+from coalkit.drift.blocks import BlockMoments, as_drift
 from coalkit.evidence.interface import Lengths, Unknown
 from coalkit.evidence.pooling import pooled_excess
-from coalkit.models.population_tree import PopulationTree
+from coalkit.models.graph_rooting import major_clades
+from coalkit.models.population_graph import PopulationGraph
 
 RELATIVE_ERROR = 0.15
 """The share of a branch's length, in coalescent units, by which its heterozygosity may miss that of its
@@ -21,72 +23,91 @@ tips."""
 
 
 class Fitted(NamedTuple):
-    """By branch, with the whole of the root's edge on its first branch."""
+    """By node, with the whole of the root's edge on its first branch."""
 
     length: Floats
     influence: Floats
 
 
-def _fit(blocks: BlockMoments, tree: PopulationTree) -> Fitted:
-    graph = as_graph(tree)
-    influence = blocks.influence(graph, blocks.fit(graph, blocks.total())[1])
-    for values in (graph.value, influence.T):
-        values[tree.left[-1]] += values[tree.right[-1]]
-        values[tree.right[-1]] = 0
-    return Fitted(graph.value, influence)
+def _fit(blocks: BlockMoments, graph: PopulationGraph, at_root: list[int]) -> Fitted:
+    drift = as_drift(graph)
+    influence = blocks.influence(drift, blocks.fit(drift, blocks.total())[1])
+    for values in (drift.value, influence.T):
+        values[graph.admixed] = 0
+        for other in at_root[1:]:
+            values[at_root[0]] += values[other]
+            values[other] = 0
+    return Fitted(drift.value, influence)
 
 
-def heterozygosity_by_node(tree: PopulationTree, at_tips: Floats) -> Floats:
+def heterozygosity_by_node(graph: PopulationGraph, at_tips: Floats) -> Floats:
     """Weights on the tips. An inner node has its children's mean, and a tip without one its parent's."""
-    weights = np.eye(len(tree.parent), tree.num_populations) * (at_tips > 0)
-    for node, children in tree.children().items():
-        both = weights[list(children)].sum(axis=0)
-        weights[node] = both / max(both.sum(), 1)
-    for node in reversed(range(tree.root)):
+    weights = np.eye(len(graph.parent), graph.num_populations) * (at_tips > 0)
+    for node, children in enumerate(graph.children()):
+        if children:
+            both = weights[children].sum(axis=0)
+            weights[node] = both / max(both.sum(), 1)
+    for node in reversed(range(graph.root)):
         if not weights[node].any():
-            weights[node] = weights[tree.parent[node]]
+            weights[node] = weights[graph.parent[node]]
     return weights
 
 
-def coalescent_lengths(
-    tree: PopulationTree, weighted: BlockMoments, plain: BlockMoments, heterozygosity: Floats, has_clock: bool
-) -> Lengths:
-    """`heterozygosity` is by block and population, on the scale of `plain`, and 0 where it is unknown."""
-    at_tips, first, second = heterozygosity.sum(axis=0), int(tree.left[-1]), int(tree.right[-1])
-    unknown = dict.fromkeys(np.flatnonzero(at_tips <= 0).tolist(), Unknown.ONE_COPY)
-    precise, rough = _fit(weighted, tree), _fit(plain, tree)
-    known = np.setdiff1d(np.arange(tree.root), [second, *unknown, *[first] * (second in unknown)])
-    factor, variance = np.ones(len(tree.parent)), np.zeros(len(tree.parent))
-    if len(known):
-        shift = (rough.influence - precise.influence)[:, known]
-        covariance = _steadied(shift.T @ shift, len(shift))
-        excess, variance[known] = pooled_excess(precise.length[known], rough.length[known], covariance)
-        factor[known] += excess
-    drift, influence = precise.length * factor, precise.influence * factor
-    own = (heterozygosity - np.outer(plain.share, at_tips)) * plain.unbias
-    if has_clock and not unknown.keys() & {first, second} and at_tips.any():
-        _share_root(tree, drift, influence, variance, rough, at_tips, own)
-    else:
-        unknown = dict.fromkeys((first, second), Unknown.ONLY_THE_SUM) | unknown
-        for values in (drift, influence.T):
-            values[[first, second]] = values[first] / 2
-    nodes = heterozygosity_by_node(tree, at_tips)
-    ends = np.stack((nodes, nodes[np.append(tree.parent[:-1], tree.root)]))
-    mean = (
-        ends.mean(axis=0) @ at_tips
-        if at_tips.any()
-        else np.full(len(drift), 2 * drift[: tree.num_populations].min() + 1e-12)
-    )
-    length = 2 * drift / mean
-    influence = (2 * influence - length * (own @ ends.mean(axis=0).T)) / mean
-    # Only the tips' heterozygosities are seen, so that of a branch is uncertain by their spread.
-    spread = np.sqrt(ends.mean(axis=0) @ at_tips**2 / mean**2 - at_tips.any() + 1e-12) / 2
-    error = np.sqrt(
-        (influence**2).sum(axis=0)
-        + 4 * variance / mean**2
-        + length**2 * (spread**2 + (RELATIVE_ERROR * length) ** 2)
-    )
-    return Lengths(np.append(length[:-1], np.inf), error, unknown)
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    weighted: BlockMoments
+    plain: BlockMoments
+    heterozygosity: Floats
+    """By block and population, on the scale of `plain`, and 0 where it is unknown."""
+    is_ascertained: bool
+    has_clock: bool
+    """Whether divergence can share the root's edge between its two branches."""
+
+    def coalescent_lengths(self, graph: PopulationGraph) -> tuple[PopulationGraph, Lengths]:
+        """The graph with its lengths, and those of its major tree with their errors."""
+        at_tips = self.heterozygosity.sum(axis=0)
+        at_root = [node for node in graph.children()[-1] if node not in graph.admixed]
+        unknown = dict.fromkeys(np.flatnonzero(at_tips <= 0).tolist(), Unknown.ONE_COPY)
+        precise, rough = _fit(self.weighted, graph, at_root), _fit(self.plain, graph, at_root)
+        is_told = not unknown.keys() & at_root
+        known = np.setdiff1d(np.arange(graph.root), [*at_root[is_told:], *unknown, *graph.admixed])
+        factor, variance = np.ones(len(graph.parent)), np.zeros(len(graph.parent))
+        if len(known):
+            shift = (rough.influence - precise.influence)[:, known]
+            covariance = _steadied(shift.T @ shift, len(shift))
+            excess, variance[known] = pooled_excess(precise.length[known], rough.length[known], covariance)
+            factor[known] += excess
+        drift, influence = precise.length * factor, precise.influence * factor
+        own = (self.heterozygosity - np.outer(self.plain.share, at_tips)) * self.plain.unbias
+        if self.has_clock and is_told and at_tips.any():
+            _share_root(graph, drift, influence, variance, rough, at_tips, own)
+        elif at_root:
+            unknown = dict.fromkeys(at_root, Unknown.ONLY_THE_SUM) | unknown
+            for values in (drift, influence.T):
+                values[at_root] = values[at_root[0]] / len(at_root)
+        nodes = heterozygosity_by_node(graph, at_tips)
+        ends = (nodes + nodes[np.append(graph.parent[:-1], graph.root)]) / 2
+        mean = (
+            ends @ at_tips
+            if at_tips.any()
+            else np.full(len(drift), 2 * drift[: graph.num_populations].min() + 1e-12)
+        )
+        length = 2 * drift / mean
+        influence = (2 * influence - length * (own @ ends.T)) / mean
+        # Only the tips' heterozygosities are seen, so that of a branch is uncertain by their spread.
+        spread = np.sqrt(np.maximum(ends @ at_tips**2 / mean**2 - at_tips.any(), 0)) / 2
+        variance = 4 * variance / mean**2 + length**2 * (spread**2 + (RELATIVE_ERROR * length) ** 2)
+        branch_of = {clade: branch for branch, clade in enumerate(graph.major_tree().clades()[:-1])}
+        paths, left_out = np.zeros((len(branch_of) + 1, len(length))), {}
+        for node, clade in enumerate(major_clades(graph)):
+            if clade in branch_of:
+                paths[branch_of[clade], node] = 1
+                left_out |= {branch_of[clade]: unknown[node]} if node in unknown else {}
+        error = np.sqrt(((influence @ paths.T) ** 2).sum(axis=0) + paths @ variance)
+        are_relative = self.is_ascertained or not at_tips.any()
+        major = Lengths(np.append(paths[:-1] @ length, np.inf), error, left_out, are_relative=are_relative)
+        length[np.flatnonzero(at_tips <= 0)], length[-1] = np.nan, np.inf
+        return graph._replace(length=length, second_length=np.zeros(len(length))), major
 
 
 def _steadied(covariance: Floats, blocks: int) -> Floats:
@@ -97,7 +118,7 @@ def _steadied(covariance: Floats, blocks: int) -> Floats:
 
 
 def _share_root(
-    tree: PopulationTree,
+    graph: PopulationGraph,
     drift: Floats,
     influence: Floats,
     variance: Floats,
@@ -106,8 +127,8 @@ def _share_root(
     own: Floats,
 ) -> None:
     """Under a clock, each tip's drift from the root and half its heterozygosity have the same sum."""
-    first, second = int(tree.left[-1]), int(tree.right[-1])
-    below = tree.sum_below(np.eye(tree.num_populations, dtype=int)).astype(float)
+    first, second = graph.children()[-1]
+    below = np.array([[clade >> tip & 1 for tip in range(len(at_tips))] for clade in graph.descendants()]).T
     left, right = (below[:, side] * (at_tips > 0) for side in (first, second))
     if not left.any() or not right.any():
         left, right = np.zeros((2, len(left)))

@@ -5,9 +5,11 @@ Each value is that tree's own, over all loci. Outliers count in it, but not in r
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from coalkit.arrays import Floats
 from coalkit.evidence.comparison import Alternative
 from coalkit.evidence.interface import Evidence, Fit
 from coalkit.formats.newick import format_newick
@@ -39,24 +41,34 @@ def rank_trees(
     return tuple(ranked)
 
 
-def compare_candidates(
-    evidence: Evidence,
-    fits: Sequence[Fit],
-    populations: Sequence[str],
-    locus_names: Sequence[str],
-    replicates: int,
-    workers: Workers,
+class Scored(NamedTuple):
+    """A tree or graph that the user gave, with its fit."""
+
+    newick: str
+    fitted: float
+    """The log-likelihood without the outliers."""
+    by_block: Floats
+    by_locus: Floats
+    variance: Floats
+
+    @classmethod
+    def exactly(cls, newick: str, by_block: Floats) -> "Scored":
+        return cls(newick, float(by_block.sum()), by_block, by_block, np.zeros(len(by_block)))
+
+
+def score_candidate(evidence: Evidence, fit: Fit, populations: Sequence[str], workers: Workers) -> Scored:
+    terms = np.add(evidence.by_locus(fit), evidence.score_outliers(fit.model, workers))
+    return Scored(_newick(evidence, fit.model, populations), fit.log_likelihood, fit.by_block, *terms)
+
+
+def compare_scored(
+    scored: Sequence[Scored], locus_names: Sequence[str], replicates: int, seed: int
 ) -> tuple[Candidate, ...]:
     """The test is Shimodaira and Hasegawa's (1999), which allows for the data having picked the best."""
-    fitted = np.array([fit.log_likelihood for fit in fits])
-    by_locus, variance = np.transpose(
-        [np.add(evidence.by_locus(fit), evidence.score_outliers(fit.model, workers)) for fit in fits],
-        (1, 2, 0),
-    )
-    totals, p_values = by_locus.sum(axis=0), [None] * len(fits)
+    fitted, by_block, by_locus, variance = (np.array(each).T for each in list(zip(*scored, strict=True))[1:])
+    totals, p_values = by_locus.sum(axis=0), [None] * len(scored)
     if replicates:
-        by_block = np.array([fit.by_block for fit in fits]).T
-        centred = resampled_totals(by_block, replicates, evidence.seed) - fitted
+        centred = resampled_totals(by_block, replicates, seed) - fitted
         reached = centred.max(axis=1, keepdims=True) - centred >= fitted.max() - fitted
         p_values = reached.mean(axis=0).tolist()
     ranked = np.sort(by_locus, axis=1)
@@ -65,14 +77,14 @@ def compare_candidates(
     clear = [locus for locus in np.argsort(-margin, kind="stable") if is_clear[locus]]
     return tuple(
         Candidate(
-            tree=_newick(evidence, fit.model, populations),
+            tree=each.newick,
             log_likelihood=float(totals[number]),
-            standard_error=math.sqrt(variance[:, number].sum()),
+            standard_error=math.sqrt(each.variance.sum()),
             difference=float(totals[number] - totals[fitted.argmax()]),
-            difference_without_outliers=float(fitted[number] - fitted.max()),
+            difference_without_outliers=float(each.fitted - fitted.max()),
             p_value=p_values[number],
             favoured_by=tuple(locus_names[locus] for locus in clear if winner[locus] == number),
-            locus_log_likelihoods=tuple(by_locus[:, number].tolist()),
+            locus_log_likelihoods=tuple(each.by_locus.tolist()),
         )
-        for number, fit in enumerate(fits)
+        for number, each in enumerate(scored)
     )

@@ -9,6 +9,8 @@ import math
 import numpy as np
 
 from coalkit.arrays import Floats
+from coalkit.evidence.interface import Lengths
+from coalkit.models.constraints import LONGEST
 from coalkit.inference.search.phases import SearchResult
 from coalkit.inference.search.thresholds import TIE
 
@@ -57,3 +59,13 @@ def intervals(length: Floats, error: Floats, num_blocks: int) -> Floats:
     return np.maximum(
         np.column_stack(((length + offset) / reach, (length + offset) * reach)) - offset[:, None], 0
     )
+
+
+def length_intervals(
+    lengths: Lengths, num_blocks: int, shortest: float | None = None, longest: float = LONGEST
+) -> Floats:
+    """Low and high for each branch but the root; NaN where unknown."""
+    ends = np.clip(intervals(lengths.length[:-1], lengths.standard_error[:-1], num_blocks), shortest, longest)
+    ends[list(lengths.unknown)] = ends[ends == LONGEST] = np.nan
+    ends[list(lengths.floors), 0] = list(lengths.floors.values())
+    return ends

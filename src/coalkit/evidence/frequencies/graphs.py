@@ -1,0 +1,96 @@
+"""Allele frequencies as `GraphEvidence`."""
+
+import itertools
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from coalkit.arrays import Floats, Integers
+from coalkit.drift.additions import promising_additions
+from coalkit.drift.annealing import Found, anneal
+from coalkit.drift.blocks import BlockMoments, as_drift, with_drift
+from coalkit.drift.likelihood import NONE, Moments
+from coalkit.drift.moves import Limits
+from coalkit.drift.residuals import worst_residuals
+from coalkit.evidence.frequencies.units import Calibration
+from coalkit.evidence.graphs import GraphEvidence, GraphFit, GraphRules
+from coalkit.evidence.interface import Lengths
+from coalkit.models.population_graph import PopulationGraph
+from coalkit.models.population_tree import members
+from coalkit.runtime.storage import digest
+
+FITTED_ADDITIONS = 24
+STEPS_A_NODE = 120
+MOST_WORK = 1e10
+"""Of a full search, in steps times nodes cubed, which is about what a fit costs."""
+FIRST_HEAT = 0.08
+"""As a share of the log-likelihood that the start leaves unexplained, which sets the height of the hills."""
+LAST_HEAT = 0.7
+
+
+@dataclass(eq=False)
+class FrequencyGraphs(GraphEvidence):
+    blocks: BlockMoments
+    units: Calibration
+    model_error: float
+
+    def __post_init__(self) -> None:
+        self.num_blocks = len(self.blocks.share)
+
+    def fingerprint(self) -> str:
+        return digest(self.blocks.observed, self.blocks.noise)
+
+    def fit(self, graph: PopulationGraph, weight: Floats | None = None) -> tuple[PopulationGraph, Floats]:
+        drift, moments = as_drift(graph), self.blocks.total(weight)
+        value, work = self.blocks.fit(drift, moments)
+        return with_drift(drift), self.blocks.log_likelihoods(value, work, moments)
+
+    def _limits(self, rules: GraphRules) -> Limits:
+        # The root can be moved afterwards, so one population of a larger outgroup is enough to hold it.
+        is_held = rules.outgroup.bit_count() == 1 and not rules.keeps_tree
+        unadmixed = np.isin(np.arange(len(self.blocks.noise)), members(rules.unadmixed | rules.outgroup))
+        return Limits(members(rules.outgroup)[0] if is_held else NONE, unadmixed, rules.keeps_tree)
+
+    def _as_fit(self, found: Found, moments: Moments) -> GraphFit:
+        return GraphFit(with_drift(found.graph), moments.scale * (self.blocks.offset - found.discrepancy), found.key)
+
+    def add_edge(self, graph: PopulationGraph, weight: Floats | None, rules: GraphRules) -> GraphFit | None:
+        drift, moments, limits = as_drift(graph), self.blocks.total(weight), self._limits(rules)
+        additions = promising_additions(drift, self.blocks.fit(drift, moments)[1])
+        fits = (found for each in additions for found in anneal(each, moments, limits, np.empty(0), 0, 1))
+        best = min(itertools.islice(fits, FITTED_ADDITIONS), key=lambda each: each.discrepancy, default=None)
+        return best and self._as_fit(best, moments)
+
+    def explore(
+        self,
+        graph: PopulationGraph,
+        weight: Floats | None,
+        rules: GraphRules,
+        effort: float,
+        seed: int,
+        kept: int,
+    ) -> list[GraphFit]:
+        drift, moments, nodes = as_drift(graph), self.blocks.total(weight), len(graph.parent)
+        heats = np.empty(0)
+        if steps := int(effort * min(STEPS_A_NODE * nodes, MOST_WORK / nodes**3)):
+            unexplained = moments.scale * (self.blocks.fit(drift, moments)[0] - self.blocks.offset)
+            hills = FIRST_HEAT * unexplained * min(1, (19 / nodes) ** 2)
+            heats = np.geomspace(LAST_HEAT + min(effort, 1) * max(hills, 2), LAST_HEAT, steps)
+        return [self._as_fit(each, moments) for each in anneal(drift, moments, self._limits(rules), heats, seed, kept)]
+
+    def lengths(self, graph: PopulationGraph) -> tuple[PopulationGraph, Lengths]:
+        return replace(self.units, has_clock=False).coalescent_lengths(graph)
+
+    def proportion_errors(self, graph: PopulationGraph) -> Floats:
+        drift = as_drift(graph)
+        work = self.blocks.fit(drift, self.blocks.total())[1]
+        errors = np.linalg.norm(self.blocks.influence(drift, work)[:, graph.admixed], axis=0)
+        free = np.flatnonzero((drift.value > 0) & (drift.parent != NONE) | (drift.second != NONE))
+        information = work.information[np.ix_(free, free)]
+        scale = np.sqrt(information.diagonal()) + 1e-100
+        values, vectors = np.linalg.eigh(information / np.outer(scale, scale))
+        flat = np.abs(vectors[np.searchsorted(free, graph.admixed)][:, values < 1e-9]).sum(axis=1)
+        return np.where(flat > 1e-3, np.inf, errors)
+
+    def residuals(self, graph: PopulationGraph) -> tuple[Integers, Floats]:
+        return worst_residuals(self.blocks, self.blocks.fit(as_drift(graph), self.blocks.total())[1])

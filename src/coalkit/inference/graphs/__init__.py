@@ -1,0 +1,1 @@
+"""The search for admixture graphs, and how sure its result is."""

@@ -1,0 +1,207 @@
+"""Turns the graphs that were found into one estimate, with how sure each of its parts is."""
+
+import math
+from collections.abc import Sequence
+from statistics import NormalDist
+
+import numpy as np
+
+from coalkit.evidence.graphs import GraphEvidence, GraphFit
+from coalkit.formats.graphs import format_graph
+from coalkit.formats.newick import format_newick
+from coalkit.inference.assessment.candidates import Scored, compare_scored
+from coalkit.inference.assessment.resampling import length_intervals, student_quantile
+from coalkit.inference.estimate import Estimate
+from coalkit.inference.graphs import consensus
+from coalkit.inference.graphs.finding import Graphs
+from coalkit.inference.result import GeneFlow, RankedGraph, RankedTree, Residual, RootBasis
+from coalkit.inference.run import Run
+from coalkit.models.branch import Admixture
+from coalkit.models.graph_rooting import major_clades, root_near
+from coalkit.models.population_graph import PopulationGraph, Pulse
+from coalkit.models.population_tree import members, to_named
+
+INSEPARABLE = 6.0
+"""A graph this far behind the best is about 1.7 standard deviations behind it."""
+WEIGHED = 12.0
+MOST_LISTED = 200
+MOST_RESIDUALS = 10
+SAME_FIT = 0.1
+RIVAL_WEIGHT = 0.05
+FEWEST_MATCHES = 5
+
+
+def describe_graphs(
+    evidence: GraphEvidence, graphs: Graphs, root_clade: int, block_names: Sequence[str], run: Run
+) -> Estimate:
+    """`root_clade` says where to draw the root if nothing places it."""
+    growth, names, settings = graphs.growth, run.populations, run.settings
+    keeps_root = settings.tree is not None and not run.outgroup
+
+    def rooted(graph: PopulationGraph) -> PopulationGraph:
+        return graph if keeps_root else root_near(graph, run.outgroup or root_clade)
+
+    best = growth.pool[0].log_likelihood
+    pool = [fit._replace(graph=rooted(fit.graph)) for fit in growth.pool if fit.log_likelihood > best - WEIGHED]
+    obeying = [fit for fit in pool if run.outgroup in _root_sides(fit.graph)]
+    pool, resampled = obeying or pool, list(map(rooted, growth.resampled))
+    close = [fit for fit in pool if fit.log_likelihood > pool[0].log_likelihood - INSEPARABLE]
+    weights, shapes = consensus.graph_weights(pool), [fit.graph for fit in pool]
+    place = consensus.most_central(shapes, weights, len(close))
+    graph, by_block = evidence.fit(pool[place].graph)
+    scaled, lengths = evidence.lengths(graph)
+    tree = graph.major_tree().with_lengths(lengths.length)
+    basis: RootBasis = "outgroup" if obeying else "given" if keeps_root else "unidentified"
+    estimate = Estimate(tree, basis, root_is_identifiable=False, unknown=lengths.unknown)
+    is_tested = bool(resampled)
+    if is_tested:
+        in_major_tree = consensus.Support(consensus.major_splits, shapes, weights, resampled)
+        estimate.support = None if settings.tree else np.array(list(map(in_major_tree, tree.clades())))
+    if settings.bootstrap and not lengths.are_relative:
+        estimate.intervals = length_intervals(lengths, evidence.num_blocks)
+    pulses = _Pulses(shapes, weights, resampled, names, student_quantile(0.975, evidence.num_blocks - 1))
+    errors = evidence.proportion_errors(graph) if settings.bootstrap else [math.nan] * len(graph.admixed)
+    order = [place, *(other for other in range(len(close)) if other != place)]
+    listed = [(pool[other], float(weights[other])) for other in order]
+    # Other graphs are brought near coalescent units by one factor, which costs no fit.
+    factor = np.nansum(scaled.length[:-1]) / max(graph.length[:-1][np.isfinite(scaled.length[:-1])].sum(), 1e-12)
+    listed = [(fit._replace(graph=fit.graph._replace(length=fit.graph.length * factor)), weight) for fit, weight in listed]
+    listed[0] = listed[0][0]._replace(graph=scaled, log_likelihood=float(by_block.sum())), listed[0][1]
+    estimate.findings = {
+        "graph": format_graph(scaled, names) if graph.admixed else None,
+        "population_graph": scaled if graph.admixed else None,
+        "admixture": tuple(map(pulses.describe, graph.pulses(), errors)),
+        "gene_flow": _gene_flow(evidence, graphs, graph, listed, run),
+        "lengths_are_relative": lengths.are_relative,
+        "log_likelihood": float(by_block.sum()),
+        "standard_error": 0.0,
+        "locus_log_likelihoods": tuple(by_block.tolist()),
+        "best_trees": _major_trees([fit for fit, _ in listed], names)[: settings.best_trees],
+    }
+    if len(graphs.given) > 1:
+        scored = [
+            Scored.exactly(format_graph(evidence.lengths(each)[0], names), evidence.fit(each)[1])
+            for each in graphs.given
+        ]
+        estimate.findings["candidates"] = compare_scored(scored, block_names, settings.bootstrap, run.seed)
+    return estimate
+
+
+def _root_sides(graph: PopulationGraph) -> list[int]:
+    clades = major_clades(graph)
+    return [clades[child] for child in graph.children()[-1] if clades[child]]
+
+
+def _major_trees(fits: list[GraphFit], names: Sequence[str]) -> tuple[RankedTree, ...]:
+    """Each with the log-likelihood of the first graph that has it."""
+    ranked: dict[bytes, RankedTree] = {}
+    for fit in fits:
+        tree, difference = fit.graph.major_tree(), fit.log_likelihood - fits[0].log_likelihood
+        if tree.topology not in ranked:
+            newick = format_newick(to_named(tree, names))
+            ranked[tree.topology] = RankedTree(newick, fit.log_likelihood, difference, 0.0, difference)
+    return tuple(ranked.values())
+
+
+def _gene_flow(
+    evidence: GraphEvidence, graphs: Graphs, graph: PopulationGraph, listed: list[tuple[GraphFit, float]], run: Run
+) -> GeneFlow:
+    growth, names, size = graphs.growth, run.populations, len(run.populations)
+    residuals, threshold = [], None
+    if run.settings.checks_fit and size > 3:
+        for (a, b, c, d), z in list(zip(*evidence.residuals(graph), strict=True))[:MOST_RESIDUALS]:
+            quartet = (a, b, c, d) if z > 0 else (a, b, d, c)
+            residuals.append(Residual(tuple(names[each] for each in quartet), abs(float(z))))
+        tail = 0.025 / (3 * math.comb(size, 4))
+        threshold = max(student_quantile(1 - tail, evidence.num_blocks - 1), NormalDist().inv_cdf(1 - tail))
+    best = growth.pool[0].log_likelihood
+    return GeneFlow(
+        held_out=tuple(growth.held_out),
+        is_at_limit=graphs.is_at_limit,
+        searches=len(growth.restarts),
+        searches_at_best=sum(fit.log_likelihood > best - SAME_FIT for fit in growth.restarts),
+        resamples=len(growth.resampled),
+        num_close_graphs=len(listed),
+        close_graphs=tuple(
+            RankedGraph(format_graph(fit.graph, names), fit.log_likelihood, min(fit.log_likelihood - best, 0), weight)
+            for fit, weight in listed[:MOST_LISTED]
+        ),
+        residuals=tuple(residuals),
+        residual_threshold=threshold,
+    )
+
+
+class _Pulses:
+    def __init__(
+        self,
+        graphs: list[PopulationGraph],
+        weights: np.ndarray,
+        resampled: list[PopulationGraph],
+        names: Sequence[str],
+        quantile: float,
+    ) -> None:
+        self._admixed = consensus.Support(consensus.admixed_sets, graphs, weights, resampled)
+        self._directed = consensus.Support(consensus.directed_edges, graphs, weights, resampled)
+        self._graphs, self._weights, self._names, self._quantile = graphs, weights, names, quantile
+        self._resampled = [graph.pulses() for graph in resampled]
+
+    def _named(self, populations: int) -> tuple[str, ...]:
+        return tuple(self._names[each] for each in members(populations))
+
+    def describe(self, pulse: Pulse, error: float) -> Admixture:
+        """`error` is that of the proportion in this graph alone; NaN if no interval is wanted."""
+        notes, interval = [], tuple[float | None, float | None]((None, None))
+        if math.isinf(error):
+            notes.append("the proportion cannot be identified, since branch lengths can make up for it")
+        elif not math.isnan(error):
+            reach = self._quantile * max(error, self._spread(pulse))
+            interval = max(pulse.proportion - reach, 0.0), min(pulse.proportion + reach, 1.0)
+        if rival := self._rival(pulse):
+            notes.append(
+                f"the direction cannot be identified, since graphs with {', '.join(self._named(rival))} "
+                "admixed instead fit about as well"
+            )
+        edge = pulse.populations, frozenset((pulse.major_source, pulse.minor_source))
+        return Admixture(
+            self._named(pulse.populations),
+            self._named(pulse.major_source),
+            self._named(pulse.minor_source),
+            pulse.proportion,
+            interval,
+            self._admixed(pulse.populations) if self._resampled else None,
+            self._directed(edge) if self._resampled else None,
+            "; ".join(notes) or None,
+        )
+
+    def _spread(self, pulse: Pulse) -> float:
+        """Of the proportion among the resamples that admix the same populations, whatever else they change."""
+
+        def likeness(one: int, other: int) -> float:
+            return (one & other).bit_count() / (one | other).bit_count()
+
+        misses = []
+        for pulses in self._resampled:
+            options = [
+                (likeness(minor, pulse.minor_source) + likeness(major, pulse.major_source), share)
+                for each in pulses
+                if each.populations == pulse.populations
+                for minor, major, share in (
+                    (each.minor_source, each.major_source, each.proportion),
+                    (each.major_source, each.minor_source, 1 - each.proportion),
+                )
+            ]
+            misses += [max(options)[1] - pulse.proportion] if options else []
+        return math.sqrt(np.mean(np.square(misses))) if len(misses) >= FEWEST_MATCHES else 0.0
+
+    def _rival(self, pulse: Pulse) -> int:
+        """Other populations that are admixed in the graphs in which these are not; 0 if those count for little."""
+
+        def instead(graph: PopulationGraph) -> list[int]:
+            admixed = consensus.admixed_sets(graph)
+            if any(each & pulse.populations for each in admixed):
+                return []
+            return [each for each in admixed if self._admixed.by_weight[each] < 1 - RIVAL_WEIGHT]
+
+        rivals = consensus.shares(instead, self._graphs, self._weights)
+        rival = max(rivals, key=rivals.__getitem__, default=0)
+        return rival if isinstance(rival, int) and rivals[rival] > RIVAL_WEIGHT else 0

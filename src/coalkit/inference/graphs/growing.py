@@ -1,0 +1,219 @@
+"""Adds admixture edges one at a time, for as long as held-out blocks clearly support them.
+
+Several searches run apart from start to end. Some see all the blocks, and find the graphs. Each of the others
+is denied one share of the blocks, on which its graph is then scored.
+"""
+
+import logging
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from coalkit.arrays import Floats
+from coalkit.evidence.graphs import GraphEvidence, GraphFit, GraphRules
+from coalkit.inference.assessment.resampling import student_quantile
+from coalkit.inference.result import HeldOut
+from coalkit.models.population_graph import PopulationGraph
+from coalkit.runtime.parallel import Workers
+from coalkit.runtime.progress import status
+from coalkit.runtime.random_numbers import derive_seed
+from coalkit.runtime.storage import Checkpoint, digest
+
+RESTARTS = 4
+FOLDS = 4
+FOLD_EFFORT = 0.5
+KEPT = 150
+LEAST_GAIN = 5.0
+"""An edge that gains less on all the blocks would not pass on held-out ones, so those are not searched."""
+CONFIDENCE = 0.9
+"""That an edge raises the held-out likelihood. A false edge lowers it, and so passes far under 10% of times."""
+RESAMPLE_EFFORT = 0.08
+RESAMPLES_BETWEEN_SAVES = 20
+
+_log = logging.getLogger(__name__)
+
+
+class _Task(NamedTuple):
+    graph: PopulationGraph
+    weight: Floats | None
+    adds: bool
+    effort: float
+    seed: int
+    kept: int
+
+
+def _search(shared: tuple[GraphEvidence, GraphRules], task: _Task) -> list[GraphFit]:
+    (evidence, rules), graph = shared, task.graph
+    if task.adds:
+        if (added := evidence.add_edge(graph, task.weight, rules)) is None:
+            return []
+        graph = added.graph
+    return evidence.explore(graph, task.weight, rules, task.effort, task.seed, task.kept)
+
+
+def merged(fits: Iterable[GraphFit]) -> list[GraphFit]:
+    """The best few, each once."""
+    best: dict[int, GraphFit] = {}
+    for fit in sorted(fits, key=lambda fit: -fit.log_likelihood):
+        best.setdefault(fit.key, fit)
+    return list(best.values())[: RESTARTS * KEPT]
+
+
+@dataclass(eq=False)
+class Growth:
+    """Where a search stands. All its graphs have the same number of edges."""
+
+    restarts: list[GraphFit]
+    folds: list[PopulationGraph]
+    pool: list[GraphFit]
+    """Best first."""
+    held_out: list[HeldOut] = field(default_factory=list)
+    is_grown: bool = False
+    resampled: list[PopulationGraph] = field(default_factory=list)
+    """The best graph of each resample of the blocks."""
+
+    @property
+    def edges(self) -> int:
+        return len(self.pool[0].graph.admixed)
+
+
+class GraphSearch:
+    def __init__(
+        self, evidence: GraphEvidence, rules: GraphRules, seed: int, workers: Workers, folder: Path | None
+    ) -> None:
+        self.evidence, self.rules, self._seed, self._workers = evidence, rules, seed, workers
+        self._folder, self._checkpoint = folder, Checkpoint(None, {})
+        fold = np.arange(evidence.num_blocks) % FOLDS
+        self._training = [(fold != number).astype(float) for number in range(FOLDS)]
+
+    def _run(self, tasks: Sequence[_Task]) -> list[list[GraphFit]]:
+        return list(self._workers.map(_search, (self.evidence, self.rules), tasks))
+
+    def _task(self, graph: PopulationGraph, weight: Floats | None, adds: bool, effort: float, name: Any) -> _Task:
+        seed = derive_seed(self._seed, len(graph.admixed), adds, repr(name))
+        return _Task(graph, weight, adds, effort, seed, KEPT if weight is None else 1)
+
+    def _refitted(self, graphs: Iterable[PopulationGraph]) -> list[GraphFit]:
+        return [fit for graph in graphs for fit in self.evidence.explore(graph, None, self.rules, 0, 0, 1)]
+
+    def grow(self, starts: Sequence[PopulationGraph], most: int, is_fixed: bool) -> Growth | None:
+        """To `most` edges if that number `is_fixed`. Return None if the rules refuse every start."""
+        fingerprint = {
+            "input data": self.evidence.fingerprint(),
+            "start graphs": digest(*(graph.parent for graph in starts)),
+            "seed": self._seed,
+            "admixture": [most, is_fixed, *self.rules],
+        }
+        self._checkpoint = Checkpoint(self._folder, fingerprint)
+        if (saved := self._checkpoint.load()) is not None:
+            growth = _decode(saved)
+            _log.info(f"Resuming the search for gene flow from {growth.edges} edges.")
+        elif not (fits := merged(self._refitted(starts))):
+            return None
+        else:
+            restarts = [fits[number % len(fits)] for number in range(max(RESTARTS, len(fits)))]
+            growth = Growth(restarts, [] if is_fixed else [fits[0].graph] * FOLDS, fits)
+            if growth.edges:
+                growth = self._searched(growth, adds=False) or growth
+        while not growth.is_grown:
+            status(f"Searching for gene flow: edge {growth.edges + 1}")
+            larger = None
+            if growth.edges < most:
+                larger = self._searched(growth, adds=True) if is_fixed else self._if_supported(growth)
+            growth.is_grown, growth = larger is None, larger or growth
+            if growth.edges:
+                self._checkpoint.save(_encode(growth))
+        return growth
+
+    def _searched(self, growth: Growth, adds: bool) -> Growth | None:
+        tasks = [self._task(fit.graph, None, adds, 1, number) for number, fit in enumerate(growth.restarts)]
+        if not (found := [fits for fits in self._run(tasks) if fits]):
+            return None
+        pool = merged(fit for fits in found for fit in fits)
+        return Growth([fits[0] for fits in found], growth.folds, pool, growth.held_out)
+
+    def _if_supported(self, growth: Growth) -> Growth | None:
+        """Also notes in `growth` what the held-out blocks said, if they were asked."""
+        best, least = growth.pool[0], LEAST_GAIN + self.evidence.model_error
+        added = self.evidence.add_edge(best.graph, None, self.rules)
+        if added is None or added.log_likelihood - best.log_likelihood < least / 2:
+            return None
+        larger = self._searched(growth, adds=True)
+        if larger is None or larger.pool[0].log_likelihood - best.log_likelihood < least:
+            return None
+        tasks = [
+            self._task(graph, weight, True, FOLD_EFFORT, ("fold", number))
+            for number, (graph, weight) in enumerate(zip(growth.folds, self._training, strict=True))
+        ]
+        if not all(found := self._run(tasks)):
+            return None
+        larger.folds = [fits[0].graph for fits in found]
+        gains = self._held_out(larger.folds) - self._held_out(growth.folds)
+        error = float(gains.std(ddof=1)) * math.sqrt(len(gains))
+        is_supported = bool(gains.sum() > student_quantile(CONFIDENCE, len(gains) - 1) * error)
+        growth.held_out.append(HeldOut(larger.edges, float(gains.sum()), error, is_supported))
+        larger.pool = merged([*larger.pool, *self._refitted(larger.folds)])
+        return larger if is_supported else None
+
+    def _held_out(self, folds: list[PopulationGraph]) -> Floats:
+        """By block: its log-likelihood under the graph that never saw it."""
+        scores = [self.evidence.fit(graph, weight)[1] for graph, weight in zip(folds, self._training, strict=True)]
+        return (np.array(scores) * (1 - np.array(self._training))).sum(axis=0)
+
+    def resample(self, growth: Growth, count: int) -> None:
+        """Search again on each resample of the blocks, from a graph drawn by its likelihood."""
+        chance = np.exp(np.array([fit.log_likelihood for fit in growth.pool]) - growth.pool[0].log_likelihood)
+        generator, blocks = np.random.default_rng([self._seed, 5]), self.evidence.num_blocks
+        tasks = [
+            self._task(
+                growth.pool[generator.choice(len(chance), p=chance / chance.sum())].graph,
+                generator.multinomial(blocks, np.full(blocks, 1 / blocks)).astype(float),
+                False,
+                RESAMPLE_EFFORT,
+                ("resample", number),
+            )
+            for number in range(count)
+        ]
+        while (done := len(growth.resampled)) < count:
+            status(f"Resampling the graph: {done} of {count}")
+            some = tasks[done : done + RESAMPLES_BETWEEN_SAVES]
+            found = zip(self._run(some), some, strict=True)
+            growth.resampled += [fits[0].graph if fits else task.graph for fits, task in found]
+            self._checkpoint.save(_encode(growth))
+        del growth.resampled[count:]
+        growth.pool = merged([*growth.pool, *self._refitted(growth.resampled)])
+
+
+def _encode(growth: Growth) -> dict[str, Any]:
+    def of_fits(fits: list[GraphFit]) -> Any:
+        return np.array([fit.graph for fit in fits]), [fit[1:] for fit in fits]
+
+    return {
+        "restarts": of_fits(growth.restarts),
+        "folds": np.array(growth.folds),
+        "pool": of_fits(growth.pool),
+        "held_out": list(map(vars, growth.held_out)),
+        "is_grown": growth.is_grown,
+        "resampled": np.array(growth.resampled),
+    }
+
+
+def _decode(saved: dict[str, Any]) -> Growth:
+    def graphs(stacked: Floats) -> list[PopulationGraph]:
+        return [PopulationGraph(rows[0].astype(int), rows[1].astype(int), *rows[2:]) for rows in stacked]
+
+    def fits(stacked: Floats, rest: list[Any]) -> list[GraphFit]:
+        return [GraphFit(graph, *each) for graph, each in zip(graphs(stacked), rest, strict=True)]
+
+    return Growth(
+        fits(*saved["restarts"]),
+        graphs(saved["folds"]),
+        fits(*saved["pool"]),
+        [HeldOut(**each) for each in saved["held_out"]],
+        saved["is_grown"],
+        graphs(saved["resampled"]),
+    )

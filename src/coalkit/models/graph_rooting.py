@@ -1,0 +1,47 @@
+"""Moves the root of an admixture graph. It can lie on any branch that is below no admixed node."""
+
+import numpy as np
+
+from coalkit.models.population_graph import NONE, PopulationGraph, build_graph
+
+
+def major_clades(graph: PopulationGraph) -> list[int]:
+    """By node: the populations that reach it through major parents alone, as bits."""
+    clades = [1 << node if node < graph.num_populations else 0 for node in range(len(graph.parent))]
+    for node, parent in enumerate(graph.parent[:-1].tolist()):
+        clades[parent] |= clades[node]
+    return clades
+
+
+def root_near(graph: PopulationGraph, clade: int) -> PopulationGraph:
+    """Beside `clade` in the major tree, or else on the possible branch that comes nearest to that."""
+    clades, below, is_open = major_clades(graph), graph.descendants(), graph.second == NONE
+    for node in reversed(range(graph.root)):
+        is_open[node] &= is_open[graph.parent[node]]
+    everyone = clades[-1]
+
+    def distance(node: int) -> tuple[int, int, int]:
+        # Where an edge leaves the branch, the root goes on the side that keeps it off `clade`.
+        return min(
+            ((clades[node] ^ clade).bit_count(), (below[node] ^ clade).bit_count(), clades[node]),
+            (
+                (everyone ^ clades[node] ^ clade).bit_count(),
+                (everyone ^ below[node] ^ clade).bit_count() + 1,
+                everyone ^ clades[node],
+            ),
+        )
+
+    places = [node for node in range(graph.root) if is_open[node] and 0 < clades[node] < everyone]
+    if not places:
+        return graph
+    path = [min(places, key=distance)]
+    while graph.parent[path[-1]] != graph.root:
+        path.append(int(graph.parent[path[-1]]))
+    parents, lengths = np.array([graph.parent, graph.second]), np.array([graph.length, graph.second_length])
+    while len(path) > 1:
+        node = path.pop()
+        other = (parents == graph.root) & (np.arange(len(clades)) != node)
+        parents[other], parents[0, path[-1]] = node, graph.root
+        lengths[other] += lengths[0, node]
+        lengths[0, node] = 0
+    return build_graph(parents[0], parents[1], lengths[0], lengths[1], graph.proportion)[0]
