@@ -40,7 +40,7 @@ class Output:
 
 
 def output_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds --json, -o and --force, which the command receives as `output`. The folder is checked first."""
+    """Adds --json, -o and --force, which the command receives as `output`. The folder is claimed first."""
 
     @click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
     @click.option(
@@ -53,9 +53,9 @@ def output_options(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--force", is_flag=True, help="Replace an earlier result in the output folder.")
     @functools.wraps(command)
     def run(as_json: bool, output: Path | None, force: bool, **arguments: Any) -> None:
-        from coalkit.report.folder import check_output
+        from coalkit.report.claim import claim_folder
 
-        check_output(output, force)
-        command(output=Output(as_json, output, force), **arguments)
+        with claim_folder(output, force):
+            command(output=Output(as_json, output, force), **arguments)
 
     return run

@@ -23,7 +23,7 @@ from coalkit.formats.alignment import (
 from coalkit.formats.ipyrad import is_ipyrad, parse_ipyrad
 from coalkit.formats.partitions import Partitions, parse_partitions, resolve
 from coalkit.formats.site_groups import SiteGroup, Subset, group_sites
-from coalkit.formats.text import FilePath
+from coalkit.formats.text import FilePath, once_each
 
 _PHYLIP_START = re.compile(rf"^[ \t]*{PHYLIP_HEADER}", re.MULTILINE)
 _INSPECTED_CHARACTERS = 2**20
@@ -50,7 +50,7 @@ def read_loci(paths: Iterable[FilePath], partitions: FilePath | None = None) -> 
     divided by its own charsets or by `partitions`, a file in the style of RAxML or NEXUS. A sequence is left
     out of each such part in which it has no data.
     """
-    paths = list(paths)
+    paths = once_each(paths)
     given = [None] * len(paths) if partitions is None else _partitions_by_file(partitions, paths)
     loci = [locus for path, parts in zip(paths, given, strict=True) for locus in read_file_loci(path, parts)]
     taken, repeats = {locus.name for locus in loci}, Counter[str]()

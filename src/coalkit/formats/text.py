@@ -3,20 +3,22 @@
 import gzip
 import hashlib
 import io
+import logging
 import os
 import shutil
 import stat
 import sys
 import tempfile
 import zlib
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, BinaryIO, TextIO
+from typing import IO, BinaryIO, TextIO, TypeVar
 
 from coalkit.errors import InputError
 
 FilePath = str | os.PathLike[str]
+Source = TypeVar("Source")
 
 GZIP_MAGIC = b"\x1f\x8b"
 _NOT_TEXT = (
@@ -70,13 +72,32 @@ def checksum(path: FilePath) -> str | None:
         return None
 
 
-def distinct_files(paths: Sequence[FilePath]) -> list[FilePath]:
-    """Without the later names of one file, whether they are the same, or other paths or links to it."""
-    first: dict[Hashable, FilePath] = {}
-    for place, path in enumerate(paths):
-        details = Path(path).stat() if Path(path).is_file() else None
-        first.setdefault((details.st_dev, details.st_ino) if details and details.st_ino else place, path)
+def distinct_files(sources: Iterable[Source]) -> list[Source]:
+    """Without the later names of one file, whether they are the same, or other paths or links to it.
+
+    Whatever is not a path, such as a tree in memory, is kept.
+    """
+    first: dict[Hashable, Source] = {}
+    for place, source in enumerate(sources):
+        first.setdefault(_file_key(source) if isinstance(source, str | os.PathLike) else place, source)
     return list(first.values())
+
+
+def _file_key(path: FilePath) -> Hashable:
+    if str(path) != "-" and Path(path).exists() and (details := Path(path).stat()).st_ino:
+        return details.st_dev, details.st_ino
+    return str(path)
+
+
+def once_each(sources: Iterable[Source]) -> list[Source]:
+    """`distinct_files`, with a note if any was named twice."""
+    given = list(sources)
+    kept = distinct_files(given)
+    if repeats := len(given) - len(kept):
+        logging.getLogger(__name__).info(
+            f"{repeats:,} of the files were named more than once, and are read once."
+        )
+    return kept
 
 
 def regular_file(path: FilePath) -> Path:

@@ -13,12 +13,15 @@ from typing import Any
 import numpy as np
 
 from coalkit.errors import InputError
-from coalkit.formats.text import FilePath, checksum
-from coalkit.runtime.storage import write_whole
+from coalkit.formats.text import FilePath, checksum, distinct_files
+from coalkit.runtime.storage import CHECKPOINT_NAME, remove_drafts, write_whole
 from coalkit.version import VERSION
 
 FORMAT_VERSION = 1
 RESULT_NAME = "result.json"
+
+_DRAFT_PREFIX = ".coalkit-result-"
+_REPLACED = "replaced"
 
 
 def to_json(data: Any, *, indent: int | None = 2) -> str:
@@ -49,14 +52,14 @@ def check_output(folder: FilePath | None, force: bool) -> None:
         nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
         tempfile.TemporaryFile(dir=nearest).close()
     except OSError as error:
-        raise _unwritable(folder, error) from None
+        raise unwritable(folder, error) from None
     if _earlier_files(folder) and not force:
         raise InputError(
             "holds an earlier result; add --force to replace it, or choose another folder", folder
         )
 
 
-def _unwritable(folder: Path, error: OSError) -> InputError:
+def unwritable(folder: Path, error: OSError) -> InputError:
     return InputError(
         f"cannot be written to ({error.strerror}); put that right or choose another folder", folder
     )
@@ -88,7 +91,7 @@ def write_result(
     force: bool,
 ) -> None:
     """Write `files` and result.json. With `force`, they take the place of an earlier result."""
-    folder, given = Path(folder), [path for path in inputs if path is not None]
+    folder, given = Path(folder), distinct_files([path for path in inputs if path is not None])
     check_output(folder, force)
     record = {
         "format_version": FORMAT_VERSION,
@@ -112,10 +115,13 @@ def write_result(
     try:
         folder.mkdir(parents=True, exist_ok=True)
         draft = _write_draft(folder, files, {**record, **result} | record)
-        if not in_the_way:
+        if in_the_way:
+            # Under this name it is the user's, and no later run removes it.
+            draft = draft.rename(folder / draft.name.replace(_DRAFT_PREFIX, "result-"))
+        else:
             _swap(folder, draft, ours, [*files, RESULT_NAME])
     except OSError as error:
-        raise _unwritable(folder, error) from None
+        raise unwritable(folder, error) from None
     if in_the_way:
         raise InputError(
             f"writing here would overwrite your {', '.join(in_the_way)}, so the result is in {draft}; "
@@ -125,7 +131,7 @@ def write_result(
 
 
 def _write_draft(folder: Path, files: Mapping[str, str | bytes], record: dict[str, Any]) -> Path:
-    draft = Path(tempfile.mkdtemp(prefix="result-", dir=folder))
+    draft = Path(tempfile.mkdtemp(prefix=_DRAFT_PREFIX, dir=folder))
     try:
         for name, content in files.items():
             write_whole(draft / name, content)
@@ -142,7 +148,7 @@ def _swap(folder: Path, draft: Path, old: list[str], new: list[str]) -> None:
 
     result.json leaves first and arrives last, so that it never stands beside another run's files.
     """
-    replaced = draft / "replaced"
+    replaced = draft / _REPLACED
     moves = [(folder / name, replaced / name) for name in old]
     moves += [(draft / name, folder / name) for name in new]
     done = []
@@ -158,3 +164,21 @@ def _swap(folder: Path, draft: Path, old: list[str], new: list[str]) -> None:
         shutil.rmtree(draft)
         raise
     shutil.rmtree(draft)
+
+
+def remove_unfinished(folder: Path) -> None:
+    """Undo what a killed run left half done, but keep its checkpoint. No live run may be using the folder."""
+    remove_drafts(folder / CHECKPOINT_NAME)
+    for draft in folder.glob(f"{_DRAFT_PREFIX}*"):
+        if (draft / _REPLACED).is_dir() and not os.path.lexists(folder / RESULT_NAME):
+            _undo_swap(folder, draft)
+        shutil.rmtree(draft)
+
+
+def _undo_swap(folder: Path, draft: Path) -> None:
+    for name, written in _earlier_files(draft).items():
+        if not (draft / name).exists() and checksum(folder / name) == written:
+            (folder / name).rename(draft / name)
+    for old in sorted((draft / _REPLACED).iterdir(), key=lambda path: path.name == RESULT_NAME):
+        if not os.path.lexists(folder / old.name):
+            old.rename(folder / old.name)

@@ -6,6 +6,7 @@ import json
 import os
 import secrets
 import zipfile
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -32,11 +33,22 @@ def digest(*arrays: Any) -> str:
     return hashlib.sha256(b"".join(np.ascontiguousarray(array).tobytes() for array in arrays)).hexdigest()
 
 
+def _draft_prefix(path: Path) -> str:
+    # The name itself may be as long as the system allows already.
+    return f".coalkit-{zlib.crc32(os.fsencode(path.name)):08x}-"
+
+
+def remove_drafts(path: Path) -> None:
+    """Those that processes left when they were killed in `writing_whole(path)`."""
+    for draft in path.parent.glob(f"{_draft_prefix(path)}*"):
+        draft.unlink()
+
+
 @contextmanager
 def writing_whole(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
     """If the writing fails, a file already at `path` stays as it was."""
     path = Path(path)
-    draft = path.with_name(f".coalkit-{secrets.token_hex(8)}")
+    draft = path.with_name(_draft_prefix(path) + secrets.token_hex(8))
     try:
         with draft.open("xb") as file:
             yield file
