@@ -13,7 +13,7 @@ from coalkit.coalescent.packing import pack_loci
 from coalkit.errors import InputError, some_of
 from coalkit.evidence.gene_trees.dataset import check_size
 from coalkit.formats.gene_trees import Source, read_gene_trees
-from coalkit.formats.text import FilePath
+from coalkit.formats.text import FilePath, once_each
 from coalkit.formats.tree_files import read_tree
 from coalkit.models.population_tree import from_named, members
 from coalkit.models.tree import Tree
@@ -77,7 +77,7 @@ def gene_tree_probabilities(
             "The population tree's root has more than two children. They are taken to split at once."
         )
     read = read_gene_trees(
-        gene_trees,
+        gene_trees if isinstance(gene_trees, str | os.PathLike | Tree) else once_each(gene_trees),
         populations=populations,
         known_populations=names,
         rooted=rooted,

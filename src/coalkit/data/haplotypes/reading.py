@@ -16,7 +16,7 @@ from coalkit.errors import InputError
 from coalkit.formats import eigenstrat, plink
 from coalkit.formats.file_sets import find_members
 from coalkit.formats.input_kind import InputKind, input_kind
-from coalkit.formats.text import FilePath, distinct_files
+from coalkit.formats.text import FilePath, distinct_files, once_each
 
 _log = logging.getLogger(__name__)
 
@@ -67,7 +67,7 @@ def inspect_inputs(paths: Paths, options: InputOptions) -> tuple[list[FilePath],
     files = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     if not files:
         raise InputError("no input file was given")
-    files = _once_each(files)
+    files = once_each(files)
     given = [*files, options.populations, options.loci, options.genetic_map]
     if sum(str(path) == "-" for path in given) > 1:
         raise InputError("standard input can stand for only one file; give the others by name")
@@ -83,13 +83,6 @@ def inspect_inputs(paths: Paths, options: InputOptions) -> tuple[list[FilePath],
         layouts = plink.SUFFIXES if kind is InputKind.PLINK else eigenstrat.SUFFIXES
         files = distinct_files([find_members(path, layouts, kind.value.split()[0])[0] for path in files])
     return files, kind
-
-
-def _once_each(files: list[FilePath]) -> list[FilePath]:
-    kept = distinct_files(files)
-    if len(kept) < len(files):
-        _log.info(f"{len(files) - len(kept):,} of the files were named more than once, and are read once.")
-    return kept
 
 
 def _check(populations: tuple[str, ...], loci: list[Locus], account: Account) -> None:
