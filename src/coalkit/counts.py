@@ -58,6 +58,8 @@ class LeftOut(StrEnum):
 
     UNLISTED_SAMPLES = "samples", "not in the panel"
     UNLABELLED_SAMPLES = "samples", "labelled as unknown or to be ignored"
+    OLDER_SAMPLES = "samples", "older than the rest of their population"
+    UNPLACED_POPULATIONS = "populations", "no locus places them"
     FILTERED = "records", "failed a filter"
     WITHOUT_GENOTYPES = "records", "no genotypes"
     SEX_OR_ORGANELLE = "records", "on a sex chromosome or organelle"
@@ -69,6 +71,7 @@ class LeftOut(StrEnum):
     ONE_POPULATION = "SNPs", "called in only one population"
     UNMAPPED_WINDOWS = "windows", "beyond the genetic map"
     PAST_MAX_LOCI = "loci", "more than --max-loci"
+    EMPTY_LOCI = "loci", "intervals of no length"
     OVERLAPPING_LOCI = "loci", "overlap an earlier one"
     UNCOVERED_LOCI = "loci", "no records, so taken as gaps in the data"
     WARM_LOCI = "loci", "above --max-rate or beyond the map"

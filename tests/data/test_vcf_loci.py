@@ -46,7 +46,7 @@ def test_locus_may_span_files_whose_samples_differ_in_order(tmp_path):
     (locus,) = read_haplotypes([late, early], InputOptions(loci=bed)).loci
     assert locus.alleles.tolist() == [[1, 1, 0, 0, 0, 1]] * 2
     with pytest.raises(InputError, match="overlap those of"):
-        read_haplotypes([early, early])
+        read_haplotypes([early, write(tmp_path / "copy.vcf", early.read_text())])
     with pytest.raises(InputError, match="lacks 'd'"):
         read_haplotypes([early, write_vcf(tmp_path / "c.vcf", [], "a b c d")])
 

@@ -13,6 +13,7 @@ EXPECTED = [Interval("chr1", 0, 1_000_000, "a"), Interval("2", 5, 9)]
         format_bed(EXPECTED).replace("\t.", ""),
         'browser position chr1:1-100\ntrack name="my loci"\nchr1 0 1e+06 a 0 +\n\n2 5 9\n',
         '\ufeffMy loci\r\nchrom,start,end,name\r\nchr1,0,"1,000,000",a\r\n2,5.0,9,\r\n',
+        "chr1 0 1.00E+06 a\n2 5 9\n",
         "#chrom;start;end\nchr1;0;1000000;a\n2;5;9\n",
     ],
 )
@@ -35,6 +36,11 @@ def test_forms(tmp_path, text):
 def test_faults(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         read_bed(write(tmp_path / "a.bed", text))
+
+
+def test_commas_in_a_colour_separate_nothing(tmp_path):
+    text = "c1 0 100 a 0 + 0 100 255,0,0\nc1 600 700 b 0 + 600 700 0,0,255\n"
+    assert read_bed(write(tmp_path / "a.bed", text)) == [("c1", 0, 100, "a"), ("c1", 600, 700, "b")]
 
 
 def test_contig_spellings():

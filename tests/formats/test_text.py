@@ -34,7 +34,7 @@ def test_saved_forms_read_alike(tmp_path, pack, encoding, line_end):
     [
         (TEXT.encode("latin-1"), "not UTF-8"),
         (TEXT.encode("utf-16"), "not UTF-8"),
-        (b"BCF\x02\x00\x00", "not UTF-8"),
+        (b"BCF\x02\x00\x00", "a BCF file"),
         (gzip.compress(b"\x00\x01", mtime=0), "not UTF-8"),
         (PACKED[:-6], "cut off"),
         (PACKED[:3], "cut off"),

@@ -10,11 +10,13 @@ from coalkit.account import Account
 from coalkit.counts import Count
 from coalkit.data.haplotypes.local_trees import read_tree_sequence_loci
 from coalkit.data.haplotypes.locus import Locus
+from coalkit.data.haplotypes.ms_samples import ms_gene_trees
 from coalkit.data.haplotypes.quality import warn_of_few_loci
 from coalkit.data.haplotypes.reading import Paths, inspect_inputs, read_haplotypes
 from coalkit.data.options import InputOptions
 from coalkit.formats.gene_trees import read_gene_trees
 from coalkit.formats.input_kind import InputKind
+from coalkit.formats.ms import holds_only_trees
 from coalkit.models.gene_tree import GeneTree
 from coalkit.models.tree import Tree
 
@@ -55,7 +57,14 @@ def load_loci(inputs: Paths | Sequence[Tree], options: InputOptions | None = Non
         given = given if is_mixed else list(files)
     options.check_applies_to(kind)
     positions: list[tuple[str, int, int] | None]
-    if kind is InputKind.GENE_TREES:
+    if kind is InputKind.GENE_TREES and len(files) == len(given) and holds_only_trees(files[0]):
+        populations, trees = ms_gene_trees(files, options, account)
+        names, positions = [f"replicate{number + 1}" for number in range(len(trees))], [None] * len(trees)
+        account.count(Count.ROOTED_TREES, len(trees) * (options.rooted is not False))
+        _log.info(
+            f"Took {len(trees):,} simulated gene trees, with samples of {len(populations):,} populations."
+        )
+    elif kind is InputKind.GENE_TREES:
         read = read_gene_trees(
             given,
             populations=options.populations,
@@ -66,7 +75,7 @@ def load_loci(inputs: Paths | Sequence[Tree], options: InputOptions | None = Non
             only=options.only,
             individuals=options.individuals,
         )
-        populations, trees = read.populations, read.trees
+        populations, trees, account = read.populations, read.trees, read.account
         names = [
             f"{path}:{line}" if path else f"tree {number}"
             for number, (path, line) in enumerate(read.origins, 1)

@@ -10,7 +10,7 @@ from coalkit.counts import Count, LeftOut
 from coalkit.data.options import InputOptions
 from coalkit.errors import InputError, some_of, with_near_matches
 from coalkit.formats.names import individual_of, match_names
-from coalkit.formats.populations import labelled, read_populations
+from coalkit.formats.populations import labelled, note_unlabelled, read_populations
 
 SHORTEST_ENDING = 4
 
@@ -23,6 +23,14 @@ class Samples(NamedTuple):
     """The names under which the input holds the outgroup sample."""
 
 
+class Ages(NamedTuple):
+    """When simulated or dated samples lived, in any unit."""
+
+    of_sample: Mapping[str, float]
+    tolerance: float = 0.0
+    """Samples that are no further apart lived at one time."""
+
+
 def choose_samples(
     names: Sequence[str],
     options: InputOptions,
@@ -30,6 +38,7 @@ def choose_samples(
     *,
     are_haplotypes: bool = False,
     own_populations: Mapping[str, str] | None = None,
+    ages: Ages | None = None,
 ) -> Samples:
     """Apply the panel, `only` and `individuals` to the names in the input.
 
@@ -55,17 +64,14 @@ def choose_samples(
     if unlisted := [name for name in names if name not in listed and name not in ancestral]:
         account.count(LeftOut.UNLISTED_SAMPLES, len(unlisted))
         account.warn(f"Samples that are not in the panel are left out: {some_of(unlisted)}.")
-    account.count(LeftOut.UNLABELLED_SAMPLES, len(unlabelled))
-    if unlabelled:
-        account.warn(
-            f"Samples that are labelled as unknown or to be ignored are left out: "
-            f"{some_of(sorted(unlabelled))}."
-        )
+    note_unlabelled(unlabelled, account)
     individuals: dict[str, list[list[str]]] = {}
     for individual, population in panel.items():
         if group := [name for name in members.get(individual, ()) if name not in ancestral]:
             individuals.setdefault(population, []).append(group)
     populations = _wanted(list(individuals), options.only)
+    if ages is not None:
+        individuals = _youngest({name: individuals[name] for name in populations}, ages, account)
     population_of = {
         name: number
         for number, population in enumerate(populations)
@@ -79,6 +85,32 @@ def choose_samples(
     account.count(Count.ANCESTRAL_SAMPLES, len(ancestral))
     account.count(Count.SAMPLES_USED, len(population_of))
     return Samples(populations, population_of, ancestral)
+
+
+def _youngest(
+    individuals: dict[str, list[list[str]]], ages: Ages, account: Account
+) -> dict[str, list[list[str]]]:
+    """A population's samples must be of one age. An older one cannot coalesce with the rest until its own
+    time, which would look like a larger population. The populations themselves may differ in age."""
+    kept, older, first_ages = {}, list[str](), []
+    for population, groups in individuals.items():
+        first_ages.append(min(ages.of_sample[group[0]] for group in groups))
+        oldest = first_ages[-1] + ages.tolerance
+        kept[population] = [group for group in groups if ages.of_sample[group[0]] <= oldest]
+        older += [name for group in groups if ages.of_sample[group[0]] > oldest for name in group]
+    if older:
+        account.count(LeftOut.OLDER_SAMPLES, len(older))
+        account.warn(
+            f"Samples that are older than the rest of their population are left out: {some_of(older)}. "
+            "To use them, give them a population of their own with --populations."
+        )
+    present = min(first_ages, default=0) + ages.tolerance
+    if ancient := [name for name, age in zip(kept, first_ages, strict=True) if age > present]:
+        account.warn(
+            f"The samples of {some_of(ancient)} are ancient. Their branches end when they lived, so the tips "
+            "are not level, and --clock does not hold."
+        )
+    return kept
 
 
 def _members(names: Sequence[str], individuals: list[str], are_haplotypes: bool) -> dict[str, list[str]]:

@@ -1,7 +1,12 @@
 """What all figures share: their look, and how they become SVG and PDF."""
 
+import functools
 import io
+import logging
+import re
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import matplotlib
@@ -22,6 +27,7 @@ LIGHT_GREY = "#d8dde3"
 
 # Text stays text, so that it can be searched and edited, and the same figure gives the same bytes.
 _SAVING: Any = {"svg.fonttype": "none", "svg.hashsalt": "coalkit", "pdf.fonttype": 42}
+_MISSING_LETTER = re.compile("Glyph .* missing from font|Matplotlib currently does not support")
 
 
 def new_figure(width: float, height: float) -> Figure:
@@ -45,9 +51,35 @@ def inline_svg(figure: Figure) -> Markup:
 
 def _save(figure: Figure, kind: str, metadata: dict[str, None]) -> bytes:
     content = io.BytesIO()
-    with matplotlib.rc_context(_SAVING), warnings.catch_warnings():
-        if kind == "svg":
-            # The viewer draws an SVG's text, from its own fonts.
-            warnings.filterwarnings("ignore", "Glyph .* missing from font")
+    with matplotlib.rc_context(_SAVING), missing_letters() as missing:
         figure.savefig(content, format=kind, metadata=metadata)
+    # The viewer draws an SVG's text, from its own fonts.
+    if missing and kind == "pdf":
+        _note_missing_letters()
     return content.getvalue()
+
+
+@contextmanager
+def missing_letters() -> Iterator[list[str]]:
+    """Collect matplotlib's warnings of letters that its font lacks, which come once a letter and figure."""
+    missing: list[str] = []
+    with warnings.catch_warnings():
+        warnings.filterwarnings("always", _MISSING_LETTER.pattern)
+        show = warnings.showwarning
+
+        def keep(message: Warning | str, *place: Any, **details: Any) -> None:
+            if _MISSING_LETTER.match(str(message)):
+                missing.append(str(message))
+            else:
+                show(message, *place, **details)
+
+        warnings.showwarning = keep
+        yield missing
+
+
+@functools.cache
+def _note_missing_letters() -> None:
+    logging.getLogger(__name__).info(
+        "The font of the PDF figures lacks some letters of your names, and shows boxes for them. "
+        "The SVG figures and the report have them all."
+    )

@@ -4,14 +4,17 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from coalkit.account import Account
+from coalkit.counts import LeftOut
 from coalkit.errors import InputError
 from coalkit.formats.table import MAX_TITLE_ROWS, read_rows
 from coalkit.formats.text import FilePath
 
 MAX_POSITION = 2**53
 
-# Spreadsheets and R write 1000000 as 1,000,000, 1000000.0 or 1e+06.
-_COORDINATE = re.compile(r"\d{1,3}(?:,\d{3})+|\d+(?:\.0{1,2})?|\d(?:\.\d+)?e\+?\d{1,2}", re.ASCII)
+# Spreadsheets and R write 1000000 as 1,000,000, 1000000.0, 1e+06 or 1.00E+06.
+_COORDINATE = re.compile(r"\d{1,3}(?:,\d{3})+|\d+(?:\.0{1,2})?|\d(?:\.\d+)?[eE]\+?\d{1,2}", re.ASCII)
+_SPACED_ROW = re.compile(r"\S+ +\d+ +\d+ ", re.ASCII)
 _CONTIG_ALIASES = {"m": "mt"}
 
 
@@ -38,31 +41,50 @@ def parse_coordinate(text: str) -> int | None:
     return int(value) if value < MAX_POSITION and value.is_integer() else None
 
 
-def read_bed(path: FilePath) -> list[Interval]:
-    """The intervals in the file's order. Track lines, a title and a header are skipped."""
+def read_bed(path: FilePath, account: Account | None = None) -> list[Interval]:
+    """The intervals in the file's order. Track lines, a title and a header are skipped.
+
+    An interval of no length, which marks a place between two bases, is left out and counted.
+    """
+    empty: list[InputError] = []
     intervals: list[Interval] = []
     titles: list[int] = []
     for line, fields in read_rows(path):
         if fields[0].split(" ")[0].lower() in ("track", "browser"):
             continue
+        # The commas of a colour or a list of blocks do not separate columns.
+        if _SPACED_ROW.match(fields[0]):
+            fields = ",".join(fields).split()
         start, end = (parse_coordinate(text) for text in [*fields[1:3], "", ""][:2])
         if start is None or end is None or not fields[0]:
             is_title = not any(re.fullmatch(r"-?\d[\d.,eE+]*", text) for text in fields[1:3])
-            if is_title and not intervals and len(titles) < MAX_TITLE_ROWS:
+            if is_title and not intervals and not empty and len(titles) < MAX_TITLE_ROWS:
                 titles.append(line)
                 continue
             raise _not_a_row(path, line)
-        if end <= start:
-            raise InputError(
-                f"the interval from {start} to {end} is empty; in BED the start counts from 0, "
-                "and the end is the first base past the interval",
-                path,
-                line,
-            )
-        intervals.append(Interval(fields[0], start, end, "".join(fields[3:4])))
+        if end < start:
+            raise _no_bases(path, line, start, end)
+        if end == start:
+            empty.append(_no_bases(path, line, start, end))
+        else:
+            intervals.append(Interval(fields[0], start, end, "".join(fields[3:4])))
+    if empty and not intervals:
+        raise empty[0]
+    if empty and account is not None:
+        account.count(LeftOut.EMPTY_LOCI, len(empty))
+        account.warn(f"{len(empty):,} intervals of {path} end where they start, and are left out.")
     if not intervals:
         raise _not_a_row(path, titles[0]) if titles else InputError("the file lists no loci", path)
     return intervals
+
+
+def _no_bases(path: FilePath, line: int, start: int, end: int) -> InputError:
+    return InputError(
+        f"the interval from {start} to {end} is empty; in BED the start counts from 0, "
+        "and the end is the first base past the interval",
+        path,
+        line,
+    )
 
 
 def _not_a_row(path: FilePath, line: int) -> InputError:

@@ -1,6 +1,7 @@
 """What PLINK's and EIGENSOFT's sets of three files share: one stem, and a table of SNPs."""
 
 import itertools
+import logging
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -9,11 +10,17 @@ from numpy.typing import NDArray
 
 from coalkit.arrays import Booleans, Integers
 from coalkit.counts import Count, LeftOut
-from coalkit.errors import InputError
+from coalkit.errors import InputError, LimitError
+from coalkit.formats.bed import contig_key
 from coalkit.formats.calls import Calls, Tally, rows_at_once
+from coalkit.formats.table import Row, read_rows
 from coalkit.formats.text import FilePath
 
+MOST_SAMPLES = 1_000_000
+MOST_VARIANTS = 200_000_000
 BATCHES_IN_A_PART = 16
+
+_NO_BASE = frozenset("ID-*")
 # Both programs write these chromosomes of humans as numbers.
 _HUMAN_CODES = {"23": "X", "24": "Y", "25": "XY", "26": "MT", "90": "MT", "91": "XY"}
 
@@ -32,12 +39,51 @@ def find_members(path: FilePath, layouts: Sequence[tuple[str, ...]], program: st
     raise InputError(f"this is one file of a {program} set; put {missing} beside it", path)
 
 
+def read_sample_rows(path: FilePath, *, header_comment: bool = False) -> list[Row]:
+    rows = list(itertools.islice(read_rows(path, header_comment=header_comment), MOST_SAMPLES + 1))
+    if len(rows) > MOST_SAMPLES:
+        raise LimitError(f"the set is past the limit of {MOST_SAMPLES:,} samples; keep fewer", path)
+    return rows
+
+
+def refuse_repeats(names: list[str], rows: list[Row], path: FilePath) -> None:
+    first_line: dict[str, int] = {}
+    for name, row in zip(names, rows, strict=True):
+        if first_line.setdefault(name, row.line) != row.line:
+            problem = f"sample {name!r} is listed twice, first on line {first_line[name]}"
+            raise InputError(f"{problem}; give each its own name", path, row.line)
+
+
+def check_num_variants(count: int, path: FilePath) -> None:
+    if count > MOST_VARIANTS:
+        raise LimitError(
+            f"the set is past the limit of {MOST_VARIANTS:,} variants; give a set for each chromosome", path
+        )
+
+
+def is_snp(first: str, second: str) -> bool:
+    """Arrays write an indel's alleles as I and D. A 0 or X stands for an allele that was never seen."""
+    return len(first) == len(second) == 1 and first not in _NO_BASE and second not in _NO_BASE
+
+
+def _human_codes(contigs: set[str]) -> dict[str, str]:
+    """None apply if a higher number shows more autosomes, or if X or Y goes by its letter."""
+    numbers = {name for name in contigs if name.isdecimal()}
+    if numbers - {*map(str, range(27)), "90", "91"} or not {"x", "y"}.isdisjoint(map(contig_key, contigs)):
+        return {}
+    codes = {name: code for name, code in _HUMAN_CODES.items() if name in numbers}
+    if codes:
+        logging.getLogger(__name__).info(
+            f"Chromosome codes are read as for humans: {', '.join(map(' is '.join, codes.items()))}. "
+            "If they are autosomes, use --all-contigs."
+        )
+    return codes
+
+
 class SnpTable:
     def __init__(self, contigs: Iterable[str], position: Integers, is_snp: Booleans) -> None:
         runs = [(name, sum(1 for _ in run)) for name, run in itertools.groupby(contigs)]
-        numbers = {int(name) for name, _ in runs if name.isdecimal()}
-        # A number past the human codes shows a species with more autosomes.
-        codes = _HUMAN_CODES if numbers <= {*range(27), 90, 91} else {}
+        codes = _human_codes({name for name, _ in runs})
         self.contigs = [codes.get(name, name) for name, _ in runs]
         self._ends = np.cumsum([size for _, size in runs])
         self._position, self._is_snp = position, is_snp

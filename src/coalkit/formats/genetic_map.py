@@ -4,7 +4,7 @@ import itertools
 import math
 import re
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -25,8 +25,8 @@ _LAYOUTS = (
 _CONTIG_TITLE = re.compile(r"chr(?:om(?:osome)?)?|contig|scaffold")
 _POSITION_TITLE = re.compile(r"(?:p|phys|physical)?pos(?:ition)?(?:bp)?|bp")
 _DISTANCE_TITLE = re.compile(r"(?:genetic)?(?:map|distance|dist|position|pos)?cm|gposition|(?:genetic)?map")
-# PLINK and Eagle number the X chromosome.
-_NUMBERED = {"x": "23"}
+HUMAN_X = "23"
+"""How the maps of PLINK and Eagle name it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,11 +37,13 @@ class GeneticMap:
     """
 
     markers: dict[str, tuple[Floats, Floats]]
+    numbers_x: bool = False
+    """Whether the map's contig 23 is taken for X."""
 
     def of_contig(self, contig: str) -> tuple[Floats, Floats] | None:
         key = contig_key(contig)
-        return (
-            self.markers.get(key) or self.markers.get(_NUMBERED.get(key, key)) or self.markers.get(ANY_CONTIG)
+        return self.markers.get(HUMAN_X if key == "x" and self.numbers_x else key) or self.markers.get(
+            ANY_CONTIG
         )
 
     def rate(self, contig: str, start: int, end: int) -> float:
@@ -60,8 +62,11 @@ class _Columns(NamedTuple):
     distance: int
 
 
-def read_genetic_map(path: FilePath) -> GeneticMap:
-    """Read cumulative distances. A column of rates is not needed, and is ignored."""
+def read_genetic_map(path: FilePath, contigs: Iterable[str] = ()) -> GeneticMap:
+    """Read cumulative distances. A column of rates is not needed, and is ignored.
+
+    `contigs` are those that the genotypes are known to have, which may show that 23 is an autosome.
+    """
     rows = read_rows(path)
     columns, first_rows = _find_columns(rows, path)
     markers: dict[str, array[float]] = {}
@@ -87,7 +92,9 @@ def read_genetic_map(path: FilePath) -> GeneticMap:
     result = {key: _in_order(values, path) for key, values in by_key.items()}
     if not any(distance[-1] > distance[0] for _, distance in result.values()):
         raise InputError("the map has no genetic distances; give cumulative cM at two or more markers", path)
-    return GeneticMap(result)
+    named = set(map(contig_key, contigs))
+    has_more_autosomes = HUMAN_X in named or not {"24", "25", "26", "27"}.isdisjoint([*result, *named])
+    return GeneticMap(result, HUMAN_X in result and "x" not in result and not has_more_autosomes)
 
 
 def _find_columns(rows: Iterator[Row], path: FilePath) -> tuple[_Columns, list[Row]]:
@@ -113,7 +120,7 @@ def _titled_columns(fields: list[str]) -> _Columns | None:
 
 def _marker(fields: list[str], columns: _Columns) -> tuple[int, float] | None:
     try:
-        position = parse_coordinate(fields[columns.position].lower())
+        position = parse_coordinate(fields[columns.position])
         distance = float(fields[columns.distance].replace(",", "."))
     except (IndexError, ValueError):
         return None

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from coalkit.errors import InputError
 from coalkit.formats import allele_counts, eigenstrat, ipyrad, packed_genotypes, plink
+from coalkit.formats.ms_command import writes_only_trees
+from coalkit.formats.other_kinds import declared_kind, kind_by_name
 from coalkit.formats.text import FilePath, leading_bytes, open_text
 
 INSPECTED_LINES = 50
@@ -61,6 +63,8 @@ def input_kind(path: FilePath) -> InputKind:
         # A tree or a sequence may fill one very long line, of which the start is enough.
         pieces = (piece.strip() for piece in iter(lambda: stream.readline(10_000), ""))
         lines = list(itertools.islice(filter(None, pieces), INSPECTED_LINES))
+        if lines and (other := declared_kind(lines[0])):
+            raise InputError(other, path)
         if ipyrad.is_ipyrad(lines):
             return InputKind.ALIGNMENT
         for position, line in enumerate(lines):
@@ -68,13 +72,16 @@ def input_kind(path: FilePath) -> InputKind:
                 text = itertools.chain(lines, pieces)
                 blocks = (block.lower() for piece in text for block in _NEXUS_BLOCK.findall(piece))
                 return InputKind.GENE_TREES if "trees" in blocks else InputKind.ALIGNMENT
-            if allele_counts.ROW.match(line):
+            # Populations may be called 1 and 2, which looks like PHYLIP's header.
+            if any(map(allele_counts.ROW.match, lines[position : position + 2])):
                 return InputKind.ALLELE_COUNTS
             if _PHYLIP_HEADER.match(line) and "//" not in lines[position + 1 : position + 2]:
                 return InputKind.ALIGNMENT
             for name, pattern in _FIRST_LINES.items():
                 if re.match(pattern, line, re.IGNORECASE):
-                    return InputKind[name]
+                    return InputKind.GENE_TREES if writes_only_trees(line) else InputKind[name]
+    if lines and (other := kind_by_name(Path(path).name)):
+        raise InputError(other, path)
     problem = "this kind of file is not known" if lines else "the file is empty"
     raise InputError(
         f"{problem}; give a VCF or BCF, PLINK or EIGENSTRAT files, TreeMix counts, gene trees (Newick, "

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from coalkit.account import Account
 from coalkit.arrays import Integers
-from coalkit.errors import InputError, some_of, with_near_matches
+from coalkit.errors import InputError, with_near_matches
 from coalkit.formats.names import fold_name, individual_of, match_names
-from coalkit.formats.populations import labelled, read_populations
+from coalkit.formats.populations import labelled, note_unlabelled, read_populations
 from coalkit.formats.text import FilePath
 from coalkit.models.tree import Tree
 
@@ -31,6 +32,8 @@ class Leaves:
         """For each node, the number of its name; -1 for an inner node."""
         self.origins: list[Origin] = []
         self.first_seen: list[Origin] = []
+        self.account = Account()
+        """Of the samples that the population map leaves out."""
 
     def add(self, tree: Tree, origin: Origin) -> None:
         inner, numbers = set(tree.parent.tolist()), self.numbers
@@ -129,10 +132,7 @@ def _mapped(
             *leaves.first_seen[leaves.numbers[unknown[0]]],
         )
     kept = set(sample_of.values()).intersection(labelled(populations))
-    if ignored := sorted(set(sample_of.values()) - kept):
-        logging.getLogger(__name__).warning(
-            f"Samples that are labelled as unknown or to be ignored are left out: {some_of(ignored)}."
-        )
+    note_unlabelled(set(sample_of.values()) - kept, leaves.account)
     if individuals is not None:
         taken: Counter[str] = Counter()
         for sample in filter(kept.__contains__, populations):

@@ -13,9 +13,18 @@ def individual_of(haplotype: str) -> str:
     return haplotype.partition("^")[2] or _HAPLOTYPE_SUFFIX.sub("", haplotype)
 
 
+def as_seen(text: str) -> str:
+    """Without the invisible characters that come with pasted text, and with any kind of space a plain one."""
+    if text.isascii():
+        return text
+    kinds = zip(text, map(unicodedata.category, text), strict=True)
+    return "".join(" " if kind == "Zs" else letter for letter, kind in kinds if kind != "Cf")
+
+
 def fold_name(name: str) -> str:
-    """What is left of a name without its letter case, Unicode form, and choice of space or underscore."""
-    return unicodedata.normalize("NFD", unicodedata.normalize("NFD", name).casefold()).replace(" ", "_")
+    """What is seen of a name, without its letter case, Unicode form, and choice of space or underscore."""
+    folded = unicodedata.normalize("NFD", as_seen(name)).casefold()
+    return unicodedata.normalize("NFD", folded).replace(" ", "_")
 
 
 def match_names(wanted: Iterable[str], known: Iterable[str]) -> dict[str, str]:

@@ -1,73 +1,21 @@
 """PLINK 1 (.bed, .bim, .fam) and PLINK 2 (.pgen, .pvar, .psam) file sets, through pgenlib."""
 
 import os
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from coalkit.errors import InputError
 from coalkit.formats.calls import NO_POSITION, Calls, Tally, diploid_calls, rows_at_once
 from coalkit.formats.file_sets import SnpTable, find_members
-from coalkit.formats.table import read_rows
+from coalkit.formats.plink_samples import plink_populations, read_plink_samples
 from coalkit.formats.text import FilePath
 
 SUFFIXES = ((".bed", ".bim", ".fam"), (".pgen", ".pvar", ".psam"), (".pgen", ".pvar.zst", ".psam"))
 MAGIC = b"\x6c\x1b"
-MOST_FAMILIES = 200
-"""More family IDs than this are families, not populations."""
-
-_POPULATION_TITLES = ("population", "pop", "cluster", "group", "species")
-
-
-class PlinkSample(NamedTuple):
-    line: int
-    name: str
-    family: str
-    label: str
-    """From a column of populations, or a phenotype that is text; empty without either."""
-
-
-def read_plink_samples(path: FilePath) -> list[PlinkSample]:
-    """Of a .fam or .psam file. A sample is named by its IID, or as FID_IID if IIDs recur."""
-    rows = list(read_rows(path, header_comment=True))
-    titles = ["fid", "iid", "pat", "mat", "sex", "phenotype"]
-    if rows and rows[0].fields[0].startswith("#"):
-        header = [field.lstrip("#").casefold() for field in rows.pop(0).fields]
-        titles = header if header[0] in ("fid", "iid") else titles
-    if short := next((row for row in rows if len(row.fields) <= titles.index("iid")), None if rows else ()):
-        raise InputError("a row needs a family ID and a sample ID", path, short.line)
-    if not rows:
-        raise InputError("the file lists no samples", path)
-    table = [dict(zip(titles, row.fields, strict=False)) for row in rows]
-    recur = len({each["iid"] for each in table}) < len(table)
-    names = [f"{each.get('fid', '0')}_{each['iid']}" if recur else each["iid"] for each in table]
-    if (commonest := Counter(names).most_common(1)[0])[1] > 1:
-        raise InputError(f"sample {commonest[0]!r} is listed twice; give each its own ID", path)
-    titled = next((title for title in _POPULATION_TITLES if title in titles), None)
-    if titled is None and not any(_is_phenotype(each.get("phenotype", "0")) for each in table):
-        titled = "phenotype"
-    return [
-        PlinkSample(row.line, name, each.get("fid", "0"), each.get(titled or "", ""))
-        for row, name, each in zip(rows, names, table, strict=True)
-    ]
-
-
-def _is_phenotype(text: str) -> bool:
-    return text.lstrip("-").replace(".", "", 1).isdigit() or text.casefold() in ("case", "control")
-
-
-def plink_populations(samples: list[PlinkSample]) -> dict[str, str] | None:
-    """A column of populations if there is one, or else the family IDs if they group the samples."""
-    if all(sample.label for sample in samples):
-        return {sample.name: sample.label for sample in samples}
-    families = {sample.family for sample in samples}
-    if 1 < len(families) <= min(MOST_FAMILIES, len(samples) - 1):
-        return {sample.name: sample.family for sample in samples}
-    return None
 
 
 class PlinkFiles:

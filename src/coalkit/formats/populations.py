@@ -3,12 +3,15 @@
 import logging
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from itertools import dropwhile, takewhile
 from typing import NamedTuple
 
-from coalkit.errors import InputError, LimitError
+from coalkit.account import Account
+from coalkit.counts import LeftOut
+from coalkit.errors import InputError, LimitError, some_of
 from coalkit.formats.names import fold_name
+from coalkit.formats.plink_samples import is_sample_table, plink_populations, read_plink_samples
 from coalkit.formats.table import MAX_TITLE_ROWS, Row, read_lines, read_rows
 from coalkit.formats.text import FilePath
 
@@ -23,6 +26,17 @@ _TITLE_ENDINGS = ("", "s", "id", "name", "code", "label")
 # These tell a title such as "Samples and populations" from a header.
 _PROSE = {"and", "by", "for", "from", "in", "of", "per", "the", "to", "with"}
 _SEXES = {"m", "f", "u", "male", "female", "unknown"}
+_NOT_POPULATIONS = {"sex", "gender", "pat", "mat", "father", "mother", "sire", "dam", "phenotype", "pheno"}
+_NOT_POPULATIONS |= {
+    "paternalid",
+    "maternalid",
+    "fatherid",
+    "motherid",
+    "lat",
+    "latitude",
+    "lon",
+    "longitude",
+}
 _NO_POPULATION = {
     "ignore",
     "xxx",
@@ -65,6 +79,8 @@ def read_populations(path: FilePath, samples: Iterable[str] | None = None) -> di
             rows.append(Row(row.line, fields))
     if not rows:
         raise InputError("the file is empty; give a sample and its population on each line", path)
+    if is_sample_table(rows, comment):
+        return _of_plink(path, known)
     entries = _astral_lists(path, rows, known) or _astral_counts(rows, known)
     return _as_mapping(entries or _table(path, rows, comment, known), path)
 
@@ -77,6 +93,30 @@ def labelled(populations: Mapping[str, str]) -> dict[str, str]:
     if all(len(label) == 2 and label.isupper() for label in labels - dropped):
         dropped.discard("NA")
     return {sample: label for sample, label in populations.items() if label not in dropped or label == sample}
+
+
+def note_unlabelled(samples: Collection[str], account: Account) -> None:
+    if samples:
+        account.count(LeftOut.UNLABELLED_SAMPLES, len(samples))
+        account.warn(
+            f"Samples that are labelled as unknown or to be ignored are left out: {some_of(sorted(samples))}."
+        )
+
+
+def _of_plink(path: FilePath, known: set[str]) -> dict[str, str]:
+    samples = read_plink_samples(path)
+    populations = plink_populations(samples)
+    if populations is None:
+        raise InputError(
+            "this is PLINK's table of samples, and neither its family IDs nor any other column names "
+            "populations; give a sample and its population on each line",
+            path,
+        )
+    # PLINK joins the two IDs in the VCFs that it writes.
+    joined = [f"{sample.family}_{sample.name}" for sample in samples]
+    names = joined if _count_known(joined, known) > _count_known(populations, known) else populations
+    lines = (sample.line for sample in samples)
+    return _as_mapping(list(map(_Entry, lines, names, populations.values())), path)
 
 
 def _count_known(names: Iterable[str], known: set[str]) -> int:
@@ -124,13 +164,24 @@ def _table(path: FilePath, rows: list[Row], comment: Row | None, known: set[str]
     width = min(max(len(row.fields) for row in rows), SEARCHED_COLUMNS)
     columns = [
         [fields[column] if column < len(fields) else "" for _, fields in rows]
-        for column in range(max(3, width + 1, len(header[:SEARCHED_COLUMNS])))
+        for column in range(max(3, width + 1, len(header[:SEARCHED_COLUMNS]) + 1))
     ]
     sample, population = _titled_columns(header[:SEARCHED_COLUMNS])
     sample = _sample_column(columns, sample, population, known)
     guessed = population is None
     if population is None:
-        population = _population_column(columns, sample)
+        barred = {
+            column
+            for column, word in enumerate(_words(header[:SEARCHED_COLUMNS]))
+            if word in _NOT_POPULATIONS
+        }
+        population = _population_column(columns, sample, barred)
+        if barred and not any(columns[population]):
+            raise InputError(
+                f"there is a column {header[min(barred)]!r}, but none of populations; add one, titled "
+                "'population'",
+                path,
+            )
     entries = list(map(_Entry, (row.line for row in rows), columns[sample], columns[population]))
     for line, name, place in entries:
         if not name or not place:
@@ -188,9 +239,13 @@ def _is_header(row: Row, rows: list[Row]) -> bool:
     return len(row.fields) == len(rows[-1].fields) and not repeats
 
 
+def _words(header: list[str]) -> list[str]:
+    return [re.sub(r"[\W_]", "", field.casefold()) for field in header]
+
+
 def _titled_columns(header: list[str]) -> tuple[int | None, int | None]:
     """The columns that are titled as the samples' and the populations'."""
-    words = [re.sub(r"[\W_]", "", field.casefold()) for field in header]
+    words = _words(header)
 
     def best(titles: list[str]) -> int | None:
         for word in (title + ending for title in titles for ending in _TITLE_ENDINGS):
@@ -214,14 +269,15 @@ def _sample_column(columns: list[list[str]], titled: int | None, taken: int | No
     return max((column for column in range(len(columns) - 1) if column != taken), key=merit)
 
 
-def _population_column(columns: list[list[str]], sample: int) -> int:
+def _population_column(columns: list[list[str]], sample: int, barred: set[int]) -> int:
     """The next column that is not empty, a copy of the samples (PLINK) or a sex (EIGENSTRAT)."""
 
     def merit(column: int) -> tuple[bool, bool]:
         values = columns[column]
         return any(values), values != columns[sample] and not _is_sex(values)
 
-    return max([*range(sample + 1, len(columns)), *reversed(range(sample))], key=merit)
+    order = [*range(sample + 1, len(columns)), *reversed(range(sample))]
+    return max((column for column in order if column not in barred), key=merit)
 
 
 def _is_sex(values: list[str]) -> bool:

@@ -9,16 +9,19 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from coalkit.errors import InputError
+from coalkit.errors import InputError, LimitError
+from coalkit.formats.names import as_seen
 from coalkit.formats.text import FilePath, open_text
 
 SAMPLED_LINES = 200
 MAX_TITLE_ROWS = 10
+LONGEST_LINE = 50_000_000
 
 # Blank lines, comments, a spreadsheet's empty rows, and its hint about the separator.
 _NO_CONTENT = re.compile(r"""\s*+(?:"?#|sep=.\s*$|(?:[\s,;]|"")*+$)""")
 _QUOTED = re.compile(r'"[^"]*"')
 _FORMULA_STARTS = ("=", "+", "-", "@")
+_FORMULA_GUARD = re.compile(r"^'(?=[-=+@])")
 
 
 class Row(NamedTuple):
@@ -33,7 +36,10 @@ def read_lines(path: FilePath, *, header_comment: bool = False) -> Iterator[tupl
     """
     comment = None
     with open_text(path) as stream:
-        for number, line in enumerate(stream, 1):
+        for number, line in enumerate(iter(lambda: stream.readline(LONGEST_LINE), ""), 1):
+            if len(line) == LONGEST_LINE:
+                raise LimitError(f"the line reaches the limit of {LONGEST_LINE:,} characters", path, number)
+            line = as_seen(line)
             if not _NO_CONTENT.match(line):
                 if comment:
                     yield comment
@@ -48,6 +54,7 @@ def read_rows(path: FilePath, *, header_comment: bool = False) -> Iterator[Row]:
 
     The separator is the one that most lines hold. A line without it is split at spaces.
     Fields lose their quotes and surrounding spaces, and empty fields at the end of a row are dropped.
+    So is the apostrophe with which `format_table` keeps a spreadsheet from running a name.
     """
     lines = read_lines(path, header_comment=header_comment)
     sample = list(itertools.islice(lines, SAMPLED_LINES))
@@ -57,6 +64,8 @@ def read_rows(path: FilePath, *, header_comment: bool = False) -> Iterator[Row]:
             fields = _split(line, separator)
         except csv.Error as error:
             raise InputError(f"this row cannot be read ({error}); check its quotes", path, number) from None
+        if "'" in line:
+            fields = [_FORMULA_GUARD.sub("", field) for field in fields]
         if fields:
             yield Row(number, fields)
 

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import IO, BinaryIO, TextIO, TypeVar
 
 from coalkit.errors import InputError
+from coalkit.formats.other_kinds import INSPECTED_BYTES, binary_kind
 
 FilePath = str | os.PathLike[str]
 Source = TypeVar("Source")
@@ -34,8 +35,9 @@ _copies: dict[Hashable, IO[bytes]] = {}
 def open_text(path: FilePath) -> Iterator[TextIO]:
     """Open a file, or `-` for standard input. Every line end reads as `\\n`."""
     with open_bytes(path) as binary:
-        if b"\0" in binary.peek(1024):
-            raise InputError(_NOT_TEXT, path)
+        start = binary.peek(1024)
+        if (known := binary_kind(start[:INSPECTED_BYTES])) or b"\0" in start:
+            raise InputError(known or _NOT_TEXT, path)
         try:
             with io.TextIOWrapper(binary, encoding="utf-8-sig") as text:
                 yield text

@@ -38,6 +38,9 @@ class TreeSequenceFile:
         """A sample is an individual, named by its metadata or as in tskit's VCFs, or else a node."""
         self.population_of: dict[str, str] = {}
         self._name_samples()
+        time = self._sequence.nodes_time
+        self.age_of = {name: float(time[nodes].max()) for name, nodes in self.nodes_of.items()}
+        self.oldest_node = float(time.max(initial=0))
 
     def _name_samples(self) -> None:
         sequence = self._sequence

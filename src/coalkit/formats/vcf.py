@@ -24,10 +24,11 @@ ABSENT = -2
 """In `Records.genotypes`, pads a call of lower ploidy. A missing allele is -1."""
 
 _ABSENT_CODE = 255
-_CONTIG_NAME = re.compile(rb"[^\s,<>\"]+")
+_CONTIG_NAME = re.compile(rb"[^\s,<>\"]+|<[^\s,<>\"]+>")
 _CONTIG_LINE = re.compile(r"^##contig=<(?=(?:.*,)?ID=([^,>]+))(?:(?:.*?,)?length=(\d+))?", re.MULTILINE)
 _BYTES_PER_RECORD = 300
-_PHASE_SET_LINE = '##FORMAT=<ID=PS,Number=1,Type=String,Description="Phase set">'
+_PHASE_SET_LINES = [f'##FORMAT=<ID={key},Number=.,Type=String,Description="Phase">' for key in ("PS", "PSL")]
+_MAY_HAVE_PHASE_SET_LISTS = re.compile(r"##FORMAT=<ID=PSL,|##fileformat=VCFv4\.[4-9]")
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +101,7 @@ class VcfFile:
         reader = self._open(self._file if self._is_bcf else [], None)
         self.samples: list[str] = reader.samples
         header = reader.raw_header if self._is_bcf else b"\n".join(lines).decode(errors="replace")
-        self._has_phase_set_lists = "##FORMAT=<ID=PSL," in header
+        self._has_phase_set_lists = bool(_MAY_HAVE_PHASE_SET_LISTS.search(header))
         self.contig_lengths = {
             name: int(size) if size else None for name, size in _CONTIG_LINE.findall(header)
         }
@@ -191,8 +192,9 @@ class VcfFile:
                 # htslib would take a relative name such as `data:1.vcf` for a URL.
                 name = piece.name if isinstance(source, list) else str(source.absolute())
                 reader = cyvcf2.VCF(name, samples=samples, lazy=True)
-                # Records may use PS without declaring it. The file's own declaration prevails.
-                reader.add_to_header(_PHASE_SET_LINE)
+                # Records may use PS or PSL without declaring it. The file's own declaration prevails.
+                for line in _PHASE_SET_LINES:
+                    reader.add_to_header(line)
                 # This fails on a name that is not UTF-8.
                 reader.samples  # noqa: B018
                 return reader

@@ -1,7 +1,5 @@
 """Writes simulated loci as a VCF, with its panel and BED."""
 
-import csv
-import io
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -10,6 +8,7 @@ import numpy as np
 
 from coalkit.data.haplotypes.locus import Locus
 from coalkit.formats.bed import Interval, format_bed
+from coalkit.formats.table import format_table
 
 _BASES = "ACGT"
 
@@ -35,12 +34,7 @@ def pair_haplotypes(populations: Sequence[str], haplotypes: int) -> list[Individ
 
 
 def format_panel(individuals: Sequence[Individual]) -> str:
-    text = io.StringIO()
-    # Not format_table, whose guard against spreadsheet formulas would rename a population such as `-a`.
-    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(
-        [("sample", "population"), *(individual[:2] for individual in individuals)]
-    )
-    return text.getvalue()
+    return format_table(("sample", "population"), (individual[:2] for individual in individuals))
 
 
 def format_locus_bed(loci: Sequence[Locus]) -> str:

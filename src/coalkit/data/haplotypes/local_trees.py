@@ -11,12 +11,16 @@ from coalkit.account import Account
 from coalkit.counts import Count, LeftOut
 from coalkit.data.haplotypes.windows import DEFAULT_MAX_LOCI, ENOUGH_LOCI, SPACINGS, evenly
 from coalkit.data.options import InputOptions
-from coalkit.data.samples import choose_samples
+from coalkit.data.samples import Ages, choose_samples
 from coalkit.errors import InputError, some_of
 from coalkit.formats.bed import Interval, contig_key, read_bed
 from coalkit.formats.text import FilePath
 from coalkit.formats.tree_sequence import TreeSequenceFile
 from coalkit.models.gene_tree import GeneTree
+
+SAME_AGE = 2e-4
+"""As a share of the oldest node's age, which is some ten coalescent units. So the few generations that
+overlap in a forward simulation are one time, and move a length by about 0.002 at most."""
 
 
 class LocalTrees(NamedTuple):
@@ -40,9 +44,14 @@ def read_tree_sequence_loci(paths: Sequence[FilePath], options: InputOptions, ac
             f"its samples have no populations; add --populations, for samples {some_of(list(file.nodes_of))}",
             paths[0],
         )
-    samples = choose_samples(list(file.nodes_of), options, account, own_populations=file.population_of)
+    ages = Ages(file.age_of, SAME_AGE * file.oldest_node)
+    samples = choose_samples(
+        list(file.nodes_of), options, account, own_populations=file.population_of, ages=ages
+    )
     wanted = (
-        _spaced(lengths, options, account) if options.loci is None else _midpoints(contigs, lengths, options)
+        _spaced(lengths, options, account)
+        if options.loci is None
+        else _midpoints(contigs, lengths, options, account)
     )
     result = LocalTrees(samples.populations, [], [])
     for number, (path, contig, positions) in enumerate(zip(paths, contigs, wanted, strict=True)):
@@ -89,9 +98,13 @@ def _spaced(lengths: list[float], options: InputOptions, account: Account) -> li
     return positions
 
 
-def _midpoints(contigs: list[str], lengths: list[float], options: InputOptions) -> list[list[float]]:
+def _midpoints(
+    contigs: list[str], lengths: list[float], options: InputOptions, account: Account
+) -> list[list[float]]:
     assert options.loci is not None
-    intervals = read_bed(options.loci)[: options.max_loci]
+    listed = read_bed(options.loci, account)
+    intervals = listed[: options.max_loci]
+    account.count(LeftOut.PAST_MAX_LOCI, len(listed) - len(intervals))
     keys = [contig_key(contig) for contig in contigs]
     if len(keys) == len({contig_key(interval.contig) for interval in intervals}) == 1:
         keys = [contig_key(intervals[0].contig)]

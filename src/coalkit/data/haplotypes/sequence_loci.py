@@ -9,6 +9,7 @@ from coalkit.account import Account
 from coalkit.arrays import Integers
 from coalkit.counts import Count, LeftOut
 from coalkit.data.haplotypes.locus import Locus
+from coalkit.data.haplotypes.ms_samples import ms_samples
 from coalkit.data.options import InputOptions
 from coalkit.data.samples import Samples, choose_samples
 from coalkit.data.sites import MISSING, Alleles, agreed_allele, recode, variation, well_called
@@ -57,21 +58,9 @@ def alignment_loci(
 def ms_loci(
     paths: Sequence[FilePath], options: InputOptions, account: Account
 ) -> tuple[tuple[str, ...], list[Locus]]:
-    """Each replicate is a locus. Haplotypes are named 1, 2, ..., and populations pop1, pop2, ...."""
+    """Each replicate is a locus."""
     outputs = [read_ms(path) for path in paths]
-    size, sample_sizes, _ = outputs[0]
-    for path, output in zip(paths, outputs, strict=True):
-        if output[:2] != (size, sample_sizes):
-            raise InputError(f"its samples differ from those of {paths[0]}; give runs of one design", path)
-    if sample_sizes is None and options.populations is None:
-        raise InputError(
-            "the first line has no -I to say which haplotypes form a population; "
-            "add --populations, with the haplotypes named 1, 2, 3 and so on",
-            paths[0],
-        )
-    names = [str(number + 1) for number in range(size)]
-    own = [f"pop{number}" for number, count in enumerate(sample_sizes or (), 1) for _ in range(count)]
-    samples = choose_samples(names, options, account, own_populations=dict(zip(names, own, strict=False)))
+    samples = ms_samples(outputs, paths, options, account)
     chosen = list(samples.population_of)
     columns = [int(name) - 1 for name in chosen]
     replicates = [replicate for output in outputs for replicate in output.replicates]

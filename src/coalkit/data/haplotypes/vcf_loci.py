@@ -20,7 +20,7 @@ from coalkit.data.options import InputOptions
 from coalkit.data.samples import choose_samples
 from coalkit.errors import InputError, LimitError, some_of
 from coalkit.formats.bed import MAX_POSITION, Interval, contig_key, read_bed
-from coalkit.formats.genetic_map import ANY_CONTIG, read_genetic_map
+from coalkit.formats.genetic_map import ANY_CONTIG, HUMAN_X, read_genetic_map
 from coalkit.formats.text import FilePath
 from coalkit.formats.vcf import Block, Plan, Records, VcfFile, join_records
 from coalkit.runtime.progress import status
@@ -56,7 +56,8 @@ class VcfSource:
                     "chosen samples, so merge files of different samples first (bcftools merge)",
                     file.path,
                 )
-        self._map = None if options.genetic_map is None else read_genetic_map(options.genetic_map)
+        declared = (contig for file in self._files for contig in file.contig_lengths)
+        self._map = None if options.genetic_map is None else read_genetic_map(options.genetic_map, declared)
         self._maker = LocusMaker(self.samples, use_ancestral=options.ancestral == "auto")
         self._spans: dict[str, dict[int, tuple[int, int]]] = {}
         self._spellings: dict[str, str] = {}
@@ -144,6 +145,12 @@ class VcfSource:
             raise InputError(
                 "the map has no column of contigs, but the VCF has several contigs; join the maps of all "
                 "chromosomes under the header: pos chr cM",
+                self._options.genetic_map,
+            )
+        if self._map is not None and self._map.numbers_x and {HUMAN_X, "x"} <= self._spans.keys():
+            raise InputError(
+                "the map's contig 23 could be either 23 or X of the VCF; declare the contigs in the VCF's "
+                "header, or call it X in the map if it is",
                 self._options.genetic_map,
             )
 
@@ -260,7 +267,7 @@ class VcfSource:
         ]
 
     def _bed_loci(self, path: FilePath) -> list[Window]:
-        listed = read_bed(path)
+        listed = read_bed(path, self._account)
         intervals = rules.without_overlaps(listed)
         if overlapping := len(listed) - len(intervals):
             self._account.count(LeftOut.OVERLAPPING_LOCI, overlapping)
