@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from coalkit.account import Account
 from coalkit.arrays import Booleans, Integers
 from coalkit.errors import InputError
 from coalkit.formats.leaves import Leaves, Origin, assign_leaves
@@ -31,6 +32,7 @@ class GeneTreeSet:
     """How many trees' roots are trusted."""
     num_collapsed: int
     """How many branches were collapsed for low support or no length, in all trees together."""
+    account: Account
 
 
 class _Roots(NamedTuple):
@@ -107,7 +109,8 @@ def read_gene_trees(
             [] if zero is None else ["no length, whose order is arbitrary (--keep-zero-branches keeps them)"]
         )
         logging.getLogger(__name__).info(f"Collapsed {num_collapsed:,} branches with {' or '.join(reasons)}.")
-    return GeneTreeSet(names, trees, leaves.origins, sum(map(roots.of, roots.marks)), num_collapsed)
+    num_rooted = sum(map(roots.of, roots.marks))
+    return GeneTreeSet(names, trees, leaves.origins, num_rooted, num_collapsed, leaves.account)
 
 
 def _located(sources: Source | Iterable[Source]) -> Iterator[tuple[Origin, Tree]]:
