@@ -168,7 +168,6 @@ def test_bcf_gzip_and_windows_line_ends_read_like_plain_text(tmp_path):
         ([PLAIN, record(2, "3 4 5", format="DP:GT")], "1:2 has no genotypes.*must start with GT"),
         ([record(1, "0|1 0|0 0|0 1|1")], "line 6: the first record has 4 columns of genotypes.* names 3"),
         ([record(1, "0|1 0|0 0|0", alt="AT")], r"no locus has a biallelic SNP.*not SNPs \(1\)"),
-        ([record(1, "0|1 0|0 ./.")], "no locus has calls for 'c'"),
     ],
 )
 def test_bad_vcf(read, records, message):

@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from coalkit.data.genotypes.links import placed_genotypes
 from coalkit.data.genotypes.reading import genotypes_of_loci, read_genotypes
 from coalkit.data.genotypes.snp_data import SnpData
 from coalkit.data.haplotypes.reading import Paths, inspect_inputs
+from coalkit.data.links import placed_loci
 from coalkit.data.loading import LoadedLoci, load_loci
 from coalkit.data.options import InputOptions
 from coalkit.errors import InputError
@@ -51,15 +53,15 @@ def read_input(
     needs_haplotypes = [*settings.for_haplotypes(), *options.for_haplotypes()]
     _check_choice(kind, settings, needs_haplotypes, options)
     if kind.holds_trees:
-        return Chosen(inputs if isinstance(inputs, LoadedLoci) else load_loci(inputs, options), None)
+        return Chosen(_placed(inputs, options), None)
     if kind is InputKind.MS and not isinstance(inputs, LoadedLoci):
         inputs = load_loci(inputs, options)
     is_loaded = isinstance(inputs, LoadedLoci)
-    snps = SnpData.of(
-        genotypes_of_loci(inputs)
-        if isinstance(inputs, LoadedLoci)
-        else read_genotypes(files, kind, options, workers)
-    )
+    if isinstance(inputs, LoadedLoci):
+        genotypes = genotypes_of_loci(inputs := placed_loci(inputs))
+    else:
+        genotypes = placed_genotypes(read_genotypes(files, kind, options, workers))
+    snps = SnpData.of(genotypes)
     if settings.evidence == "auto" and not needs_haplotypes:
         against = "--save-genotypes keeps no phase" if options.save_genotypes else _against_haplotypes(snps)
         _log.info(
@@ -73,9 +75,13 @@ def read_input(
         if settings.evidence == "auto":
             _log.info(f"Using haplotypes, because {needs_haplotypes[0]} needs them.")
     if uses_haplotypes:
-        return Chosen(inputs if isinstance(inputs, LoadedLoci) else load_loci(inputs, options), snps)
+        return Chosen(_placed(inputs, options), snps)
     snps.genotypes.account.announce(is_repeated=is_loaded)
     return Chosen(None, snps)
+
+
+def _placed(inputs: Paths | Sequence[Tree] | LoadedLoci, options: InputOptions) -> LoadedLoci:
+    return placed_loci(inputs if isinstance(inputs, LoadedLoci) else load_loci(inputs, options))
 
 
 def _check_choice(

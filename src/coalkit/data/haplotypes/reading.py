@@ -92,9 +92,7 @@ def _check(populations: tuple[str, ...], loci: list[Locus], account: Account) ->
         raise InputError(f"no locus has a biallelic SNP among the chosen samples. What was read: {reasons}")
     present = set().union(*(locus.population.tolist() for locus in loci))
     if absent := [name for number, name in enumerate(populations) if number not in present]:
-        raise InputError(
-            f"no locus has calls for {', '.join(map(repr, absent))}; choose the other populations with --only"
-        )
+        account.warn(f"No locus has calls for {', '.join(map(repr, absent))}.")
     account.count(Count.LOCI_USED, len(loci))
     account.count(Count.INVARIANT_LOCI, sum(not len(locus.alleles) for locus in loci))
     account.count(Count.SITES_USED, num_sites)
