@@ -10,7 +10,7 @@ from matplotlib.text import Annotation
 from matplotlib.textpath import TextToPath
 
 from coalkit.arrays import Floats
-from coalkit.drawing.style import INK
+from coalkit.drawing.style import INK, missing_letters
 from coalkit.models.tree import Tree
 
 LONGEST_DRAWN_NAME = 60
@@ -52,6 +52,7 @@ def top_to_bottom(tree: Tree) -> list[int]:
     return leaves
 
 
+@missing_letters()
 def draw_tree(axes: Axes, tree: Tree, *, unit: str = "") -> TreeDrawing:
     """Draw `tree`, with an axis labelled `unit`.
 
