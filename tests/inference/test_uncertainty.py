@@ -9,7 +9,7 @@ from scipy import stats
 import coalkit
 from coalkit import parse_newick
 from coalkit.evidence.gene_trees.dataset import find_blocks
-from coalkit.inference.assessment.resampling import student_quantile
+from coalkit.significance import student_quantile
 from harness.gene_flow import TREE, with_gene_flow
 from harness.simulated import clade_lengths, loaded_gene_trees, random_tree, shuffled
 

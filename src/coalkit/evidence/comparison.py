@@ -1,12 +1,12 @@
 """The one rule for whether a model is better than another, given the Monte Carlo error."""
 
 import functools
-import math
 from dataclasses import dataclass
 
 from coalkit.arrays import Floats
 from coalkit.models.population_tree import PopulationTree
 from coalkit.models.rearrange import interchange
+from coalkit.significance import error_of_sum
 
 CLEAR_ERRORS = 2.0
 """Chance passes this once in forty comparisons, and a wrong move between near ties costs little."""
@@ -32,8 +32,7 @@ class Difference:
     @property
     def spread(self) -> float:
         """The standard deviation of the gain among data sets of this size."""
-        blocks = len(self.by_block)
-        return float(self.by_block.std()) * blocks / math.sqrt(blocks - 1) if blocks > 1 else math.inf
+        return error_of_sum(self.by_block)
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from coalkit.arrays import Integers
 from coalkit.data.genotypes.blocks import MOST_BLOCKS, Blocks, find_blocks
 from coalkit.data.genotypes.counting import AlleleCounts, count_alleles
 from coalkit.data.genotypes.reading import Genotypes
+from coalkit.data.genotypes.treatment import Treatment
 from coalkit.errors import LimitError
 from coalkit.formats.calls import Calls, join_calls
 
@@ -25,6 +26,7 @@ PILOT_CALLS = 2**25
 class SnpData:
     genotypes: Genotypes
     blocks: Blocks
+    treatment: Treatment | None = None
 
     @classmethod
     def of(cls, genotypes: Genotypes) -> "SnpData":
@@ -52,7 +54,12 @@ class SnpData:
         return np.array(list(self.genotypes.samples.population_of.values()))
 
     def calls(self, ranges: list[range]) -> Iterator[Calls]:
-        return self.genotypes.store.calls(ranges)
+        for rows, calls in zip(ranges, self.genotypes.store.calls(ranges), strict=True):
+            yield calls if self.treatment is None else self.treatment.of_calls(calls, rows.start)
+
+    def treated(self, treatment: Treatment) -> "SnpData":
+        is_idle = not (treatment.changes_calls or treatment.is_left_out.any())
+        return self if is_idle else replace(self, treatment=treatment)
 
     def counts(self, calls: Calls) -> AlleleCounts:
         return count_alleles(calls, self.population.searchsorted(np.arange(len(self.populations) + 1)))

@@ -13,6 +13,7 @@ from coalkit.evidence.interface import Lengths
 from coalkit.models.constraints import LONGEST
 from coalkit.inference.search.phases import SearchResult
 from coalkit.inference.search.thresholds import TIE
+from coalkit.significance import student_quantile
 
 WEIGHTS_AT_ONCE = 5_000_000
 SKEW_ERRORS = 4.0
@@ -42,13 +43,6 @@ def support(result: SearchResult, rooted: bool, replicates: int, seed: int) -> F
     lacks[-1] = lacks[tree.left[-1]] | lacks[tree.right[-1]]
     beats, ties = (totals > TIE) @ lacks.T, (np.abs(totals) <= TIE).astype(int) @ lacks.T
     return (~beats / (1 + ties)).mean(axis=0)
-
-
-def student_quantile(probability: float, degrees: int) -> float:
-    # SciPy is slow to import, and a run without support never needs it.
-    from scipy.special import stdtrit
-
-    return float(stdtrit(max(degrees, 1), probability))
 
 
 def intervals(length: Floats, error: Floats, num_blocks: int) -> Floats:

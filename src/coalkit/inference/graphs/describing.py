@@ -10,7 +10,8 @@ from coalkit.evidence.graphs import GraphEvidence, GraphFit
 from coalkit.formats.graphs import format_graph
 from coalkit.formats.newick import format_newick
 from coalkit.inference.assessment.candidates import Scored, compare_scored
-from coalkit.inference.assessment.resampling import length_intervals, student_quantile
+from coalkit.inference.assessment.resampling import length_intervals
+from coalkit.significance import student_quantile
 from coalkit.inference.estimate import Estimate
 from coalkit.inference.graphs import consensus
 from coalkit.inference.graphs.finding import Graphs

@@ -5,7 +5,6 @@ is denied one share of the blocks, on which its graph is then scored.
 """
 
 import logging
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,7 +14,7 @@ import numpy as np
 
 from coalkit.arrays import Floats
 from coalkit.evidence.graphs import GraphEvidence, GraphFit, GraphRules
-from coalkit.inference.assessment.resampling import student_quantile
+from coalkit.significance import error_of_sum, is_clearly_positive
 from coalkit.inference.result import HeldOut
 from coalkit.models.population_graph import PopulationGraph
 from coalkit.runtime.parallel import Workers
@@ -153,9 +152,8 @@ class GraphSearch:
             return None
         larger.folds = [fits[0].graph for fits in found]
         gains = self._held_out(larger.folds) - self._held_out(growth.folds)
-        error = float(gains.std(ddof=1)) * math.sqrt(len(gains))
-        is_supported = bool(gains.sum() > student_quantile(CONFIDENCE, len(gains) - 1) * error)
-        growth.held_out.append(HeldOut(larger.edges, float(gains.sum()), error, is_supported))
+        is_supported = is_clearly_positive(gains, 1 - CONFIDENCE)
+        growth.held_out.append(HeldOut(larger.edges, float(gains.sum()), error_of_sum(gains), is_supported))
         larger.pool = merged([*larger.pool, *self._refitted(larger.folds)])
         return larger if is_supported else None
 

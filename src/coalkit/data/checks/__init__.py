@@ -1,0 +1,1 @@
+"""One check of the samples, for every kind of evidence that comes from genotypes."""
