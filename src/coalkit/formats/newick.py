@@ -1,7 +1,10 @@
-"""Reads and writes one tree in Newick, without recursion."""
+"""Reads and writes one tree in Newick, without recursion. It also finds the marks of extended Newick."""
 
 import math
 import re
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,8 +26,16 @@ NAME = rf"(?:{QUOTED}|{_BARE})"
 _GAP_IN_LINE = rf"(?:[^\S\n]++|{COMMENT})*+"
 
 # Each pattern reads one node: the brackets that open before it, its label, its length, and what follows.
-_PLAIN_NODE = re.compile(rf"(\(*+)((?:{_BARE})?)(?::({_BARE}))?([,)])")
-_ANY_NODE = re.compile(rf"{GAP}((?:\({GAP})*+)({NAME}?){GAP}(?::{GAP}({_BARE})?{GAP})?([,)]?)")
+_PLAIN_NODE = re.compile(rf"""(\(*+)((?!['"])[^\s()\[\],:;#]*+)(?::({_BARE}))?([,)])""")
+_FIELD = rf":{GAP}({_BARE})?{GAP}"
+# Extended Newick adds a tag such as #H1 to the label, and a support and a proportion after the length.
+_ANY_NODE = re.compile(
+    rf"{GAP}((?:\({GAP})*+)({QUOTED}(?:#\w++)?|(?:{_BARE})?){GAP}"
+    rf"(?:{_FIELD}(?:({_FIELD})(?:{_FIELD})?)?)?([,)]?)"
+)
+_SECOND_FIELD, _PROPORTION, _FOLLOWING = 4, 6, 7
+_TAGGED = re.compile(r"(.*)(#\w+)")
+_TYPED_TAG = re.compile(r"#(?:H|LGT|R)\d+")
 _ROOT = re.compile(
     rf"{_GAP_IN_LINE}({NAME}?)(?:{GAP}:{GAP}({_BARE})?)?{_GAP_IN_LINE}(?:{GAP}(;)|(\n|\Z|(?=#)))?"
 )
@@ -58,6 +69,17 @@ class UnfinishedError(TreeSyntaxError):
     """A fault that more text could cure."""
 
 
+class Network(NamedTuple):
+    """Extended Newick as it is written: a tree in which an admixed node appears once under each parent."""
+
+    tree: Tree
+    """Its labels are without the tags."""
+    copies: dict[str, list[int]]
+    """By tag, such as #H1: the nodes that stand for one admixed node."""
+    proportions: dict[int, float]
+    """By node, wherever a field follows the length; NaN if that is only a support."""
+
+
 def parse_newick(text: str) -> Tree:
     """Read one tree. Its semicolon is optional, and underscores stay as written."""
     try:
@@ -76,6 +98,12 @@ def skip_gap(text: str, position: int) -> int:
 
 def scan_tree(text: str, start: int) -> tuple[Tree, int]:
     """Read the tree that begins at `start`, and return it with the position after it."""
+    network, end = scan_network(text, start, trees_only=True)
+    return network.tree, end
+
+
+def scan_network(text: str, start: int, *, trees_only: bool = False) -> tuple[Network, int]:
+    """Like `scan_tree`, for extended Newick."""
     position, rooted = start, None
     if not text.startswith("(", start):
         before = _match(_BEFORE_TREE, text, start)
@@ -88,6 +116,7 @@ def scan_tree(text: str, start: int) -> tuple[Tree, int]:
     holders: list[int] = []
     node_of_bracket: list[int] = []
     open_brackets: list[int] = []
+    unusual: dict[int, re.Match[str]] = {}
     closed = False
     more = text.startswith("(", position)
     match_plain, nan = _PLAIN_NODE.match, math.nan
@@ -97,6 +126,8 @@ def scan_tree(text: str, start: int) -> tuple[Tree, int]:
         else:
             found = _match(_ANY_NODE, text, position)
             opens, label, length, following = _undecorate(found, closed)
+            if found[_SECOND_FIELD] or "#" in label:
+                unusual[len(labels)] = found
         if opens:
             if closed:
                 raise TreeSyntaxError("a comma is missing before '('", found.start(1))
@@ -128,7 +159,55 @@ def scan_tree(text: str, start: int) -> tuple[Tree, int]:
         _refuse_decimal_commas(comma, position, labels)
     parent = [node_of_bracket[bracket] for bracket in holders]
     parent.append(-1)
-    return Tree(np.array(parent, dtype=np.int32), np.array(lengths), tuple(labels), rooted), root.end()
+    copies = _take_tags(unusual, labels, set(node_of_bracket)) if unusual else {}
+    if trees_only:
+        _refuse_extensions(unusual, copies)
+    proportions = {node: _proportion(found) for node, found in unusual.items() if found[_SECOND_FIELD]}
+    tree = Tree(np.array(parent, dtype=np.int32), np.array(lengths), tuple(labels), rooted)
+    return Network(tree, copies, proportions), root.end()
+
+
+def _take_tags(unusual: dict[int, re.Match[str]], labels: list[str], inner: set[int]) -> dict[str, list[int]]:
+    """Find the copies of each admixed node, and take the tags off their labels.
+
+    A `#` is also common in haplotypes' names and in PAML's branch marks. So a tag counts only if it stands
+    alone as a leaf, or if a leaf repeats the name that goes with it.
+    """
+    by_tag: dict[str, dict[int, str]] = defaultdict(dict)
+    for node, found in unusual.items():
+        if tagged := _TAGGED.fullmatch(found[2]):
+            by_tag[tagged[2]][node] = unquote(tagged[1])
+    copies = {}
+    for tag, names in by_tag.items():
+        of_leaves = [name for node, name in names.items() if node not in inner]
+        has_inner = len(of_leaves) < len(names)
+        is_one_name = len(names) > 1 and len(set(names.values())) == 1
+        if _TYPED_TAG.fullmatch(tag):
+            is_admixed = has_inner or is_one_name or "" in of_leaves
+        else:
+            is_admixed = has_inner and bool(of_leaves) and (is_one_name or "" in of_leaves)
+        if is_admixed:
+            copies[tag] = list(names)
+            for node, name in names.items():
+                labels[node] = name
+    return copies
+
+
+def _refuse_extensions(unusual: dict[int, re.Match[str]], copies: dict[str, list[int]]) -> None:
+    for tag, nodes in copies.items():
+        cause = f"{tag!r} marks an admixed node of a graph, but only a tree can be used here"
+        raise TreeSyntaxError(cause, unusual[nodes[0]].start(2))
+    for found in unusual.values():
+        if found[_SECOND_FIELD]:
+            raise _fault_in_tree(found.string, found.start(_SECOND_FIELD))
+
+
+def _proportion(found: re.Match[str]) -> float:
+    try:
+        return float(found[_PROPORTION] or "nan")
+    except ValueError:
+        cause = f"the proportion {found[_PROPORTION][:40]!r} is not a number from 0 to 1"
+        raise TreeSyntaxError(cause, found.start(_PROPORTION)) from None
 
 
 def _match(pattern: re.Pattern[str], text: str, position: int) -> re.Match[str]:
@@ -139,7 +218,7 @@ def _match(pattern: re.Pattern[str], text: str, position: int) -> re.Match[str]:
 
 def _undecorate(found: re.Match[str], is_inner: bool) -> tuple[str, str, str | None, str]:
     """The parts of a node that is written with spaces, quotes or comments."""
-    opens, label, length, following = found.groups()
+    opens, label, length, following = found.group(1, 2, 3, _FOLLOWING)
     if not following:
         raise _fault_in_tree(found.string, found.end())
     if is_inner and not label and (support := _SUPPORT_COMMENT.search(found[0])):
@@ -227,13 +306,17 @@ def quote_label(name: str) -> str:
 
 def format_newick(tree: Tree, *, digits: int = 6, semicolon: bool = True) -> str:
     """One line, with lengths to `digits` significant digits. Unknown lengths are left out."""
-    children = tree.children()
     tails = [
         quote_label(label) + ("" if math.isnan(length) else f":{length:.{digits}g}")
         for label, length in zip(tree.label, tree.length.tolist(), strict=True)
     ]
+    return nest(tree.children(), tails, len(tails) - 1) + (";" if semicolon else "")
+
+
+def nest(children: Sequence[Sequence[int]], tails: Sequence[str], root: int) -> str:
+    """Brackets around each node's children, followed by the node's own text."""
     pieces = []
-    waiting: list[int | str] = [len(tails) - 1]
+    waiting: list[int | str] = [root]
     while waiting:
         item = waiting.pop()
         if isinstance(item, str):
@@ -245,4 +328,4 @@ def format_newick(tree: Tree, *, digits: int = 6, semicolon: bool = True) -> str
             waiting[-1] = "("
         else:
             pieces.append(tails[item])
-    return "".join(pieces) + (";" if semicolon else "")
+    return "".join(pieces)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import TextIO
 
 from coalkit.errors import InputError
 from coalkit.formats.newick import GAP, TreeSyntaxError, UnfinishedError, scan_tree, skip_gap
@@ -19,40 +20,47 @@ _FILLER = re.compile(r"#[^\n]*|[;\ufeff]")
 _TITLE = re.compile(
     r"[^\n()\[;][^\n();]*+(?:\([^\n(),]*+\)[^\n(),;]*+)*+(?:;[^\n()]*+(?<![;\s]))?$", re.MULTILINE
 )
+MIGRATION = re.compile(r"(-?\d[\d.eE+-]*+)(?:[ \t]++(?:NA|-?nan|-?inf|[<-]?\d[\d.eE+-]*+)){3}[ \t]++(?=\S)")
+"""How a line of TreeMix's .treeout starts: a weight, its jackknife estimate and error, and a p-value."""
 _NOT_TREES = "no trees found; give Newick, such as ((A,B),C);, or NEXUS with a TREES block"
 
 
 def read_located_trees(path: FilePath) -> Iterator[tuple[int, Tree]]:
     """Yield each tree with the line on which it starts. A file without trees is an error."""
+    with open_text(path) as stream:
+        yield from scan_trees(stream, path)
+
+
+def scan_trees(stream: TextIO, path: FilePath | None) -> Iterator[tuple[int, Tree]]:
+    """Like `read_located_trees`, from text that is already open. `path` is only for messages."""
     scanner = _Scanner()
     text, position = "", 0
     line, counted = 1, 0
     at_end = False
-    with open_text(path) as stream:
-        while True:
-            start = skip_gap(text, position)
-            if at_end and start == len(text):
-                break
-            try:
-                if start == len(text):
-                    raise UnfinishedError("", start)
-                tree, end = scanner.scan(text, position, start)
-                if tree is not None and not at_end and skip_gap(text, end) == len(text):
-                    raise UnfinishedError("the root's length may follow on the next line", end)
-            except TreeSyntaxError as fault:
-                if at_end or not isinstance(fault, UnfinishedError):
-                    raise fault.located(text, path, line - text.count("\n", 0, counted)) from None
-                # Whole lines are kept, for the columns in messages. Doubling keeps rereading linear.
-                kept = text.rfind("\n", 0, counted) + 1
-                more = stream.read(max(BLOCK_CHARACTERS, len(text) - kept)) + stream.readline()
-                text, position, counted = text[kept:] + more, position - kept, counted - kept
-                at_end = not more
-                continue
-            line += text.count("\n", counted, start)
-            position, counted = end, start
-            if tree is not None:
-                scanner.has_trees = True
-                yield line, tree
+    while True:
+        start = skip_gap(text, position)
+        if at_end and start == len(text):
+            break
+        try:
+            if start == len(text):
+                raise UnfinishedError("", start)
+            tree, end = scanner.scan(text, position, start)
+            if tree is not None and not at_end and skip_gap(text, end) == len(text):
+                raise UnfinishedError("the root's length may follow on the next line", end)
+        except TreeSyntaxError as fault:
+            if at_end or not isinstance(fault, UnfinishedError):
+                raise fault.located(text, path, line - text.count("\n", 0, counted)) from None
+            # Whole lines are kept, for the columns in messages. Doubling keeps rereading linear.
+            kept = text.rfind("\n", 0, counted) + 1
+            more = stream.read(max(BLOCK_CHARACTERS, len(text) - kept)) + stream.readline()
+            text, position, counted = text[kept:] + more, position - kept, counted - kept
+            at_end = not more
+            continue
+        line += text.count("\n", counted, start)
+        position, counted = end, start
+        if tree is not None:
+            scanner.has_trees = True
+            yield line, tree
     if not scanner.has_trees:
         raise InputError(_NOT_TREES if text else "the file is empty; give one that holds trees", path)
 
@@ -75,6 +83,9 @@ class _Scanner:
                 return None, filler.end()
             if self._nexus:
                 return self._nexus.scan(text, start)
+            if self.has_trees and MIGRATION.match(text, start):
+                cause = "this is a migration edge of a TreeMix graph, but only a tree can be used here"
+                raise TreeSyntaxError(cause, start)
             if title := _TITLE.match(text, start):
                 self._titles += 1
                 if self.has_trees:
