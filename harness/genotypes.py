@@ -54,7 +54,9 @@ class History:
         for node, parent in enumerate(self.ages.parent[:-1].tolist()):
             demography.add_mass_migration(age[parent], source=node, dest=parent, proportion=1)
         for pulse in self.pulses:
-            demography.add_mass_migration(pulse.age, source=pulse.target, dest=pulse.source, proportion=pulse.share)
+            demography.add_mass_migration(
+                pulse.age, source=pulse.target, dest=pulse.source, proportion=pulse.share
+            )
         demography.sort_events()
         return demography
 
@@ -101,7 +103,9 @@ class Snps:
         return (alleles == 1).sum(axis=2), (alleles >= 0).sum(axis=2)
 
     def where(self, kept):
-        return replace(self, contig=self.contig[kept], position=self.position[kept], alleles=self.alleles[kept])
+        return replace(
+            self, contig=self.contig[kept], position=self.position[kept], alleles=self.alleles[kept]
+        )
 
     def common(self, least=0.05):
         frequency = np.divide(*(each.sum(axis=1) for each in self.counts()))
@@ -136,13 +140,18 @@ class Snps:
         ]
         (folder / "calls.vcf").write_text("\n".join(lines) + "\n")
         rows = zip(self.samples, self.population, strict=True)
-        (folder / "panel.txt").write_text("".join(f"{name}\t{self.populations[each]}\n" for name, each in rows))
+        (folder / "panel.txt").write_text(
+            "".join(f"{name}\t{self.populations[each]}\n" for name, each in rows)
+        )
         return folder / "calls.vcf", folder / "panel.txt"
 
     def write_counts(self, path):
         """In TreeMix's format."""
         derived, called = self.counts()
-        rows = (" ".join(map("{},{}".format, *row)) for row in zip(derived.tolist(), (called - derived).tolist(), strict=True))
+        rows = (
+            " ".join(map("{},{}".format, *row))
+            for row in zip(derived.tolist(), (called - derived).tolist(), strict=True)
+        )
         path.write_bytes(gzip.compress("\n".join([" ".join(self.populations), *rows, ""]).encode(), 1))
         return path
 

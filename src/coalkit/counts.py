@@ -65,7 +65,6 @@ class LeftOut(StrEnum):
     UNPLACED_POPULATIONS = "populations", "no locus places them"
     RELATIVES = "samples", "duplicates or close relatives"
     STRAYS = "samples", "from another population"
-    UNPHASED_SAMPLES = "samples", "unphased"
     FILTERED = "records", "failed a filter"
     WITHOUT_GENOTYPES = "records", "no genotypes"
     SEX_OR_ORGANELLE = "records", "on a sex chromosome or organelle"
@@ -74,7 +73,10 @@ class LeftOut(StrEnum):
     MULTIALLELIC = "records", "multiallelic"
     MULTIALLELIC_COLUMNS = "columns", "multiallelic"
     GAPPY_HAPLOTYPES = "haplotypes", "mostly missing", " of a locus"
-    ONE_POPULATION = "SNPs", "called in only one population, or variable only in samples or copies that were left out"
+    ONE_POPULATION = (
+        "SNPs",
+        "called in only one population, or invariant once the samples were checked",
+    )
     UNMAPPED_WINDOWS = "windows", "beyond the genetic map"
     PAST_MAX_LOCI = "loci", "more than --max-loci"
     EMPTY_LOCI = "loci", "intervals of no length"

@@ -294,7 +294,13 @@ def test_max_haplotypes_applies_to_every_input(kind, method, truth, tmp_path):
 
 
 def test_haplotypes_are_held_to_the_limit_on_leaves():
-    wide = Locus("wide", np.arange(10_002) % 2, (), np.eye(3, 10_002, dtype=np.int8), np.ones(3, dtype=bool))
+    wide = Locus(
+        "wide",
+        np.arange(10_002) // 5001,
+        tuple(map(str, range(10_002))),
+        np.eye(3, 10_002, dtype=np.int8),
+        np.ones(3, dtype=bool),
+    )
     with pytest.raises(coalkit.LimitError, match="10,002 leaves"):
         coalkit.infer(loaded_haplotypes([wide], parse_newick("(A,B);")), max_haplotypes=10_000)
 

@@ -38,6 +38,7 @@ def made_result(names, *, unknown=(), seed=1, **changes):
     worst = (names[0], names[-1])
     result = Inference(
         tree=estimate.named_tree(names),
+        evidence="haplotypes",
         method="ml",
         log_likelihood=-6.0,
         standard_error=0.25,

@@ -24,6 +24,22 @@ if TYPE_CHECKING:
     help="What to take from genotypes. auto uses haplotypes for short phased loci, else frequencies.",
 )
 @click.option(
+    "--admixture",
+    metavar="auto|N",
+    callback=lambda context, option, text: text and (int(text) if text.isdecimal() else text.lower()),
+    help="How many admixture edges to fit to genotypes. auto adds up to 5, while held-out blocks support "
+    "them.  [default: auto, or 0 with --tree]",
+)
+@click.option(
+    "--unadmixed", metavar="POP,POP", callback=options.comma_separated, help="These may not be admixed."
+)
+@click.option(
+    "--skip-checks",
+    metavar="NAME,NAME",
+    callback=options.comma_separated,
+    help="Turn off checks of the samples: batches, relatives, strays, one-copy, or all.",
+)
+@click.option(
     "--method",
     type=click.Choice(["ml", "pairwise"], case_sensitive=False),
     default="ml",
@@ -39,9 +55,9 @@ if TYPE_CHECKING:
 @click.option(
     "--tree",
     type=options.INPUT_FILE,
-    help="Fix the topology and fit its lengths. Several trees in the file are compared.",
+    help="Fit this tree or admixture graph. Several in the file are compared.",
 )
-@click.option("--start", type=options.INPUT_FILE, help="Search from each tree in this file.")
+@click.option("--start", type=options.INPUT_FILE, help="Search from each tree or graph in this file.")
 @click.option("--clock", is_flag=True, help="Keep all populations equally far from the root.")
 @click.option("--min-length", type=float, metavar="X", help="The shortest branch allowed.  [default: 0]")
 @click.option(
@@ -99,7 +115,7 @@ def command(
     output: Output,
     **settings: Any,
 ) -> None:
-    """Find the population tree of genotypes or gene trees.
+    """Find the population tree, and any gene flow, from genotypes or gene trees.
 
     INPUT is VCF or BCF, PLINK or EIGENSTRAT files, TreeMix counts, alignments, ms output, tree
     sequences, or gene trees in Newick or NEXUS; - is standard input. The tree is printed as Newick,

@@ -36,7 +36,9 @@ def promising_additions(graph: Graph, work: Workspace) -> Iterator[Graph]:
         curvature = (curvature - ((overlap @ inverse) * overlap).sum(axis=1)).clip(1e-6 * curvature + 1e-100)
         share[target] = (slope / curvature).clip(0.01, 0.45)
         gain[target] = share[target] * (slope - share[target] * curvature / 2)
-    pairs = np.array([(target, source) for target in branches for source in branches if not inherited[source, target]])
+    pairs = np.array(
+        [(target, source) for target in branches for source in branches if not inherited[source, target]]
+    )
     for target, source in pairs[np.argsort(-gain[pairs[:, 0], pairs[:, 1]], kind="stable")]:
         parent = np.append(graph.parent, graph.parent[[source, target]])
         parent[[source, target]] = nodes, nodes + 1

@@ -42,10 +42,11 @@ class _Memory(NamedTuple):
 def anneal(
     start: Graph, moments: Moments, limits: Limits, heats: Floats, seed: int, kept: int
 ) -> list[Found]:
-    """Take one step at each heat, in log-likelihood. Return the best graphs, or none if `start` is refused."""
+    """Take one step at each heat, in log-likelihood. Return the best graphs, or none if `start` is
+    refused."""
     nodes = len(start.parent)
     work = new_workspace(len(moments.noise), int(np.count_nonzero(start.second != NONE)))
-    graph, trial = (Graph(*(each.copy() for each in start)) for _ in range(2))
+    graph, trial = (Graph(start.parent.copy(), start.second.copy(), start.value.copy()) for _ in range(2))
     remembered = min(REMEMBERED, 2 * len(heats) + 1)
     memory = _Memory(
         np.zeros((kept, nodes), dtype=np.int64),
@@ -126,7 +127,9 @@ def _walk(
         _copy(graph, trial)
         if (step and not propose(trial, limits, stream)) or not is_allowed(trial, limits, work):
             continue
-        bound = current - heats[step - 1] * math.log(1.0 - uniform(stream)) / moments.scale if step else current
+        bound = (
+            current - heats[step - 1] * math.log(1.0 - uniform(stream)) / moments.scale if step else current
+        )
         key = shape_key(trial, work, memory.weight)
         slot = abs(key) % len(memory.tried)
         if memory.tried[slot] == key and memory.outcome[slot] > bound:

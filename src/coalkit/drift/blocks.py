@@ -33,7 +33,9 @@ def as_drift(graph: PopulationGraph) -> Graph:
     share = np.nan_to_num(graph.proportion, nan=FIRST_PROPORTION)
     value = np.append(np.nan_to_num(graph.length[:-1], nan=FIRST_LENGTH), 0.0)
     for node in reversed(graph.admixed):
-        drift = (1 - share[node]) ** 2 * value[node] + share[node] ** 2 * np.nan_to_num(graph.second_length[node])
+        drift = (1 - share[node]) ** 2 * value[node] + share[node] ** 2 * np.nan_to_num(
+            graph.second_length[node]
+        )
         value[(graph.parent == node) & (graph.second == NONE)] += drift
         value[node] = share[node]
     return Graph(graph.parent.astype(np.int64), graph.second.astype(np.int64), value)

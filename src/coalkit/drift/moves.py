@@ -101,7 +101,7 @@ def _move_tail(graph: Graph, edge: int, stream: Stream) -> bool:
     _attach(graph, other, graph.parent[tail])
     graph.parent[tail] = NONE
     target = _choose_target(graph, other >> 1, stream)
-    if target == edge or target == other or target >> 1 == tail:
+    if target in (edge, other) or target >> 1 == tail:
         return False
     graph.value[tail], graph.parent[tail] = _halve(graph, target >> 1), _above(graph, target)
     _attach(graph, target, tail)
@@ -172,7 +172,9 @@ def propose(graph: Graph, limits: Limits, stream: Stream) -> bool:
         return _move_tail(graph, 2 * admixed + 1, stream)
     if choice > 0.88:
         return _reverse(graph, admixed)
-    return _move_head(graph, admixed, stream) and (choice < 0.75 or _move_tail(graph, 2 * admixed + 1, stream))
+    return _move_head(graph, admixed, stream) and (
+        choice < 0.75 or _move_tail(graph, 2 * admixed + 1, stream)
+    )
 
 
 @lean_kernel
@@ -192,7 +194,7 @@ def is_allowed(graph: Graph, limits: Limits, work: Workspace) -> bool:
     for node in range(len(graph.parent)):
         if graph.second[node] != NONE:
             one, other = _neighbour(graph, 2 * node), _neighbour(graph, 2 * node + 1)
-            if one == other or one == node:
+            if one in (other, node):
                 return False
             for side in range(2):
                 if _neighbour(graph, 2 * one + side) == other or _neighbour(graph, 2 * other + side) == one:

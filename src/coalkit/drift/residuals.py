@@ -11,7 +11,8 @@ SCREENED = 300
 
 
 def worst_residuals(blocks: BlockMoments, work: Workspace) -> tuple[Integers, Floats]:
-    """Quartets A, B, C, D, with the observed less the fitted f4(A,B;C,D) in standard errors, the worst first."""
+    """Quartets A, B, C, D, with the observed less the fitted f4(A,B;C,D) in standard errors, the worst
+    first."""
     fitted, size = np.linalg.pinv(work.precision, rcond=1e-12, hermitian=True), len(work.precision)
     residual = blocks.observed.sum(axis=0) - fitted
     one, other = np.triu_indices(size, 1)
@@ -33,5 +34,5 @@ def worst_residuals(blocks: BlockMoments, work: Workspace) -> tuple[Integers, Fl
     return quartets[order], z[order]
 
 
-def _f4(moments: Floats, a: Integers, b: Integers, c: Integers, d: Integers) -> Floats:
+def _f4(moments: np.ndarray, a: Integers, b: Integers, c: Integers, d: Integers) -> Floats:
     return moments[..., a, c] - moments[..., a, d] - moments[..., b, c] + moments[..., b, d]

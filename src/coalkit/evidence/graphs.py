@@ -48,7 +48,8 @@ class GraphEvidence(Protocol):
         seed: int,
         kept: int,
     ) -> list[GraphFit]:
-        """The best graphs found from this one with as many edges, in order. An effort of 1 is a full search."""
+        """The best graphs found from this one with as many edges, in order. An effort of 1 is a full
+        search."""
 
     def lengths(self, graph: PopulationGraph) -> tuple[PopulationGraph, Lengths]:
         """The graph in coalescent units, and the lengths of its major tree."""

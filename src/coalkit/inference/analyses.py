@@ -1,20 +1,28 @@
 """One run's analysis, for each kind of evidence."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from coalkit.counts import Count
-from coalkit.data.genotypes.snp_data import SnpData
+from coalkit.data.checks.review import Review
 from coalkit.data.loading import LoadedLoci
 from coalkit.evidence.frequencies.evidence import FrequencyEvidence
 from coalkit.evidence.gene_trees.dataset import prepare_dataset
 from coalkit.evidence.gene_trees.evidence import GeneTreeEvidence
+from coalkit.formats.graphs import read_graphs_on
+from coalkit.inference.choosing import Chosen
 from coalkit.inference.estimate import Estimate
+from coalkit.inference.graphs.describing import describe_graphs, describe_tree
+from coalkit.inference.graphs.finding import AUTOMATIC_POPULATIONS, FEWEST_BLOCKS, fit_given, search_graphs
 from coalkit.inference.maximum_likelihood import estimate_by_likelihood
 from coalkit.inference.notes import idle_options, note_simplifications
 from coalkit.inference.pairwise.method import estimate_pairwise, pairwise_dataset
+from coalkit.inference.rooting import root_clade
 from coalkit.inference.run import Run
+from coalkit.models.population_graph import PopulationGraph
 
 _log = logging.getLogger(__name__)
 
@@ -61,15 +69,73 @@ def from_loci(loaded: LoadedLoci, run: Run) -> Analysis:
     return Analysis(estimate, fields, summary, loaded.warnings, warnings, unrooted)
 
 
-def from_frequencies(snps: SnpData, run: Run) -> Analysis:
-    evidence, account = FrequencyEvidence(snps, run.outgroup, run.seed, run.workers), snps.genotypes.account
-    _log.info(
-        f"SNPs: {evidence.summary[Count.SNPS_USED]:,}, in {evidence.num_blocks:,} blocks. "
-        f"Populations: {len(run.populations):,}. Samples: {len(snps.samples):,}."
+def analyse(chosen: Chosen, run: Run) -> Analysis:
+    """Gene flow is sought in allele frequencies, so where it is found they take the place of haplotypes."""
+    if chosen.review is None:
+        assert chosen.loci is not None
+        return from_loci(chosen.loci, run)
+    if chosen.loci is None:
+        return _with_review(from_frequencies(chosen.review, run), chosen.review)
+    flow = None
+    if (
+        run.settings.edges
+        and len(run.populations) in AUTOMATIC_POPULATIONS
+        and len(chosen.loci.names) >= FEWEST_BLOCKS
+    ):
+        flow = from_frequencies(chosen.review, replace(run, checkpoint=None), is_quiet=True)
+        if flow.estimate.findings.get("admixture") and not chosen.must_use_loci:
+            _log.info("Using allele frequencies after all, because they show gene flow.")
+            return _with_review(flow, chosen.review)
+    analysis = from_loci(chosen.loci, run)
+    if flow is not None:
+        _allow_for_flow(analysis, flow.estimate)
+    return _with_review(analysis, chosen.review)
+
+
+def _with_review(analysis: Analysis, review: Review) -> Analysis:
+    summary = analysis.summary | review.account.counts
+    if Count.SAMPLES_USED in summary and review.snps.treatment is not None:
+        summary[Count.SAMPLES_USED] -= int(review.snps.treatment.is_left_out.sum())
+    return replace(
+        analysis,
+        fields=analysis.fields | {"samples": review.samples},
+        summary=summary,
+        given_warnings=analysis.given_warnings + review.account.warnings,
     )
+
+
+def _allow_for_flow(analysis: Analysis, flow: Estimate) -> None:
+    """Where frequencies show admixture, a clade has no more support than it has in their major tree."""
+    estimate = analysis.estimate
+    if not (admixture := flow.findings.get("admixture")):
+        estimate.findings["gene_flow"] = flow.findings.get("gene_flow")
+        return
+    admixed = "; ".join(", ".join(each.populations) for each in admixture)
+    analysis.warnings.append(
+        f"Allele frequencies show gene flow (into {admixed}), which this tree ignores, so clades that it "
+        "could have made have no support. --evidence frequencies gives the graph."
+    )
+    if estimate.support is not None and flow.support is not None:
+        clades = flow.tree.clades()
+        most = dict(zip([*clades, *(clades[-1] ^ each for each in clades)], [*flow.support] * 2, strict=True))
+        estimate.support = np.minimum(
+            estimate.support, [most.get(clade, 0.0) for clade in estimate.tree.clades()]
+        )
+        estimate.support[-1] = 0.0
+
+
+def from_frequencies(review: Review, run: Run, is_quiet: bool = False) -> Analysis:
+    snps, account = review.snps, review.snps.genotypes.account
+    evidence = FrequencyEvidence(snps, run.outgroup, run.seed, run.workers, review.has_biased_gaps)
+    if not is_quiet:
+        used = len(snps.samples) - (0 if snps.treatment is None else int(snps.treatment.is_left_out.sum()))
+        _log.info(
+            f"SNPs: {evidence.summary[Count.SNPS_USED]:,}, in {evidence.num_blocks:,} blocks. "
+            f"Populations: {len(run.populations):,}. Samples: {used:,}."
+        )
     warnings = idle_options(run.settings, evidence.num_blocks, len(run.populations), True)
     run = run.for_units(evidence.num_blocks)
-    estimate = estimate_by_likelihood(evidence, evidence.block_names, run)
+    estimate = _tree_or_graph(evidence, run)
     if estimate.findings["lengths_are_relative"]:
         why = evidence.ascertainment or "no population has two copies of a SNP"
         warnings.append(f"Lengths are relative, not in coalescent units, and have no intervals: {why}.")
@@ -83,3 +149,27 @@ def from_frequencies(snps: SnpData, run: Run) -> Analysis:
     }
     summary = dict(account.counts) | {what: count for what, count in evidence.summary.items() if count}
     return Analysis(estimate, fields, summary, account.warnings, warnings)
+
+
+def _tree_or_graph(evidence: FrequencyEvidence, run: Run) -> Estimate:
+    settings = run.settings
+    given = [] if settings.graph_source is None else read_graphs_on(settings.graph_source, run.populations)
+    if not given and not settings.edges:
+        return estimate_by_likelihood(evidence, evidence.block_names, run)
+    # The checkpoint is left to the search for graphs, which takes far longer.
+    for_tree = replace(settings, tree=None, start=None) if given else settings
+    tree = estimate_by_likelihood(
+        evidence, evidence.block_names, replace(run, settings=for_tree, checkpoint=None)
+    )
+    if settings.edges or settings.start is not None:
+        graphs = search_graphs(evidence.graphs, given or [PopulationGraph.of_tree(tree.tree)], run)
+    else:
+        graphs = fit_given(evidence.graphs, given)
+    if graphs is None:
+        return tree
+    if not graphs.growth.edges and not graphs.given:
+        tree.findings["gene_flow"] = describe_tree(evidence.graphs, graphs, run)
+        return tree
+    estimate = describe_graphs(evidence.graphs, graphs, root_clade(tree.tree), evidence.block_names, run)
+    estimate.findings["misfit"] = tree.findings.get("misfit")
+    return estimate

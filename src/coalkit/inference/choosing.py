@@ -7,9 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from coalkit.data.checks.loci import objection_to_loci, treated_loci
+from coalkit.data.checks.review import Review, review_samples
 from coalkit.data.genotypes.links import placed_genotypes
 from coalkit.data.genotypes.reading import genotypes_of_loci, read_genotypes
 from coalkit.data.genotypes.snp_data import SnpData
+from coalkit.data.genotypes.spectrum import find_ascertainment
 from coalkit.data.haplotypes.reading import Paths, inspect_inputs
 from coalkit.data.links import placed_loci
 from coalkit.data.loading import LoadedLoci, load_loci
@@ -31,12 +34,14 @@ _log = logging.getLogger(__name__)
 class Chosen(NamedTuple):
     loci: LoadedLoci | None
     """None if frequencies are the evidence."""
-    snps: SnpData | None
-    """None for gene trees."""
+    review: Review | None
+    """Of the genotypes; None for gene trees."""
+    must_use_loci: bool = False
+    """Whether the user chose haplotypes, so that they stay the evidence whatever is found."""
 
     @property
     def populations(self) -> tuple[str, ...]:
-        return (self.loci or self.snps).populations  # type: ignore[union-attr]
+        return self.loci.populations if self.loci else self.review.snps.populations  # type: ignore[union-attr]
 
 
 def read_input(
@@ -61,23 +66,30 @@ def read_input(
         genotypes = genotypes_of_loci(inputs := placed_loci(inputs))
     else:
         genotypes = placed_genotypes(read_genotypes(files, kind, options, workers))
-    snps = SnpData.of(genotypes)
-    if settings.evidence == "auto" and not needs_haplotypes:
-        against = "--save-genotypes keeps no phase" if options.save_genotypes else _against_haplotypes(snps)
-        _log.info(
-            f"Using allele frequencies, because {against}."
-            if against
-            else "Using haplotypes, because the loci are short and phased, and the samples few."
+    review = review_samples(SnpData.of(genotypes), settings.skipped_checks)
+    is_asked = settings.evidence == "haplotypes" or bool(needs_haplotypes)
+    loci, against = None, None
+    if settings.evidence == "auto" and not is_asked:
+        against = _against_haplotypes(review, options, settings)
+    if is_asked or (settings.evidence == "auto" and against is None):
+        loci = treated_loci(_placed(inputs, options), review)
+        if objection := objection_to_loci(loci, review):
+            if is_asked:
+                raise InputError(f"haplotypes would mislead, because {objection}; use --evidence frequencies")
+            loci, against = None, objection
+    if against:
+        _log.info(f"Using allele frequencies, because {against}.")
+    elif settings.evidence == "auto":
+        why = (
+            f"{needs_haplotypes[0]} needs them"
+            if is_asked
+            else "the loci are short and phased, and the samples few"
         )
-        uses_haplotypes = against is None
-    else:
-        uses_haplotypes = settings.evidence != "frequencies"
-        if settings.evidence == "auto":
-            _log.info(f"Using haplotypes, because {needs_haplotypes[0]} needs them.")
-    if uses_haplotypes:
-        return Chosen(_placed(inputs, options), snps)
-    snps.genotypes.account.announce(is_repeated=is_loaded)
-    return Chosen(None, snps)
+        _log.info(f"Using haplotypes, because {why}.")
+    if loci is None:
+        genotypes.account.announce(is_repeated=is_loaded)
+    review.account.announce()
+    return Chosen(loci, review, is_asked)
 
 
 def _placed(inputs: Paths | Sequence[Tree] | LoadedLoci, options: InputOptions) -> LoadedLoci:
@@ -87,34 +99,54 @@ def _placed(inputs: Paths | Sequence[Tree] | LoadedLoci, options: InputOptions) 
 def _check_choice(
     kind: InputKind, settings: Settings, needs_haplotypes: list[str], options: InputOptions
 ) -> None:
+    needs_frequencies = settings.for_frequencies()
     if kind.holds_trees:
         if settings.evidence != "auto":
             raise InputError(f"--evidence {settings.evidence} does not apply to {kind.value}; leave it out")
+        if needs_frequencies:
+            raise InputError(f"{needs_frequencies[0]} needs genotypes; graphs are not fitted to {kind.value}")
         return
     wish = [*["--evidence haplotypes"] * (settings.evidence == "haplotypes"), *needs_haplotypes]
     if wish and not kind.may_hold_haplotypes:
         raise InputError(
             f"{wish[0]} needs phased haplotypes, which are not read from {kind.value}; leave it out"
         )
-    if wish and (settings.evidence == "frequencies" or options.save_genotypes is not None):
-        other = "--evidence frequencies" if settings.evidence == "frequencies" else "--save-genotypes"
-        raise InputError(f"{wish[0]} is for haplotypes, and {other} for allele frequencies; drop one of them")
+    other = [
+        *["--evidence frequencies"] * (settings.evidence == "frequencies"),
+        *["--save-genotypes"] * (options.save_genotypes is not None),
+        *needs_frequencies,
+    ]
+    if wish and other:
+        raise InputError(
+            f"{wish[0]} is for haplotypes, and {other[0]} for allele frequencies; drop one of them"
+        )
 
 
-def _against_haplotypes(snps: SnpData) -> str | None:
+def _against_haplotypes(review: Review, options: InputOptions, settings: Settings) -> str | None:
     """Why frequencies would do better, or None if they would not."""
-    genotypes, (pilot, _) = snps.genotypes, snps.pilot
+    snps, genotypes, (pilot, _) = review.snps, review.snps.genotypes, review.snps.pilot
+    if options.save_genotypes:
+        return "--save-genotypes keeps no phase"
+    if asked := settings.for_frequencies():
+        return f"{asked[0]} needs them"
     if not genotypes.kind.may_hold_haplotypes:
         return f"{genotypes.kind.value} hold no phase"
     if (genotypes.unphased > MOST_UNPHASED * genotypes.heterozygous).any():
         is_mixed = genotypes.unphased.sum() < 0.9 * genotypes.heterozygous.sum()
         return "some of the genotypes are unphased" if is_mixed else "the genotypes are unphased"
+    if snps.treatment is not None and snps.treatment.changes_calls:
+        return "the calls of some samples are flawed"
     if genotypes.kind is InputKind.VCF and not snps.blocks.are_loci:
         return "the contigs are long, and haplotypes would use only some windows of them"
     if len(genotypes.store) < FEWEST_SNPS_IN_A_LOCUS * snps.blocks.num_contigs:
         return "the loci have too few SNPs each for gene trees"
     if pilot.copies.max(axis=0).sum() > MOST_HAPLOTYPES:
         return "there are more haplotypes than one gene tree can hold"
-    if genotypes.kind is InputKind.VCF and np.mean(pilot.copies == 0) > MOST_MISSING:
+    if (
+        genotypes.kind is InputKind.VCF
+        and np.mean(pilot.copies[:, pilot.copies.any(axis=0)] == 0) > MOST_MISSING
+    ):
         return "many calls are missing"
+    if ascertainment := find_ascertainment(pilot, snps.counts(pilot)):
+        return f"the SNPs were chosen: {ascertainment}"
     return None

@@ -1,4 +1,4 @@
-"""The population tree that best explains a set of loci."""
+"""The population tree or admixture graph that best explains a set of loci."""
 
 import dataclasses
 import logging
@@ -12,9 +12,9 @@ from coalkit.data.loading import LoadedLoci
 from coalkit.data.options import InputOptions
 from coalkit.errors import InputError
 from coalkit.formats.text import FilePath
-from coalkit.inference.analyses import from_frequencies, from_loci
+from coalkit.inference.analyses import analyse
 from coalkit.inference.choosing import read_input
-from coalkit.inference.notes import note_unknown_lengths, result_warnings
+from coalkit.inference.notes import flow_sentences, note_unknown_lengths, result_warnings
 from coalkit.inference.result import Inference
 from coalkit.inference.run import Run
 from coalkit.inference.settings import Settings
@@ -32,6 +32,9 @@ def infer(
     populations: FilePath | None = None,
     options: InputOptions | None = None,
     evidence: Literal["auto", "haplotypes", "frequencies"] = "auto",
+    admixture: int | Literal["auto"] | None = None,
+    unadmixed: Sequence[str] | str | None = None,
+    skip_checks: Sequence[str] | None = None,
     method: Literal["ml", "pairwise"] = "ml",
     outgroup: Sequence[str] | str | None = None,
     tree: TreeSource | None = None,
@@ -58,8 +61,12 @@ def infer(
     populations, and `options` holds everything else about reading them. `evidence` says whether genotypes
     are taken as haplotypes or as allele frequencies; "auto" chooses, and says why.
 
-    `tree` fixes the topology; if it holds several, they are compared. `start` gives trees to search
-    from. `outgroup` roots the population tree. `clock` makes all tips equally far from the root.
+    `admixture` is the number of admixture edges. With "auto", the default for genotypes unless `tree` is
+    given, edges are added while held-out blocks support them. The `unadmixed` populations take none.
+    `skip_checks` names the checks of the samples to turn off, or is ["all"].
+
+    `tree` fixes the topology or graph; if it holds several, they are compared. `start` gives trees or graphs
+    to search from. `outgroup` roots the population tree. `clock` makes all tips equally far from the root.
     `bootstrap` is the number of resamples behind support values, and 0 skips those and the intervals.
     `check_fit` simulates from the result to find populations that it explains badly; by default it is
     done unless `bootstrap` is 0. `correct_bias` applies to lengths from haplotypes.
@@ -86,11 +93,7 @@ def infer(
                 f"a population tree needs two populations or more, and the data have {len(names)}"
             )
         run = Run(names, find_outgroup(outgroup, names), settings, seed, folder, workers)
-        if chosen.loci is None:
-            assert chosen.snps is not None
-            analysis = from_frequencies(chosen.snps, run)
-        else:
-            analysis = from_loci(chosen.loci, run)
+        analysis = analyse(chosen, run)
     estimate = analysis.estimate
     note_unknown_lengths(estimate)
     result = Inference(
@@ -110,6 +113,8 @@ def infer(
         **estimate.findings,
         **analysis.fields,
     )
+    if result.gene_flow is not None:
+        _log.info(" ".join(flow_sentences(result)))
     warnings = analysis.warnings + result_warnings(result, analysis.from_unrooted_trees)
     for warning in warnings:
         _log.warning(warning)

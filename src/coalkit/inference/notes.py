@@ -1,15 +1,17 @@
 """What `infer` tells the user beside its result."""
 
 import logging
+import math
 from collections import Counter
+from collections.abc import Sequence
 
 from coalkit.counts import Count
 from coalkit.evidence.gene_trees.dataset import Dataset
 from coalkit.inference.assessment.misfit import CHECKED_POPULATIONS
 from coalkit.inference.estimate import Estimate
-from coalkit.inference.result import Inference
+from coalkit.inference.result import GeneFlow, Inference
 from coalkit.inference.settings import Settings
-from coalkit.models.branch import WEAK_SUPPORT
+from coalkit.models.branch import WEAK_SUPPORT, format_support
 
 _log = logging.getLogger(__name__)
 
@@ -23,6 +25,9 @@ def idle_options(settings: Settings, num_loci: int, num_populations: int, has_ge
         "--keep-outliers": (pairwise and settings.keep_outliers, "the pairwise method keeps every locus"),
         "--check-fit": (checks, "it needs --method ml, several loci, and 4 to 200 populations"),
         "--bootstrap": (alone and settings.bootstrap not in (0, Settings.bootstrap), "there is one locus"),
+        "--unadmixed": (settings.unadmixed and not (settings.edges and has_genotypes), "no edges are sought"),
+        "--admixture auto": (settings.admixture == "auto" and not has_genotypes, "it needs genotypes"),
+        "--skip-checks": (settings.skip_checks and not has_genotypes, "it is for genotypes"),
         "--no-correct-bias": (not (settings.correct_bias or has_genotypes), "it is for haplotypes"),
     }
     return [f"{flag} has no effect: {why}." for flag, (is_idle, why) in cases.items() if is_idle]
@@ -47,6 +52,50 @@ def note_unknown_lengths(estimate: Estimate) -> None:
     if reasons:
         listed = "; ".join(f"{count} where {reason}" for reason, count in reasons.items())
         _log.info(f"Lengths that the data cannot tell are left out: {listed}.")
+
+
+def named_group(populations: Sequence[str], most: int = 6) -> str:
+    if len(populations) == 1:
+        return populations[0]
+    if len(populations) <= most:
+        return f"the ancestor of {', '.join(populations[:-1])} and {populations[-1]}"
+    return f"the ancestor of {', '.join(populations[: most - 2])} and {len(populations) - most + 2} more"
+
+
+def flow_sentences(result: Inference) -> list[str]:
+    """Who is admixed, from whom and by how much."""
+    if not result.admixture:
+        return ["No gene flow is clearly supported."]
+    sentences = []
+    for each in result.admixture:
+        who, (low, high) = named_group(each.populations), each.interval
+        sentence = who if len(each.populations) == 1 else who.replace("the", "The", 1)
+        sentence += f" is admixed: {each.proportion:.0%}" + (
+            "" if low is None else f" ({low:.0%} to {high:.0%})"
+        )
+        sentence += f" from beside {named_group(each.minor_source)}"
+        sentence += f", and the rest from beside {named_group(each.major_source)}"
+        if each.support is not None and each.direction_support is not None:
+            sentence += f" (support {format_support(each.support)}"
+            sentence += f", and {format_support(each.direction_support)} for these sources)"
+        sentences.append(sentence + (f"; {each.note}." if each.note else "."))
+    return sentences
+
+
+def _flow_warnings(flow: GeneFlow) -> list[str]:
+    warnings = []
+    if flow.is_at_limit:
+        warnings.append(
+            "The search stopped at its default limit on admixture edges, so there may be more. Fewer "
+            "populations (--only) give a surer graph, and --admixture N fits N edges."
+        )
+    if flow.residuals and flow.residuals[0].z > (flow.residual_threshold or math.inf) and flow.close_graphs:
+        a, b, c, d = flow.residuals[0].populations
+        warnings.append(
+            f"The graph does not explain all of the data: f4({a},{b};{c},{d}) is {flow.residuals[0].z:.1f} "
+            "standard errors above its fitted value."
+        )
+    return warnings
 
 
 def likely_causes(result: Inference) -> str:
@@ -74,7 +123,9 @@ def result_warnings(result: Inference, from_unrooted_trees: bool) -> list[str]:
             f"{len(result.outliers)}, such as {result.outliers[0]}. Check them for paralogues or "
             "mislabelled samples; --keep-outliers fits them too."
         )
-    if result.misfit is not None and result.misfit.pairs:
+    if result.gene_flow is not None:
+        warnings += _flow_warnings(result.gene_flow)
+    if result.misfit is not None and result.misfit.pairs and not result.admixture:
         worst = result.misfit.pairs[0]
         how = "closer" if worst.z > 0 else "further apart"
         warnings.append(

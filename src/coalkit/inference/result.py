@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 from coalkit.arrays import Floats
+from coalkit.models.sample import Sample
 from coalkit.formats.newick import format_newick
 from coalkit.models.branch import Admixture, Branch
 from coalkit.models.population_graph import PopulationGraph
@@ -153,6 +154,8 @@ class Inference:
     summary: dict[str, int]
     """Counts of what was read, filtered and simplified."""
     warnings: tuple[str, ...] = ()
+    samples: tuple[Sample, ...] = ()
+    """For genotypes: each sample, with what the checks found and did."""
     length_through_root: float | None = None
     """The sum of the two branches at the root, which the data may tell even when they cannot tell each."""
     lengths_are_relative: bool = False

@@ -1,14 +1,20 @@
 """The choices that shape one run of `infer`, checked."""
 
+import functools
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from coalkit.data.checks.review import CHECKS
 from coalkit.errors import InputError
+from coalkit.formats.graphs import holds_plain_trees
+from coalkit.formats.text import FilePath
 from coalkit.inference.user_trees import TreeSource
 from coalkit.models.constraints import LONGEST, SHORTEST, Constraints
 
 MOST_REPLICATES = 100_000
+MOST_EDGES = 30
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,6 +22,9 @@ class Settings:
     """See `infer` for their meaning."""
 
     evidence: Literal["auto", "haplotypes", "frequencies"] = "auto"
+    admixture: int | Literal["auto"] | None = None
+    unadmixed: Sequence[str] | str | None = None
+    skip_checks: Sequence[str] | None = None
     method: Literal["ml", "pairwise"] = "ml"
     outgroup: Sequence[str] | str | None = None
     tree: TreeSource | None = None
@@ -36,6 +45,10 @@ class Settings:
             raise InputError(f"the evidence must be auto, haplotypes or frequencies, not {self.evidence!r}")
         if self.method not in ("ml", "pairwise"):
             raise InputError(f"the method must be ml or pairwise, not {self.method!r}")
+        if self.admixture not in (None, "auto", *range(MOST_EDGES + 1)):
+            raise InputError(f"--admixture must be auto or from 0 to {MOST_EDGES}, not {self.admixture!r}")
+        if unknown := sorted(set(self.skip_checks or ()) - {"all", *CHECKS}):
+            raise InputError(f"--skip-checks takes all, or some of {', '.join(CHECKS)}; not {unknown[0]!r}")
         if self.tree is not None and self.start is not None:
             raise InputError(
                 "--tree fixes the topology, so there is no search for --start to begin; drop one"
@@ -62,6 +75,29 @@ class Settings:
         ):
             if value is not None and not low <= value <= high:
                 raise InputError(f"{name} must be from {low} to {high:,}, not {value}")
+
+    @property
+    def edges(self) -> int | Literal["auto"]:
+        """The admixture edges to look for. A given tree gets them only if asked."""
+        return self.admixture if self.admixture is not None else "auto" if self.tree is None else 0
+
+    @property
+    def skipped_checks(self) -> Sequence[str]:
+        return CHECKS if "all" in (self.skip_checks or ()) else self.skip_checks or ()
+
+    @functools.cached_property
+    def graph_source(self) -> FilePath | None:
+        """The file of `tree` or `start`, if it holds graphs."""
+        source = self.tree if self.start is None else self.start
+        return source if isinstance(source, str | os.PathLike) and not holds_plain_trees(source) else None
+
+    def for_frequencies(self) -> list[str]:
+        """The options given that only allele frequencies can obey."""
+        given = {
+            f"--admixture {self.admixture}": isinstance(self.admixture, int) and self.admixture > 0,
+            f"the graph of {'--tree' if self.start is None else '--start'}": self.graph_source is not None,
+        }
+        return [flag for flag, is_given in given.items() if is_given]
 
     def for_haplotypes(self) -> list[str]:
         """The options given that allele frequencies cannot obey."""

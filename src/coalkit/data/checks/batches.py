@@ -47,7 +47,9 @@ def _batches(survey: Survey) -> list[Integers]:
     gappy = np.flatnonzero((rate <= 1 - LEAST_MISSING) & (rate > 0))
     if not len(gappy):
         return []
-    covariance = survey.together[np.ix_(gappy, gappy)] / len(survey.called) - np.outer(rate[gappy], rate[gappy])
+    covariance = survey.together[np.ix_(gappy, gappy)] / len(survey.called) - np.outer(
+        rate[gappy], rate[gappy]
+    )
     is_alike = covariance > ALIKE * np.sqrt(np.outer(covariance.diagonal(), covariance.diagonal()))
     batches, is_free = [], np.ones(len(gappy), dtype=bool)
     for first in np.argsort(-rate[gappy], kind="stable"):

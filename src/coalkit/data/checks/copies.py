@@ -15,7 +15,7 @@ TELLING_SNPS = 100
 
 def find_single_copies(survey: Survey, is_kept: Booleans) -> dict[int, str]:
     """By sample: what shows it."""
-    found, populations = {}, np.unique(survey.population)
+    found, populations = dict[int, str](), np.unique(survey.population)
     for population in populations:
         samples = survey.members(population)
         samples = samples[is_kept[samples]]
@@ -26,11 +26,16 @@ def find_single_copies(survey: Survey, is_kept: Booleans) -> dict[int, str]:
         expected = survey.by_block(differ(frequency, theirs) * is_compared)
         observed = survey.by_block(survey.heterozygosity[:, samples] * is_compared)
         groups = [([place], LEAST_DEFICIT, len(survey.population)) for place in range(len(samples))]
-        for group, least, tests in [(list(range(len(samples))), LEAST_SHARED_DEFICIT, len(populations)), *groups]:
+        for group, least, tests in [
+            (list(range(len(samples))), LEAST_SHARED_DEFICIT, len(populations)),
+            *groups,
+        ]:
             lacking = (expected - observed)[:, group].sum(axis=1)
             share = lacking.sum() / max(expected[:, group].sum(), 1e-9)
             # Against half the least deficit, since a few long genealogies skew the blocks' sums.
-            if share > least and survey.is_clear_by_block(lacking - least / 2 * expected[:, group].sum(axis=1), tests):
+            if share > least and survey.is_clear_by_block(
+                lacking - least / 2 * expected[:, group].sum(axis=1), tests
+            ):
                 whose = "its population lacks" if len(group) > 1 else "it lacks"
                 found |= {
                     int(samples[place]): f"{whose} {share:.0%} of the expected heterozygotes"

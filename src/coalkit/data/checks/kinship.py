@@ -47,8 +47,14 @@ def find_relatives(survey: Survey) -> Iterator[Pair]:
     pairs = np.argwhere(np.triu(kinship > np.where(by_typical, DUPLICATE, FIRST_DEGREE), 1))
     for one, other in sorted(pairs.tolist(), key=lambda pair: -kinship[pair[0], pair[1]]):
         both = survey.called[:, one] * survey.called[:, other]
-        expected = unrelated[one, other] if by_typical[one, other] else survey.heterozygosity[:, [one, other]].mean(axis=1)
-        lacking = (1 - FIRST_DEGREE / 2) * expected - differ(survey.frequency[:, one], survey.frequency[:, other])
+        expected = (
+            unrelated[one, other]
+            if by_typical[one, other]
+            else survey.heterozygosity[:, [one, other]].mean(axis=1)
+        )
+        lacking = (1 - FIRST_DEGREE / 2) * expected - differ(
+            survey.frequency[:, one], survey.frequency[:, other]
+        )
         if survey.is_clear(lacking * both, size * size // 2):
             yield Pair(one, other, float(kinship[one, other]))
 
@@ -61,11 +67,16 @@ def find_strays(survey: Survey, is_kept: Booleans) -> dict[int, int]:
     """
     member = (survey.population[:, None] == np.arange(survey.population.max() + 1)) & is_kept[:, None]
     is_known = np.isfinite(survey.mismatch) & ~np.eye(len(member), dtype=bool)
-    sums, counts = (each @ member.astype(np.float32) for each in (np.where(is_known, survey.mismatch, 0), is_known))
+    sums, counts = (
+        each @ member.astype(np.float32) for each in (np.where(is_known, survey.mismatch, 0), is_known)
+    )
     within, pairs = (sums * member).sum(axis=0), (counts * member).sum(axis=0)
     within, pairs = within - 2 * sums * member, pairs - 2 * counts * member
-    # Half the diversity within a population is taken off, which leaves the squared distance to its frequencies.
-    distance = np.where((counts > 0) & (pairs > 0), sums / np.maximum(counts, 1) - within / np.maximum(2 * pairs, 1), np.inf)
+    # Half the diversity within a population is taken off, which leaves the squared distance to its
+    # frequencies.
+    distance = np.where(
+        (counts > 0) & (pairs > 0), sums / np.maximum(counts, 1) - within / np.maximum(2 * pairs, 1), np.inf
+    )
     found = {}
     for sample in np.flatnonzero(is_kept).tolist():
         own, nearest = survey.population[sample], int(distance[sample].argmin())
@@ -76,8 +87,13 @@ def find_strays(survey: Survey, is_kept: Booleans) -> dict[int, int]:
         leaning = distance[fellows, own] - distance[fellows, nearest]
         usual = np.median(leaning)
         excess = distance[sample, own] - distance[sample, nearest] - usual
-        if excess > max(-1.5 * usual, OUTLYING_DEVIATIONS * 1.48 * np.median(np.abs(leaning - usual))) and usual < 0:
-            to_own, to_other = (_distance(survey, sample, each) for each in (fellows, np.flatnonzero(member[:, nearest])))
+        if (
+            excess > max(-1.5 * usual, OUTLYING_DEVIATIONS * 1.48 * np.median(np.abs(leaning - usual)))
+            and usual < 0
+        ):
+            to_own, to_other = (
+                _distance(survey, sample, each) for each in (fellows, np.flatnonzero(member[:, nearest]))
+            )
             if survey.is_clear(np.nan_to_num(to_own - to_other), member.size):
                 found[sample] = nearest
     return found

@@ -11,26 +11,15 @@ from coalkit.data.checks import kinship
 from coalkit.data.checks.batches import find_biased_batches
 from coalkit.data.checks.copies import find_single_copies
 from coalkit.data.checks.survey import Survey
-from coalkit.data.genotypes.treatment import Treatment
 from coalkit.data.genotypes.snp_data import SnpData
+from coalkit.data.genotypes.treatment import Treatment
 from coalkit.errors import some_of
 from coalkit.formats.input_kind import InputKind
+from coalkit.models.sample import Sample
 
 CHECKS = ("batches", "relatives", "strays", "one-copy")
 GAPPY = 0.3
 MOSTLY_UNPHASED = 0.5
-
-
-@dataclass(frozen=True)
-class Sample:
-    name: str
-    population: str
-    called: float
-    """The share of SNPs at which it has a call."""
-    heterozygosity: float | None
-    """At those SNPs; None for a haploid."""
-    found: tuple[str, ...] = ()
-    done: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +39,8 @@ def review_samples(snps: SnpData, skipped: Collection[str] = ()) -> Review:
     if len(snps.samples) > kinship.MOST_SAMPLES and set(CHECKS[:3]) - set(skipped):
         skipped = {*skipped, *CHECKS[:3]}
         reviewer.account.warn(
-            f"With over {kinship.MOST_SAMPLES:,} samples, relatives, strays and merged batches are not looked for."
+            f"With over {kinship.MOST_SAMPLES:,} samples, relatives, strays and merged batches are not "
+            "looked for."
         )
     for check, run in zip(
         CHECKS, (reviewer.batches, reviewer.relatives, reviewer.strays, reviewer.single_copies), strict=True
@@ -76,17 +66,17 @@ class _Reviewer:
             )
             for place, name in enumerate(self._names)
         ]
-        for place in np.flatnonzero(self._called < 1 - GAPPY):
+        for place in np.flatnonzero(self._called < 1 - GAPPY).tolist():
             self._note(place, f"{1 - self._called[place]:.0%} of its calls are missing")
         genotypes = snps.genotypes
         is_unphased = genotypes.unphased > MOSTLY_UNPHASED * genotypes.heterozygous
         if (~is_unphased & (genotypes.heterozygous > 0)).any():
-            for place in np.flatnonzero(is_unphased):
+            for place in np.flatnonzero(is_unphased).tolist():
                 self._note(place, "it is unphased, though others are phased")
 
     def _note(self, place: int, found: str, done: str | None = None) -> None:
         sample = self._samples[place]
-        treated = tuple(dict.fromkeys((*sample.done, *[done] if done else ())))
+        treated = tuple(dict.fromkeys((*sample.done, *filter(None, [done]))))
         self._samples[place] = replace(sample, found=(*sample.found, found), done=treated)
 
     def _say(self, check: str, what: str, places: Collection[int]) -> None:
@@ -94,21 +84,22 @@ class _Reviewer:
             names = some_of([self._names[place] for place in places])
             self.account.warn(f"{what}: {names}. --skip-checks {check} turns this off.")
 
-    def _leave_out(self, place: int, found: str, reason: LeftOut) -> bool:
+    def _leave_out(self, place: int, found: str, reason: LeftOut) -> None:
         """Unless it is the last of its population."""
         is_left_out = self._treatment.is_left_out
         can_go = np.count_nonzero(~is_left_out[self._survey.members(self._snps.population[place])]) > 1
         self._note(place, found, "left out" if can_go else "kept, as the last of its population")
         is_left_out[place] = can_go
         self.account.count(reason, can_go)
-        return can_go
 
     def batches(self) -> None:
         batches = list(find_biased_batches(self._survey))
         merged = tuple(batch.samples for batch in batches if batch.is_merged)
         filled = [place for samples in merged for place in samples]
         for place in filled:
-            self._note(place, "it is called only where its batch has an ALT allele", "its batch's gaps read as REF")
+            self._note(
+                place, "it is called only where its batch has an ALT allele", "its batch's gaps read as REF"
+            )
         self.account.count(Count.FILLED_SAMPLES, len(filled))
         self._say(
             "batches",
@@ -145,8 +136,8 @@ class _Reviewer:
                     self._note(place, found)
         if pairs:
             self.account.warn(
-                f"These are duplicates or close relatives: {some_of(pairs)}. One of a pair is left out, or both "
-                "if their populations differ, but never the last of a population. "
+                f"These are duplicates or close relatives: {some_of(pairs)}. One of a pair is left out, or "
+                "both if their populations differ, but never the last of a population. "
                 "--skip-checks relatives turns this off."
             )
 

@@ -25,6 +25,7 @@ class Ascertainment(StrEnum):
     FILTERED = "rare alleles are missing, as after a frequency filter or on an array"
     ONE_SIDED = "some populations have no rare alleles of their own, as when SNPs were found in others"
     PRUNED = "no neighbouring SNPs are tightly linked, as after pruning"
+    GAPS = "missing calls follow the allele"
 
 
 def find_ascertainment(calls: Calls, counts: AlleleCounts) -> Ascertainment | None:

@@ -39,10 +39,15 @@ class Treatment:
     def of_locus(self, locus: Locus, number_of: dict[str, int]) -> Locus:
         """`number_of` gives each sample's place. A haplotype bears its sample's name, perhaps numbered."""
         sample = np.array(
-            [number_of.get(name, number_of.get(name.rpartition("_")[0], -1)) for name in locus.haplotype_names]
+            [
+                number_of.get(name, number_of.get(name.rpartition("_")[0], -1))
+                for name in locus.haplotype_names
+            ]
         )
         is_further = np.diff(sample, prepend=-1) == 0
-        kept = np.flatnonzero((sample < 0) | ~(self.is_left_out[sample] | self.is_one_copy[sample] & is_further))
+        kept = np.flatnonzero(
+            (sample < 0) | ~(self.is_left_out[sample] | self.is_one_copy[sample] & is_further)
+        )
         alleles = locus.alleles[:, kept]
         varies = (alleles == 0).any(axis=1) & (alleles == 1).any(axis=1)
         return replace(

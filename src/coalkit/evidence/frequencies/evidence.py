@@ -14,10 +14,9 @@ from coalkit.drift.interchanges import score_interchanges
 from coalkit.errors import InputError, some_of
 from coalkit.evidence.comparison import Interchange
 from coalkit.evidence.frequencies.clock import root_chances
+from coalkit.evidence.frequencies.graphs import FrequencyGraphs
 from coalkit.evidence.frequencies.moments import Frequencies, Weighting, reduce_snps
 from coalkit.evidence.frequencies.units import Calibration
-from coalkit.evidence.frequencies.graphs import FrequencyGraphs
-from coalkit.models.population_graph import PopulationGraph
 from coalkit.evidence.interface import (
     Evidence,
     Fit,
@@ -30,10 +29,10 @@ from coalkit.evidence.interface import (
 )
 from coalkit.models.constraints import Constraints
 from coalkit.models.joining import join_with_outgroup
+from coalkit.models.population_graph import PopulationGraph
 from coalkit.models.population_tree import PopulationTree
 from coalkit.runtime.parallel import Workers
 from coalkit.runtime.storage import digest
-
 
 MODEL_ERROR = {False: 1e-4, True: 4e-4}
 """The discrepancy that a false edge may explain however many SNPs there are, by whether they were chosen."""
@@ -47,7 +46,9 @@ class FrequencyEvidence(Evidence):
     depends_on_root = False
     pilot = None
 
-    def __init__(self, data: SnpData, outgroup: int, seed: int, workers: Workers) -> None:
+    def __init__(
+        self, data: SnpData, outgroup: int, seed: int, workers: Workers, has_biased_gaps: bool = False
+    ) -> None:
         data.check_size()
         # The likelihood is the same for every root, so the search holds it at one place.
         self.constraints, self.seed = Constraints(outgroup=outgroup or 1), seed
@@ -55,7 +56,9 @@ class FrequencyEvidence(Evidence):
         pilot = Frequencies.of(counts)
         if not len(pilot.repeats):
             raise InputError("no SNP is called in two populations, so the data say nothing about their tree")
-        self.ascertainment: Ascertainment | None = find_ascertainment(data.pilot[0], counts)
+        self.ascertainment = (
+            Ascertainment.GAPS if has_biased_gaps else find_ascertainment(data.pilot[0], counts)
+        )
         weighting = Weighting(pilot)
         weighting.choose_power(len(data.genotypes.store), self.ascertainment)
         reduced = reduce_snps(data, weighting, workers)

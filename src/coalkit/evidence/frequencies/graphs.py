@@ -52,7 +52,9 @@ class FrequencyGraphs(GraphEvidence):
         return Limits(members(rules.outgroup)[0] if is_held else NONE, unadmixed, rules.keeps_tree)
 
     def _as_fit(self, found: Found, moments: Moments) -> GraphFit:
-        return GraphFit(with_drift(found.graph), moments.scale * (self.blocks.offset - found.discrepancy), found.key)
+        return GraphFit(
+            with_drift(found.graph), moments.scale * (self.blocks.offset - found.discrepancy), found.key
+        )
 
     def add_edge(self, graph: PopulationGraph, weight: Floats | None, rules: GraphRules) -> GraphFit | None:
         drift, moments, limits = as_drift(graph), self.blocks.total(weight), self._limits(rules)
@@ -76,7 +78,10 @@ class FrequencyGraphs(GraphEvidence):
             unexplained = moments.scale * (self.blocks.fit(drift, moments)[0] - self.blocks.offset)
             hills = FIRST_HEAT * unexplained * min(1, (19 / nodes) ** 2)
             heats = np.geomspace(LAST_HEAT + min(effort, 1) * max(hills, 2), LAST_HEAT, steps)
-        return [self._as_fit(each, moments) for each in anneal(drift, moments, self._limits(rules), heats, seed, kept)]
+        return [
+            self._as_fit(each, moments)
+            for each in anneal(drift, moments, self._limits(rules), heats, seed, kept)
+        ]
 
     def lengths(self, graph: PopulationGraph) -> tuple[PopulationGraph, Lengths]:
         return replace(self.units, has_clock=False).coalescent_lengths(graph)

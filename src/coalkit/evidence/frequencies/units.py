@@ -98,7 +98,7 @@ class Calibration:
         spread = np.sqrt(np.maximum(ends @ at_tips**2 / mean**2 - at_tips.any(), 0)) / 2
         variance = 4 * variance / mean**2 + length**2 * (spread**2 + (RELATIVE_ERROR * length) ** 2)
         branch_of = {clade: branch for branch, clade in enumerate(graph.major_tree().clades()[:-1])}
-        paths, left_out = np.zeros((len(branch_of) + 1, len(length))), {}
+        paths, left_out = np.zeros((len(branch_of) + 1, len(length))), dict[int, Unknown]()
         for node, clade in enumerate(major_clades(graph)):
             if clade in branch_of:
                 paths[branch_of[clade], node] = 1

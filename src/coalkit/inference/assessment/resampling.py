@@ -10,9 +10,9 @@ import numpy as np
 
 from coalkit.arrays import Floats
 from coalkit.evidence.interface import Lengths
-from coalkit.models.constraints import LONGEST
 from coalkit.inference.search.phases import SearchResult
 from coalkit.inference.search.thresholds import TIE
+from coalkit.models.constraints import LONGEST
 from coalkit.significance import student_quantile
 
 WEIGHTS_AT_ONCE = 5_000_000

@@ -43,7 +43,9 @@ def graph_weights(fits: Sequence[GraphFit]) -> Floats:
     return weights / weights.sum()
 
 
-def shares(claims: Claims, graphs: Sequence[PopulationGraph], weights: Iterable[float]) -> dict[Hashable, float]:
+def shares(
+    claims: Claims, graphs: Sequence[PopulationGraph], weights: Iterable[float]
+) -> dict[Hashable, float]:
     """The weight of the graphs that make each claim."""
     total: dict[Hashable, float] = defaultdict(float)
     for graph, weight in zip(graphs, weights, strict=True):
@@ -63,7 +65,11 @@ class Support:
     """A claim is only as sure as the lesser of its likelihood weight and its share of the resamples."""
 
     def __init__(
-        self, claims: Claims, graphs: Sequence[PopulationGraph], weights: Floats, resampled: Sequence[PopulationGraph]
+        self,
+        claims: Claims,
+        graphs: Sequence[PopulationGraph],
+        weights: Floats,
+        resampled: Sequence[PopulationGraph],
     ) -> None:
         self.by_weight = shares(claims, graphs, weights)
         self._counts, self._total = shares(claims, resampled, [1.0] * len(resampled)), len(resampled)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import NormalDist
 
 import numpy as np
@@ -11,7 +12,6 @@ from coalkit.formats.graphs import format_graph
 from coalkit.formats.newick import format_newick
 from coalkit.inference.assessment.candidates import Scored, compare_scored
 from coalkit.inference.assessment.resampling import length_intervals
-from coalkit.significance import student_quantile
 from coalkit.inference.estimate import Estimate
 from coalkit.inference.graphs import consensus
 from coalkit.inference.graphs.finding import Graphs
@@ -21,6 +21,7 @@ from coalkit.models.branch import Admixture
 from coalkit.models.graph_rooting import major_clades, root_near
 from coalkit.models.population_graph import PopulationGraph, Pulse
 from coalkit.models.population_tree import members, to_named
+from coalkit.significance import student_quantile
 
 INSEPARABLE = 6.0
 """A graph this far behind the best is about 1.7 standard deviations behind it."""
@@ -43,7 +44,9 @@ def describe_graphs(
         return graph if keeps_root else root_near(graph, run.outgroup or root_clade)
 
     best = growth.pool[0].log_likelihood
-    pool = [fit._replace(graph=rooted(fit.graph)) for fit in growth.pool if fit.log_likelihood > best - WEIGHED]
+    pool = [
+        fit._replace(graph=rooted(fit.graph)) for fit in growth.pool if fit.log_likelihood > best - WEIGHED
+    ]
     obeying = [fit for fit in pool if run.outgroup in _root_sides(fit.graph)]
     pool, resampled = obeying or pool, list(map(rooted, growth.resampled))
     close = [fit for fit in pool if fit.log_likelihood > pool[0].log_likelihood - INSEPARABLE]
@@ -65,8 +68,13 @@ def describe_graphs(
     order = [place, *(other for other in range(len(close)) if other != place)]
     listed = [(pool[other], float(weights[other])) for other in order]
     # Other graphs are brought near coalescent units by one factor, which costs no fit.
-    factor = np.nansum(scaled.length[:-1]) / max(graph.length[:-1][np.isfinite(scaled.length[:-1])].sum(), 1e-12)
-    listed = [(fit._replace(graph=fit.graph._replace(length=fit.graph.length * factor)), weight) for fit, weight in listed]
+    factor = np.nansum(scaled.length[:-1]) / max(
+        graph.length[:-1][np.isfinite(scaled.length[:-1])].sum(), 1e-12
+    )
+    listed = [
+        (fit._replace(graph=fit.graph._replace(length=fit.graph.length * factor)), weight)
+        for fit, weight in listed
+    ]
     listed[0] = listed[0][0]._replace(graph=scaled, log_likelihood=float(by_block.sum())), listed[0][1]
     estimate.findings = {
         "graph": format_graph(scaled, names) if graph.admixed else None,
@@ -88,6 +96,12 @@ def describe_graphs(
     return estimate
 
 
+def describe_tree(evidence: GraphEvidence, graphs: Graphs, run: Run) -> GeneFlow:
+    """For a search that added no edge."""
+    fit = _gene_flow(evidence, graphs, graphs.growth.pool[0].graph, [], run)
+    return replace(fit, searches=0, searches_at_best=0)
+
+
 def _root_sides(graph: PopulationGraph) -> list[int]:
     clades = major_clades(graph)
     return [clades[child] for child in graph.children()[-1] if clades[child]]
@@ -105,7 +119,11 @@ def _major_trees(fits: list[GraphFit], names: Sequence[str]) -> tuple[RankedTree
 
 
 def _gene_flow(
-    evidence: GraphEvidence, graphs: Graphs, graph: PopulationGraph, listed: list[tuple[GraphFit, float]], run: Run
+    evidence: GraphEvidence,
+    graphs: Graphs,
+    graph: PopulationGraph,
+    listed: list[tuple[GraphFit, float]],
+    run: Run,
 ) -> GeneFlow:
     growth, names, size = graphs.growth, run.populations, len(run.populations)
     residuals, threshold = [], None
@@ -124,7 +142,9 @@ def _gene_flow(
         resamples=len(growth.resampled),
         num_close_graphs=len(listed),
         close_graphs=tuple(
-            RankedGraph(format_graph(fit.graph, names), fit.log_likelihood, min(fit.log_likelihood - best, 0), weight)
+            RankedGraph(
+                format_graph(fit.graph, names), fit.log_likelihood, min(fit.log_likelihood - best, 0), weight
+            )
             for fit, weight in listed[:MOST_LISTED]
         ),
         residuals=tuple(residuals),
@@ -175,7 +195,8 @@ class _Pulses:
         )
 
     def _spread(self, pulse: Pulse) -> float:
-        """Of the proportion among the resamples that admix the same populations, whatever else they change."""
+        """Of the proportion among the resamples that admix the same populations, whatever else they
+        change."""
 
         def likeness(one: int, other: int) -> float:
             return (one & other).bit_count() / (one | other).bit_count()
@@ -195,7 +216,8 @@ class _Pulses:
         return math.sqrt(np.mean(np.square(misses))) if len(misses) >= FEWEST_MATCHES else 0.0
 
     def _rival(self, pulse: Pulse) -> int:
-        """Other populations that are admixed in the graphs in which these are not; 0 if those count for little."""
+        """Other populations that are admixed in the graphs in which these are not; 0 if those count for
+        little."""
 
         def instead(graph: PopulationGraph) -> list[int]:
             admixed = consensus.admixed_sets(graph)

@@ -36,7 +36,7 @@ def identifiable_edges(num_populations: int) -> int:
     return math.ceil((num_populations - 2) * (num_populations - 3) / 4) if num_populations > 3 else 0
 
 
-def fit_given(evidence: GraphEvidence, given: Sequence[PopulationGraph], run: Run) -> Graphs:
+def fit_given(evidence: GraphEvidence, given: Sequence[PopulationGraph]) -> Graphs:
     fitted = [evidence.fit(graph) for graph in given]
     fits = [GraphFit(graph, float(by_block.sum()), key) for key, (graph, by_block) in enumerate(fitted)]
     best = max(fits, key=lambda fit: fit.log_likelihood)
@@ -46,7 +46,7 @@ def fit_given(evidence: GraphEvidence, given: Sequence[PopulationGraph], run: Ru
 def search_graphs(evidence: GraphEvidence, starts: Sequence[PopulationGraph], run: Run) -> Graphs | None:
     """None if no search was made."""
     settings, size = run.settings, len(run.populations)
-    wanted, most = settings.admixture, identifiable_edges(size)
+    wanted, most = settings.edges, identifiable_edges(size)
     if isinstance(wanted, int):
         if size > MOST_POPULATIONS:
             raise LimitError(
@@ -56,12 +56,14 @@ def search_graphs(evidence: GraphEvidence, starts: Sequence[PopulationGraph], ru
         if wanted > most:
             raise InputError(f"{size} populations can identify at most {most} admixture edges, not {wanted}")
         if wanted < (had := max(len(graph.admixed) for graph in starts)):
-            raise InputError(f"the graph to start from has {had} admixture edges, more than --admixture {wanted}")
+            raise InputError(
+                f"the graph to start from has {had} admixture edges, more than --admixture {wanted}"
+            )
     elif size not in AUTOMATIC_POPULATIONS or evidence.num_blocks < FEWEST_BLOCKS:
         if size >= AUTOMATIC_POPULATIONS.start:
             _log.info(
-                f"Gene flow was not looked for: by default that needs {FEWEST_BLOCKS} blocks of SNPs or more, "
-                f"and at most {AUTOMATIC_POPULATIONS[-1]} populations. --admixture N fits N edges."
+                f"Gene flow was not looked for: by default that needs {FEWEST_BLOCKS} blocks of SNPs or "
+                f"more, and at most {AUTOMATIC_POPULATIONS[-1]} populations. --admixture N fits N edges."
             )
         if not any(graph.admixed for graph in starts):
             return None
@@ -78,8 +80,8 @@ def search_graphs(evidence: GraphEvidence, starts: Sequence[PopulationGraph], ru
         )
     if isinstance(wanted, int) and growth.edges < wanted:
         raise InputError(
-            f"there is room for only {growth.edges} admixture edges when the outgroup and the populations named "
-            "by --unadmixed take none"
+            f"there is room for only {growth.edges} admixture edges when the outgroup and the populations "
+            "named by --unadmixed take none"
         )
     if growth.edges:
         search.resample(growth, min(settings.bootstrap, MOST_RESAMPLES))

@@ -14,13 +14,13 @@ import numpy as np
 
 from coalkit.arrays import Floats
 from coalkit.evidence.graphs import GraphEvidence, GraphFit, GraphRules
-from coalkit.significance import error_of_sum, is_clearly_positive
 from coalkit.inference.result import HeldOut
 from coalkit.models.population_graph import PopulationGraph
 from coalkit.runtime.parallel import Workers
 from coalkit.runtime.progress import status
 from coalkit.runtime.random_numbers import derive_seed
 from coalkit.runtime.storage import Checkpoint, digest
+from coalkit.significance import error_of_sum, is_clearly_positive
 
 RESTARTS = 4
 FOLDS = 4
@@ -29,7 +29,8 @@ KEPT = 150
 LEAST_GAIN = 5.0
 """An edge that gains less on all the blocks would not pass on held-out ones, so those are not searched."""
 CONFIDENCE = 0.9
-"""That an edge raises the held-out likelihood. A false edge lowers it, and so passes far under 10% of times."""
+"""That an edge raises the held-out likelihood. A false edge lowers it, and so passes far under 10% of
+times."""
 RESAMPLE_EFFORT = 0.08
 RESAMPLES_BETWEEN_SAVES = 20
 
@@ -92,7 +93,9 @@ class GraphSearch:
     def _run(self, tasks: Sequence[_Task]) -> list[list[GraphFit]]:
         return list(self._workers.map(_search, (self.evidence, self.rules), tasks))
 
-    def _task(self, graph: PopulationGraph, weight: Floats | None, adds: bool, effort: float, name: Any) -> _Task:
+    def _task(
+        self, graph: PopulationGraph, weight: Floats | None, adds: bool, effort: float, name: Any
+    ) -> _Task:
         seed = derive_seed(self._seed, len(graph.admixed), adds, repr(name))
         return _Task(graph, weight, adds, effort, seed, KEPT if weight is None else 1)
 
@@ -159,7 +162,9 @@ class GraphSearch:
 
     def _held_out(self, folds: list[PopulationGraph]) -> Floats:
         """By block: its log-likelihood under the graph that never saw it."""
-        scores = [self.evidence.fit(graph, weight)[1] for graph, weight in zip(folds, self._training, strict=True)]
+        scores = [
+            self.evidence.fit(graph, weight)[1] for graph, weight in zip(folds, self._training, strict=True)
+        ]
         return (np.array(scores) * (1 - np.array(self._training))).sum(axis=0)
 
     def resample(self, growth: Growth, count: int) -> None:
