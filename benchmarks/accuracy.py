@@ -20,6 +20,7 @@ from coalkit.drawing.style import new_figure, to_svg
 from coalkit.models.joining import neighbour_joining
 from coalkit.models.population_tree import to_named
 from harness import peers
+from harness.genotypes import Snps
 from harness.simulated import (
     clade_lengths,
     loaded_gene_trees,
@@ -104,7 +105,7 @@ def replicate(cell, seed, programs):
         data = loaded_haplotypes(loci, truth)
         clustered = loaded_gene_trees([upgma(locus, names, generator) for locus in loci], rooted=True)
         trees = {
-            "TreeMix": peers.treemix(programs["treemix"], loci, names, seed),
+            "TreeMix": peers.treemix_tree(programs["treemix"], Snps.of_loci(loci, names), seed),
             "NJ on Fst": joined_on_fst(loci, names),
             "UPGMA gene trees": coalkit.infer(clustered, **settings).tree,
         }

@@ -1,13 +1,17 @@
 """Simulated histories whose branches differ in size, and genotypes from them as users would hold them."""
 
 import gzip
+import tempfile
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import NamedTuple
 
 import msprime
 import numpy as np
 
+import coalkit
 from coalkit import Tree
+from coalkit.models.population_graph import build_graph
 from coalkit.simulation.haplotypes import mutate
 from harness.simulated import random_tree
 
@@ -49,6 +53,21 @@ class History:
             age[parent] = age[node] + self.ages.length[node]
         return age
 
+    def graph(self):
+        parent, age, size = self.ages.parent.tolist(), self.node_ages().tolist(), self.size.tolist()
+        second, share, top = [-1] * len(parent), [0.0] * len(parent), list(range(len(parent)))
+        for pulse in sorted(self.pulses):
+            for branch in (pulse.source, pulse.target):
+                parent.append(parent[top[branch]])
+                parent[top[branch]] = len(parent) - 1
+                top[branch] = len(parent) - 1
+                age.append(pulse.age)
+                size.append(size[branch])
+            second += [-1, len(parent) - 2]
+            share += [0.0, pulse.share]
+        length = (np.array(age)[parent] - age) / size
+        return build_graph(np.array(parent), np.array(second), length, 0 * length, np.array(share))[0]
+
     def demography(self):
         demography, age = msprime.Demography.isolated_model(self.size), self.node_ages()
         for node, parent in enumerate(self.ages.parent[:-1].tolist()):
@@ -74,6 +93,40 @@ class History:
         )
 
 
+def with_pulses(history, number, seed):
+    """Add an outgroup, and pulses of 15 to 45% that data can identify, between branches that live
+    together."""
+    generator, size = np.random.default_rng([seed, 4]), len(history.populations)
+    age, parent = history.node_ages(), history.ages.parent
+    height, root = age[-1], 2 * size
+    # The outgroup becomes the last tip, so inner nodes move up by one.
+    ages = Tree(
+        np.concatenate((parent[:size] + 1, [root], parent[size:-1] + 1, [root, -1])),
+        np.concatenate(
+            (history.ages.length[:size], [1.3 * height], history.ages.length[size:-1], [0.3 * height, np.nan])
+        ),
+        (*history.populations, "O", *[""] * size),
+    )
+    history = History(ages, np.append(np.insert(history.size, size, 1), 1))
+    age = history.node_ages()
+    while len(history.pulses) < number:
+        when = generator.uniform(0, 0.7 * height)
+        alive = [node for node in range(root) if age[node] < when < age[ages.parent[node]] and node != size]
+        target, source = generator.choice(alive, 2, replace=False).tolist()
+        pulse = Pulse(when, target, source, generator.uniform(0.15, 0.45))
+        larger = replace(history, pulses=(*history.pulses, pulse))
+        history = history if _has_short_cycle(larger.graph()) else larger
+    return history
+
+
+def _has_short_cycle(graph):
+    def are_joined(one, other):
+        return one == other or other in (graph.parent[one], graph.second[one])
+
+    pairs = [(graph.parent[node], graph.second[node]) for node in graph.admixed]
+    return any(are_joined(one, other) or are_joined(other, one) for one, other in pairs)
+
+
 def random_history(populations, height, seed):
     size = np.exp(np.random.default_rng([seed, 1]).normal(0, SIZE_SPREAD, 2 * populations - 1))
     return History(random_tree(populations, height, seed), np.append(size[:-1], 1))
@@ -87,6 +140,20 @@ class Snps:
     alleles: np.ndarray
     """By SNP, diploid sample and copy: 0, 1, or -1 if missing. Each population has as many samples."""
     contig_length: int
+
+    @classmethod
+    def of_loci(cls, loci, populations):
+        sizes = [len(locus.alleles) for locus in loci]
+        alleles = np.concatenate([locus.alleles for locus in loci])
+        alleles = alleles.reshape(len(alleles), -1, 2 - len(loci[0].population) // len(populations) % 2)
+        position = np.concatenate([np.arange(size) for size in sizes])
+        return cls(tuple(populations), np.repeat(np.arange(len(loci)), sizes), position, alleles, LOCUS_BASES)
+
+    def infer(self, phased=False, **settings):
+        """Through a file, as a user would."""
+        with tempfile.TemporaryDirectory() as folder:
+            calls, panel = self.write(Path(folder), phased)
+            return coalkit.infer(calls, populations=panel, **{"seed": 1, "threads": 1, **settings})
 
     @property
     def population(self):

@@ -1,6 +1,5 @@
 """Runs the programs that coalkit is compared with. Each is given by its path."""
 
-import gzip
 import math
 import resource
 import signal
@@ -9,9 +8,9 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from coalkit import Tree, format_newick, parse_newick
+from coalkit.formats.graphs import read_graphs_on
+from coalkit.models.population_tree import to_named
 
 
 class Run(NamedTuple):
@@ -61,22 +60,18 @@ def astral(program, gene_trees):
         return parse_newick(run([program, "-a", "map", "-i", "genes"], folder).output)
 
 
-def treemix(program, loci, populations, seed):
-    """TreeMix with its defaults, on the allele counts at every SNP. Its tree is unrooted."""
-    alleles = np.concatenate([locus.alleles for locus in loci])
-    columns = [alleles[:, loci[0].population == number] for number in range(len(populations))]
-    derived, sizes = np.array([each.sum(axis=1) for each in columns]).T, [each.shape[1] for each in columns]
-    rows = (
-        " ".join(f"{count},{size - count}" for count, size in zip(row, sizes, strict=True)) for row in derived
-    )
+def treemix(program, snps, seed, *options):
+    """TreeMix or OrientAGraph on the allele counts at every SNP. Return its graph and its CPU time."""
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "counts.gz").write_bytes(
-            gzip.compress("\n".join([" ".join(populations), *rows, ""]).encode())
-        )
-        run([program, "-i", "counts.gz", "-seed", seed + 1, "-o", "out"], folder, cap=60)
-        return parse_newick(
-            gzip.decompress(Path(folder, "out.treeout.gz").read_bytes()).decode().splitlines()[0]
-        )
+        snps.write_counts(Path(folder, "counts.gz"))
+        done = run([program, "-i", "counts.gz", "-seed", seed + 1, "-o", "out", *options], folder, cap=300)
+        if not done.finished:
+            return None, done.seconds
+        return read_graphs_on(Path(folder, "out.vertices.gz"), snps.populations)[0], done.seconds
+
+
+def treemix_tree(program, snps, seed, *options):
+    return to_named(treemix(program, snps, seed, *options)[0].major_tree(), snps.populations)
 
 
 def fasttree(program, alignments):

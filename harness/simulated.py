@@ -79,3 +79,17 @@ def print_row(*cells):
 def print_header(*cells):
     print_row(*cells)
     print("|" + "---|" * len(cells))
+
+
+def sure_clades(result, truth, least=0.95):
+    """For each split with this support: whether it is true."""
+    everyone, true = frozenset(result.populations), splits(truth)
+    sure = {frozenset(each.populations) for each in result.branches if (each.support or 0) >= least}
+    return [
+        split in true for split in {frozenset((side, everyone - side)) for side in sure} & splits(result.tree)
+    ]
+
+
+def wrong_tip_sets(graph, truth):
+    """The sets of tips that lie below a node of one graph and of no node of the other."""
+    return len(set(graph.descendants()) ^ set(truth.descendants()))

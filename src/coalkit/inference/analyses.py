@@ -42,7 +42,7 @@ class Analysis:
 def from_loci(loaded: LoadedLoci, run: Run) -> Analysis:
     warnings = idle_options(run.settings, len(loaded.names), len(run.populations), bool(loaded.haplotypes))
     run, outliers = run.for_units(len(loaded.names)), list[int]()
-    settings = run.settings
+    settings, unrooted = run.settings, False
     if settings.method == "pairwise":
         dataset = pairwise_dataset(loaded, settings, run.seed)
         note_simplifications(dataset)
@@ -54,7 +54,8 @@ def from_loci(loaded: LoadedLoci, run: Run) -> Analysis:
         evidence = GeneTreeEvidence(
             dataset, constraints, run.seed, settings.keep_outliers, settings.correct_bias
         )
-        estimate, outliers = estimate_by_likelihood(evidence, loaded.names, run), evidence.outliers
+        unrooted = loaded.gene_trees is not None and bool(dataset.loci.unrooted.all())
+        estimate, outliers = estimate_by_likelihood(evidence, loaded.names, run, unrooted), evidence.outliers
     fields = {
         "evidence": "haplotypes" if loaded.haplotypes else "gene trees",
         "input_kind": loaded.kind.value,
@@ -65,7 +66,6 @@ def from_loci(loaded: LoadedLoci, run: Run) -> Analysis:
         "outliers": tuple(loaded.names[locus] for locus in outliers),
     }
     summary = loaded.summary | dataset.summary | ({Count.OUTLIERS: len(outliers)} if outliers else {})
-    unrooted = settings.method == "ml" and loaded.gene_trees is not None and bool(dataset.loci.unrooted.all())
     return Analysis(estimate, fields, summary, loaded.warnings, warnings, unrooted)
 
 

@@ -10,10 +10,16 @@ from coalkit.evidence.comparison import Alternative
 from coalkit.evidence.interface import Evidence, Unknown
 from coalkit.inference.assessment.candidates import compare_scored, rank_trees, score_candidate
 from coalkit.inference.assessment.misfit import CHECKED_POPULATIONS, measure_misfit
-from coalkit.inference.assessment.resampling import length_intervals, support
+from coalkit.inference.assessment.resampling import (
+    leads,
+    length_intervals,
+    likelihood_weight,
+    reconcile,
+    support,
+)
 from coalkit.inference.estimate import Estimate
-from coalkit.inference.result import RootBasis
-from coalkit.inference.rooting import Root, find_root, refitted, root_clade, rooted
+from coalkit.inference.result import Misfit, RootBasis
+from coalkit.inference.rooting import SURE_OF_ROOT, Root, find_root, refitted, root_clade, rooted
 from coalkit.inference.run import Run
 from coalkit.inference.search.phases import SearchResult, fit_given
 from coalkit.inference.search.resuming import search_from_starts
@@ -22,7 +28,10 @@ from coalkit.inference.user_trees import read_topologies
 from coalkit.models.rearrange import splits
 
 
-def estimate_by_likelihood(evidence: Evidence, locus_names: Sequence[str], run: Run) -> Estimate:
+def estimate_by_likelihood(
+    evidence: Evidence, locus_names: Sequence[str], run: Run, root_is_fragile: bool = False
+) -> Estimate:
+    """The root is fragile if only slight asymmetries tell it, as among unrooted gene trees."""
     populations, outgroup, settings, workers = run.populations, run.outgroup, run.settings, run.workers
     held, given, given_roots = evidence.constraints.outgroup, [], []
     if settings.tree is not None:
@@ -46,8 +55,14 @@ def estimate_by_likelihood(evidence: Evidence, locus_names: Sequence[str], run: 
             refitted(evidence, *each, workers) for each in zip(candidates, given_roots, strict=True)
         ]
         result = replace(result, best=refitted(evidence, result.best, root.clade, workers))
-    best, estimate = result.best, _lengths_and_support(evidence, result, root, run)
+    best, misfit = result.best, None
+    if settings.checks_fit and len(populations) in CHECKED_POPULATIONS:
+        misfit = measure_misfit(evidence.pair_excess(best), best.model, populations)
+    estimate = _lengths_and_support(
+        evidence, result, root, _root_outweighs(misfit, result, root_is_fragile), run
+    )
     found = estimate.findings
+    found["misfit"] = misfit
     by_locus, variance = np.add(evidence.by_locus(best), evidence.score_outliers(best.model, workers))
     found["locus_log_likelihoods"] = tuple(by_locus.tolist())
     others = result.alternatives if estimate.root_is_identifiable else _one_rooting_each(result)
@@ -60,8 +75,6 @@ def estimate_by_likelihood(evidence: Evidence, locus_names: Sequence[str], run: 
     if len(given) > 1:
         scored = [score_candidate(evidence, fit, populations, workers) for fit in candidates]
         found["candidates"] = compare_scored(scored, locus_names, settings.bootstrap, evidence.seed)
-    if settings.checks_fit and len(populations) in CHECKED_POPULATIONS:
-        found["misfit"] = measure_misfit(evidence.pair_excess(best), best.model, populations)
     return estimate
 
 
@@ -81,13 +94,24 @@ def _root_is_tied(result: SearchResult) -> bool:
     )
 
 
-def _lengths_and_support(evidence: Evidence, result: SearchResult, root: Root | None, run: Run) -> Estimate:
+def _root_outweighs(misfit: Misfit | None, result: SearchResult, is_fragile: bool) -> bool:
+    """Whatever the tree fails to explain could as well have moved its root, so the root must lead by more."""
+    if misfit is None or not (misfit.pairs or is_fragile):
+        return True
+    worst = np.nanmax(misfit.z**2, initial=0)
+    lead = leads(result, rooted=True)[-1] - (worst if misfit.pairs else worst / 2)
+    return bool(likelihood_weight(lead) >= SURE_OF_ROOT)
+
+
+def _lengths_and_support(
+    evidence: Evidence, result: SearchResult, root: Root | None, stands_out: bool, run: Run
+) -> Estimate:
     """`root` is None if the likelihood itself placed the root."""
     outgroup, settings = run.outgroup, run.settings
     tree, lengths = result.best.model, evidence.estimate_lengths(result.best, run.workers)
     is_fixed = bool(outgroup) or settings.tree is not None
     if root is None:
-        identifiable = evidence.identifies_root and not _root_is_tied(result)
+        identifiable = evidence.identifies_root and not _root_is_tied(result) and (is_fixed or stands_out)
     else:
         identifiable = bool(root.chances) and (root.is_sure or is_fixed)
     basis: RootBasis = "estimated" if identifiable or tree.num_populations == 2 else "unidentified"
@@ -98,11 +122,14 @@ def _lengths_and_support(evidence: Evidence, result: SearchResult, root: Root | 
         at_root = dict.fromkeys((int(tree.left[-1]), int(tree.right[-1])), Unknown.ONLY_THE_SUM)
         lengths = replace(lengths, unknown=at_root | lengths.unknown)
     estimate.unknown, estimate.findings["lengths_are_relative"] = lengths.unknown, lengths.are_relative
+    is_rooted = identifiable and root is None
     if settings.bootstrap:
-        estimate.support = support(result, identifiable and root is None, settings.bootstrap, evidence.seed)
+        estimate.support = support(result, is_rooted, settings.bootstrap, evidence.seed)
         if root is not None and identifiable and not outgroup:
             estimate.support *= root.chance_outside(tree)
     if settings.bootstrap and not lengths.are_relative:
         bounds = settings.min_length, evidence.constraints.longest
         estimate.intervals = length_intervals(lengths, evidence.num_blocks, *bounds)
+        assert estimate.support is not None
+        reconcile(estimate.support, estimate.intervals, lengths.length, leads(result, is_rooted))
     return estimate

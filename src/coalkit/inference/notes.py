@@ -11,7 +11,7 @@ from coalkit.inference.assessment.misfit import CHECKED_POPULATIONS
 from coalkit.inference.estimate import Estimate
 from coalkit.inference.result import GeneFlow, Inference
 from coalkit.inference.settings import Settings
-from coalkit.models.branch import WEAK_SUPPORT, format_support
+from coalkit.models.branch import WEAK_SUPPORT, Admixture, Branch, format_support
 
 _log = logging.getLogger(__name__)
 
@@ -62,6 +62,21 @@ def named_group(populations: Sequence[str], most: int = 6) -> str:
     return f"the ancestor of {', '.join(populations[: most - 2])} and {len(populations) - most + 2} more"
 
 
+def _beside(source: Sequence[str], admixture: Admixture, result: Inference) -> list[str]:
+    """A source's other populations. A lineage that leaves beside the root is named for the smaller side."""
+    others = [name for name in source if name not in admixture.populations]
+    rest = [name for name in result.populations if name not in (*source, *admixture.populations)]
+    is_at_root = any(list(branch.populations) == rest for branch in _root_branches(result))
+    return rest if is_at_root and len(rest) < len(others) else others or list(source)
+
+
+def _root_branches(result: Inference) -> list[Branch]:
+    root = len(result.branches)
+    return [
+        branch for branch, parent in zip(result.branches, result.tree.parent, strict=False) if parent == root
+    ]
+
+
 def flow_sentences(result: Inference) -> list[str]:
     """Who is admixed, from whom and by how much."""
     if not result.admixture:
@@ -73,8 +88,8 @@ def flow_sentences(result: Inference) -> list[str]:
         sentence += f" is admixed: {each.proportion:.0%}" + (
             "" if low is None else f" ({low:.0%} to {high:.0%})"
         )
-        sentence += f" from beside {named_group(each.minor_source)}"
-        sentence += f", and the rest from beside {named_group(each.major_source)}"
+        sentence += f" from beside {named_group(_beside(each.minor_source, each, result))}"
+        sentence += f", and the rest from beside {named_group(_beside(each.major_source, each, result))}"
         if each.support is not None and each.direction_support is not None:
             sentence += f" (support {format_support(each.support)}"
             sentence += f", and {format_support(each.direction_support)} for these sources)"

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 from coalkit.arrays import Floats
-from coalkit.models.sample import Sample
 from coalkit.formats.newick import format_newick
 from coalkit.models.branch import Admixture, Branch
 from coalkit.models.population_graph import PopulationGraph
+from coalkit.models.sample import Sample
 from coalkit.models.tree import Tree
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ from coalkit.data.checks.survey import Survey, differ
 
 LEAST_DEFICIT = 0.2
 """Of one sample's heterozygotes. A smaller deficit adds little to its population's branch."""
-LEAST_SHARED_DEFICIT = 0.08
-"""Of a whole population's."""
+LEAST_LENGTHENING = 0.015
+"""A deficit that a whole population shares lengthens its branch by that share over its number of copies."""
 TELLING_SNPS = 100
 """With this many copies of the rarer allele, an outbred sample has heterozygotes."""
 
@@ -25,15 +25,16 @@ def find_single_copies(survey: Survey, is_kept: Booleans) -> dict[int, str]:
         theirs = (frequency.sum(axis=1, keepdims=True) - frequency) / np.maximum(others, 1)
         expected = survey.by_block(differ(frequency, theirs) * is_compared)
         observed = survey.by_block(survey.heterozygosity[:, samples] * is_compared)
+        shared = min(LEAST_DEFICIT, LEAST_LENGTHENING * 2 * len(samples))
         groups = [([place], LEAST_DEFICIT, len(survey.population)) for place in range(len(samples))]
         for group, least, tests in [
-            (list(range(len(samples))), LEAST_SHARED_DEFICIT, len(populations)),
+            (list(range(len(samples))), shared, len(populations)),
             *groups,
         ]:
             lacking = (expected - observed)[:, group].sum(axis=1)
             share = lacking.sum() / max(expected[:, group].sum(), 1e-9)
             # Against half the least deficit, since a few long genealogies skew the blocks' sums.
-            if share > least and survey.is_clear_by_block(
+            if share > max(least, LEAST_DEFICIT / 2) and survey.is_clear_by_block(
                 lacking - least / 2 * expected[:, group].sum(axis=1), tests
             ):
                 whose = "its population lacks" if len(group) > 1 else "it lacks"

@@ -1,14 +1,16 @@
 """Support for clades and intervals for lengths, from the variation among blocks.
 
-Nothing is refitted. Each resample reweighs the blocks' log-likelihoods under the trees that the search
-compared (RELL; Kishino, Miyata and Hasegawa 1990).
+Support is the lesser of two measures, since each fails where the other holds. One reweighs the blocks'
+log-likelihoods under the trees that the search compared (RELL; Kishino, Miyata and Hasegawa 1990), and so
+sees blocks that disagree. The other is the tree's likelihood against the best trees without the clade, and
+so sees near ties, which every resample may rank alike.
 """
 
 import math
 
 import numpy as np
 
-from coalkit.arrays import Floats
+from coalkit.arrays import Booleans, Floats
 from coalkit.evidence.interface import Lengths
 from coalkit.inference.search.phases import SearchResult
 from coalkit.inference.search.thresholds import TIE
@@ -17,6 +19,10 @@ from coalkit.significance import student_quantile
 
 WEIGHTS_AT_ONCE = 5_000_000
 SKEW_ERRORS = 4.0
+RIVALS = 2
+"""A branch has two interchanges. Further trees without the clade mostly repeat one of them."""
+HALF_CHI_SQUARED = 1.92
+MOST_IF_OPEN = 0.94
 
 
 def resampled_totals(by_block: Floats, replicates: int, seed: int) -> Floats:
@@ -29,20 +35,54 @@ def resampled_totals(by_block: Floats, replicates: int, seed: int) -> Floats:
     return np.concatenate(totals)
 
 
-def support(result: SearchResult, rooted: bool, replicates: int, seed: int) -> Floats:
-    """By branch, with the root's last: the share of resamples that no tree without its clade wins."""
-    tree, alternatives = result.best.model, result.alternatives
+def _lacking(result: SearchResult, rooted: bool) -> Booleans:
+    """By branch, with the root's last, and by alternative: whether it lacks the clade."""
+    tree = result.best.model
     clades = tree.clades()
-    if not alternatives:
-        return np.ones(len(clades))
-    totals = resampled_totals(np.array([each.by_block for each in alternatives]).T, replicates, seed)
-    kept = [set(each.model.clades()) for each in alternatives]
+    kept = [set(each.model.clades()) for each in result.alternatives]
     if not rooted:
         kept = [each | {clades[-1] ^ clade for clade in each} for each in kept]
-    lacks = np.array([[clade not in each for each in kept] for clade in clades])
+    lacks = np.array([[clade not in each for each in kept] for clade in clades], dtype=bool)
     lacks[-1] = lacks[tree.left[-1]] | lacks[tree.right[-1]]
-    beats, ties = (totals > TIE) @ lacks.T, (np.abs(totals) <= TIE).astype(int) @ lacks.T
-    return (~beats / (1 + ties)).mean(axis=0)
+    return lacks
+
+
+def leads(result: SearchResult, rooted: bool) -> Floats:
+    """By branch: how far the two best trees without its clade lie behind, given the Monte Carlo error."""
+    behind = [-each.gain / math.sqrt(1 + math.pi * each.error**2 / 8) for each in result.alternatives]
+    by_alternative = np.where(_lacking(result, rooted), behind, np.inf)
+    return np.sort(np.pad(by_alternative, ((0, 0), (0, RIVALS)), constant_values=np.inf))[:, :RIVALS]
+
+
+def likelihood_weight(lead: Floats) -> Floats:
+    return np.round(np.exp(-np.logaddexp(0, np.logaddexp.reduce(-lead, axis=-1))), 3)
+
+
+def support(result: SearchResult, rooted: bool, replicates: int, seed: int) -> Floats:
+    """By branch, with the root's last."""
+    if not result.alternatives:
+        return np.ones(len(result.best.model.parent))
+    totals = resampled_totals(np.array([each.by_block for each in result.alternatives]).T, replicates, seed)
+    lacks = _lacking(result, rooted).T.astype(np.float32)
+    beats, ties = (totals > TIE) @ lacks > 0, (np.abs(totals) <= TIE) @ lacks
+    return np.minimum(
+        (~beats / (1.0 + ties)).mean(axis=0, dtype=float), likelihood_weight(leads(result, rooted))
+    )
+
+
+def reconcile(support: Floats, ends: Floats, length: Floats, lead: Floats) -> None:
+    """Make support and intervals agree on whether a branch may have no length.
+
+    A standard error is a poor guide near zero, so where it reaches that far the likelihood ratio sets the low
+    end. A branch whose interval still starts at zero cannot be sure.
+    """
+    behind = lead[:-1, 0]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        low = length[:-1] * (1 - np.sqrt(HALF_CHI_SQUARED / behind))
+    is_raised = (ends[:, 0] == 0) & np.isfinite(behind) & (low > 0)
+    ends[is_raised, 0] = np.minimum(low, length[:-1] / 2)[is_raised]
+    is_open = np.append(ends[:, 0] == 0, False)
+    support[is_open] = np.minimum(support[is_open], MOST_IF_OPEN)
 
 
 def intervals(length: Floats, error: Floats, num_blocks: int) -> Floats:

@@ -11,7 +11,7 @@ from coalkit.evidence.graphs import GraphEvidence, GraphFit
 from coalkit.formats.graphs import format_graph
 from coalkit.formats.newick import format_newick
 from coalkit.inference.assessment.candidates import Scored, compare_scored
-from coalkit.inference.assessment.resampling import length_intervals
+from coalkit.inference.assessment.resampling import length_intervals, reconcile
 from coalkit.inference.estimate import Estimate
 from coalkit.inference.graphs import consensus
 from coalkit.inference.graphs.finding import Graphs
@@ -63,6 +63,10 @@ def describe_graphs(
         estimate.support = None if settings.tree else np.array(list(map(in_major_tree, tree.clades())))
     if settings.bootstrap and not lengths.are_relative:
         estimate.intervals = length_intervals(lengths, evidence.num_blocks)
+        if estimate.support is not None:
+            reconcile(
+                estimate.support, estimate.intervals, lengths.length, np.full((len(tree.parent), 1), np.inf)
+            )
     pulses = _Pulses(shapes, weights, resampled, names, student_quantile(0.975, evidence.num_blocks - 1))
     errors = evidence.proportion_errors(graph) if settings.bootstrap else [math.nan] * len(graph.admixed)
     order = [place, *(other for other in range(len(close)) if other != place)]
