@@ -1,5 +1,6 @@
 """Draws a tree to scale, root on the left, on matplotlib axes."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -43,22 +44,19 @@ def drawn_name(name: str) -> str:
 
 def top_to_bottom(tree: Tree) -> list[int]:
     """The leaves in the order in which they are drawn."""
-    children, leaves, waiting = tree.children(), [], [len(tree.parent) - 1]
-    while waiting:
-        node = waiting.pop()
-        waiting.extend(reversed(children[node]))
-        if not children[node]:
-            leaves.append(node)
-    return leaves
+    children = tree.children()
+    return [node for node in preorder(children, len(children) - 1) if not children[node]]
 
 
 @missing_letters()
-def draw_tree(axes: Axes, tree: Tree, *, unit: str = "") -> TreeDrawing:
+def draw_tree(axes: Axes, tree: Tree, *, unit: str = "", own_rows: bool = False) -> TreeDrawing:
     """Draw `tree`, with an axis labelled `unit`.
 
     A branch without a length is dashed, and drawn at the median of the known positive lengths.
+    With `own_rows`, see `node_rows`.
     """
-    x, y, leaves = _coordinates(tree)
+    leaves = top_to_bottom(tree)
+    x, y = node_depths(tree), node_rows(tree.children(), len(tree.parent) - 1, own_rows)
     parent = tree.parent[:-1]
     below = np.stack([x[:-1], y[:-1]], axis=1)
     corner = np.stack([x[parent], y[:-1]], axis=1)
@@ -104,16 +102,35 @@ def draw_tree(axes: Axes, tree: Tree, *, unit: str = "") -> TreeDrawing:
     return TreeDrawing(x, y, names)
 
 
-def _coordinates(tree: Tree) -> tuple[Floats, Floats, list[int]]:
-    children = tree.children()
+def node_depths(tree: Tree) -> Floats:
     known = tree.length[:-1][tree.length[:-1] > 0]
     length = np.nan_to_num(tree.length, nan=float(np.median(known)) if len(known) else 1.0)
-    x, y = np.zeros(len(children)), np.zeros(len(children))
-    for node in reversed(range(len(children) - 1)):
+    x = np.zeros(len(tree.parent))
+    for node in reversed(range(len(x) - 1)):
         x[node] = x[tree.parent[node]] + length[node]
-    leaves = top_to_bottom(tree)
-    y[leaves] = range(len(leaves))
-    for node, below in enumerate(children):
-        if below:
-            y[node] = (y[below[0]] + y[below[-1]]) / 2
-    return x, y, leaves
+    return x
+
+
+def node_rows(children: Sequence[Sequence[int]], root: int, own_rows: bool) -> Floats:
+    """An inner node is halfway between its children or, with `own_rows`, in the gap between their leaves.
+
+    No other branch enters that gap to the right of the node, so an interval or a label there is in the clear.
+    """
+    order = preorder(children, root)
+    y, last = [0.0] * len(children), [0.0] * len(children)
+    for row, leaf in enumerate(node for node in order if not children[node]):
+        y[leaf] = last[leaf] = row
+    for node in reversed(order):
+        if below := children[node]:
+            last[node] = last[below[-1]]
+            in_gap = own_rows and len(below) > 1
+            y[node] = last[below[len(below) // 2 - 1]] + 0.5 if in_gap else (y[below[0]] + y[below[-1]]) / 2
+    return np.array(y, dtype=float)
+
+
+def preorder(children: Sequence[Sequence[int]], root: int) -> list[int]:
+    order, waiting = [], [root]
+    while waiting:
+        order.append(waiting.pop())
+        waiting.extend(reversed(children[order[-1]]))
+    return order
