@@ -6,6 +6,9 @@ from enum import StrEnum
 class Count(StrEnum):
     SAMPLES_READ = "samples in the input"
     SAMPLES_USED = "samples used"
+    ONE_COPY_SAMPLES = "samples counted as one copy"
+    FILLED_SAMPLES = "samples whose batch's gaps were read as REF"
+    BIASED_SAMPLES = "samples whose missing calls follow the allele"
     ANCESTRAL_SAMPLES = "samples used only for ancestral alleles"
     RECORDS_READ = "records read"
     RECORDS_IN_LOCI = "records in loci"
@@ -60,6 +63,8 @@ class LeftOut(StrEnum):
     UNLABELLED_SAMPLES = "samples", "labelled as unknown or to be ignored"
     OLDER_SAMPLES = "samples", "older than the rest of their population"
     UNPLACED_POPULATIONS = "populations", "no locus places them"
+    RELATIVES = "samples", "duplicates or close relatives"
+    STRAYS = "samples", "from another population"
     FILTERED = "records", "failed a filter"
     WITHOUT_GENOTYPES = "records", "no genotypes"
     SEX_OR_ORGANELLE = "records", "on a sex chromosome or organelle"
@@ -68,7 +73,10 @@ class LeftOut(StrEnum):
     MULTIALLELIC = "records", "multiallelic"
     MULTIALLELIC_COLUMNS = "columns", "multiallelic"
     GAPPY_HAPLOTYPES = "haplotypes", "mostly missing", " of a locus"
-    ONE_POPULATION = "SNPs", "called in only one population"
+    ONE_POPULATION = (
+        "SNPs",
+        "called in only one population, or invariant once the samples were checked",
+    )
     UNMAPPED_WINDOWS = "windows", "beyond the genetic map"
     PAST_MAX_LOCI = "loci", "more than --max-loci"
     EMPTY_LOCI = "loci", "intervals of no length"

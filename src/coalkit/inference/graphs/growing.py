@@ -5,7 +5,6 @@ is denied one share of the blocks, on which its graph is then scored.
 """
 
 import logging
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,13 +14,13 @@ import numpy as np
 
 from coalkit.arrays import Floats
 from coalkit.evidence.graphs import GraphEvidence, GraphFit, GraphRules
-from coalkit.inference.assessment.resampling import student_quantile
 from coalkit.inference.result import HeldOut
 from coalkit.models.population_graph import PopulationGraph
 from coalkit.runtime.parallel import Workers
 from coalkit.runtime.progress import status
 from coalkit.runtime.random_numbers import derive_seed
 from coalkit.runtime.storage import Checkpoint, digest
+from coalkit.significance import error_of_sum, is_clearly_positive
 
 RESTARTS = 4
 FOLDS = 4
@@ -30,7 +29,8 @@ KEPT = 150
 LEAST_GAIN = 5.0
 """An edge that gains less on all the blocks would not pass on held-out ones, so those are not searched."""
 CONFIDENCE = 0.9
-"""That an edge raises the held-out likelihood. A false edge lowers it, and so passes far under 10% of times."""
+"""That an edge raises the held-out likelihood. A false edge lowers it, and so passes far under 10% of
+times."""
 RESAMPLE_EFFORT = 0.08
 RESAMPLES_BETWEEN_SAVES = 20
 
@@ -93,7 +93,9 @@ class GraphSearch:
     def _run(self, tasks: Sequence[_Task]) -> list[list[GraphFit]]:
         return list(self._workers.map(_search, (self.evidence, self.rules), tasks))
 
-    def _task(self, graph: PopulationGraph, weight: Floats | None, adds: bool, effort: float, name: Any) -> _Task:
+    def _task(
+        self, graph: PopulationGraph, weight: Floats | None, adds: bool, effort: float, name: Any
+    ) -> _Task:
         seed = derive_seed(self._seed, len(graph.admixed), adds, repr(name))
         return _Task(graph, weight, adds, effort, seed, KEPT if weight is None else 1)
 
@@ -153,15 +155,16 @@ class GraphSearch:
             return None
         larger.folds = [fits[0].graph for fits in found]
         gains = self._held_out(larger.folds) - self._held_out(growth.folds)
-        error = float(gains.std(ddof=1)) * math.sqrt(len(gains))
-        is_supported = bool(gains.sum() > student_quantile(CONFIDENCE, len(gains) - 1) * error)
-        growth.held_out.append(HeldOut(larger.edges, float(gains.sum()), error, is_supported))
+        is_supported = is_clearly_positive(gains, 1 - CONFIDENCE)
+        growth.held_out.append(HeldOut(larger.edges, float(gains.sum()), error_of_sum(gains), is_supported))
         larger.pool = merged([*larger.pool, *self._refitted(larger.folds)])
         return larger if is_supported else None
 
     def _held_out(self, folds: list[PopulationGraph]) -> Floats:
         """By block: its log-likelihood under the graph that never saw it."""
-        scores = [self.evidence.fit(graph, weight)[1] for graph, weight in zip(folds, self._training, strict=True)]
+        scores = [
+            self.evidence.fit(graph, weight)[1] for graph, weight in zip(folds, self._training, strict=True)
+        ]
         return (np.array(scores) * (1 - np.array(self._training))).sum(axis=0)
 
     def resample(self, growth: Growth, count: int) -> None:
