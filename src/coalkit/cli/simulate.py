@@ -8,8 +8,10 @@ import click
 
 from coalkit.cli import options
 from coalkit.cli.output import Output, output_options
+from coalkit.errors import InputError
 
 if TYPE_CHECKING:
+    from coalkit.models.graph_edges import NamedGraph
     from coalkit.models.tree import Tree
 
 _RATE = click.FloatRange(min=0)
@@ -21,7 +23,7 @@ _RATE = click.FloatRange(min=0)
     "tree_path",
     type=options.INPUT_FILE,
     required=True,
-    help="A rooted population tree, with lengths in coalescent units.",
+    help="A rooted population tree or admixture graph, with lengths in coalescent units.",
 )
 @click.option(
     "--haplotypes",
@@ -67,20 +69,20 @@ def command(
     seed: int | None,
     output: Output,
 ) -> None:
-    """Simulate gene trees or haplotypes from a population tree.
+    """Simulate gene trees or haplotypes from a population tree or admixture graph.
 
     Prints rooted gene trees as Newick or, with --theta, a VCF. With --theta and -o, the VCF goes
     to the folder instead, with its panel and a BED file of its loci.
     """
-    from coalkit.formats.tree_files import read_tree
     from coalkit.runtime.storage import choose_seed
     from coalkit.simulation.haplotypes import DEFAULT_LOCUS_LENGTH
+    from coalkit.simulation.model import population_names
 
     if theta is None and (recombination or locus_length or unphased or missing):
         raise click.UsageError(
             "--recombination, --locus-length, --unphased and --missing apply to haplotypes; add --theta."
         )
-    tree, chosen_seed = read_tree(tree_path), choose_seed(seed)
+    tree, chosen_seed = _read_model(tree_path), choose_seed(seed)
     settings: dict[str, Any] = {
         "haplotypes": haplotypes,
         "num_loci": num_loci,
@@ -100,7 +102,7 @@ def command(
         settings |= calls
     if seed is None:
         logging.getLogger(__name__).info(f"The seed is {chosen_seed}.")
-    result = {"seed": chosen_seed, "num_loci": num_loci, "populations": tree.leaf_names(), **result}
+    result = {"seed": chosen_seed, "num_loci": num_loci, "populations": population_names(tree), **result}
     output.write(result, files, settings, [tree_path])
     if output.folder is not None:
         logging.getLogger(__name__).info(f"Wrote {', '.join(files)} to {output.folder}.")
@@ -108,11 +110,28 @@ def command(
         output.show(result, text)
 
 
+def _read_model(path: Path) -> "Tree | NamedGraph":
+    from coalkit.formats.graphs import holds_plain_trees, measures_drift, read_graphs
+    from coalkit.formats.tree_files import read_tree
+
+    if holds_plain_trees(path):
+        return read_tree(path)
+    graph, *others = read_graphs(path)
+    if others:
+        raise InputError(f"there are {len(others) + 1:,} graphs; give a file with just one", path)
+    if measures_drift(path):
+        logging.getLogger(__name__).warning(
+            "The graph's lengths measure drift in allele frequencies, but are taken as coalescent units, "
+            "which are several times as large. To convert them, fit the graph with `coalkit infer --tree`."
+        )
+    return graph
+
+
 Simulated = tuple[str, dict[str, str | bytes], dict[str, Any]]
 """The text for stdout, the files for a folder, and the JSON."""
 
 
-def _gene_trees(tree: "Tree", settings: dict[str, Any], seed: int) -> Simulated:
+def _gene_trees(tree: "Tree | NamedGraph", settings: dict[str, Any], seed: int) -> Simulated:
     from coalkit.formats.newick import format_newick
     from coalkit.simulation.gene_trees import simulate_gene_trees
 
@@ -124,13 +143,14 @@ def _gene_trees(tree: "Tree", settings: dict[str, Any], seed: int) -> Simulated:
 
 
 def _haplotypes(
-    tree: "Tree", settings: dict[str, Any], calls: dict[str, Any], seed: int, to_folder: bool
+    tree: "Tree | NamedGraph", settings: dict[str, Any], calls: dict[str, Any], seed: int, to_folder: bool
 ) -> Simulated:
     from coalkit.simulation.files import format_locus_bed, format_panel, pair_haplotypes, vcf_pieces
     from coalkit.simulation.haplotypes import simulate_haplotypes
+    from coalkit.simulation.model import population_names
 
     loci = simulate_haplotypes(tree, seed=seed, **settings)
-    individuals = pair_haplotypes(tree.leaf_names(), settings["haplotypes"])
+    individuals = pair_haplotypes(population_names(tree), settings["haplotypes"])
     vcf = "\n".join(vcf_pieces(loci, individuals, seed, **calls))
     result = {
         "num_sites": sum(len(locus.alleles) for locus in loci),

@@ -114,4 +114,4 @@ def network_listing(network: Network, line: int | None) -> Listing:
         )
         for node in sorted(range(len(is_leaf) - 1), key=stands_for.__contains__)
     ]
-    return Listing(edges, dict(names.items()), line)
+    return Listing(edges, dict(names.items()), line, is_drift=False)

@@ -16,6 +16,8 @@ class Listing(NamedTuple):
     names: dict[Hashable, str]
     """By node, for those that are populations."""
     line: int | None = None
+    is_drift: bool = True
+    """Whether the lengths measure drift in allele frequencies. Those of Newick are coalescent units."""
 
 
 def read_number(word: str, path: FilePath | None, line: int) -> float:

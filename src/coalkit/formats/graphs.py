@@ -15,17 +15,23 @@ from coalkit.formats.newick import Network
 from coalkit.formats.table import Row, read_rows
 from coalkit.formats.text import FilePath, open_text
 from coalkit.formats.tree_files import scan_trees
-from coalkit.models.graph_edges import graph_of_edges, repeats, restrict
+from coalkit.models.graph_edges import NamedGraph, graph_of_edges, repeats, restrict
 from coalkit.models.population_graph import PopulationGraph
 from coalkit.models.tree import Tree
 
-__all__ = ["format_graph", "holds_graph", "holds_plain_trees", "read_graphs", "read_graphs_on"]
+__all__ = [
+    "format_graph",
+    "holds_graph",
+    "holds_plain_trees",
+    "measures_drift",
+    "read_graphs",
+    "read_graphs_on",
+]
 
 MAX_CHARACTERS = 50_000_000
 
 GraphSource = FilePath | Tree
 """A path, the text of a file, or a tree."""
-NamedGraph = tuple[PopulationGraph, tuple[str, ...]]
 
 _COMMENT_LINE = re.compile(r"^[ \t]*#(?!NEXUS).*", re.MULTILINE | re.IGNORECASE)
 
@@ -59,6 +65,11 @@ def holds_plain_trees(source: GraphSource) -> bool:
     return isinstance(source, Tree) or _other_listings(*_load(source)) is None
 
 
+def measures_drift(source: FilePath) -> bool:
+    """Whether the lengths are TreeMix's drift or f2, and so not coalescent units."""
+    return any(listing.is_drift for listing in _other_listings(*_load(source)) or ())
+
+
 def _located_graphs(source: GraphSource) -> Iterator[tuple[FilePath | None, int | None, NamedGraph]]:
     path = None
     if isinstance(source, Tree):
@@ -68,7 +79,7 @@ def _located_graphs(source: GraphSource) -> Iterator[tuple[FilePath | None, int 
         listings = _other_listings(text, path) or [
             network_listing(Network(tree, {}, {}), line) for line, tree in scan_trees(io.StringIO(text), path)
         ]
-    for edges, names, line in listings:
+    for edges, names, line, _ in listings:
         with _at(path, line):
             if "" in names.values():
                 raise InputError("a tip of the graph has no name; look for a stray comma")

@@ -15,6 +15,8 @@ MAX_EDGES = 20_000
 SHARE_TOLERANCE = 0.021
 """How far from 1 the shares of a node's parents may sum. Papers round each to two decimals."""
 
+NamedGraph = tuple[PopulationGraph, tuple[str, ...]]
+
 
 class Edge(NamedTuple):
     parent: Hashable

@@ -1,4 +1,4 @@
-"""Haplotypes drawn from a population tree, with mutations at infinitely many sites."""
+"""Haplotypes drawn from a population tree or graph, with mutations at infinitely many sites."""
 
 from typing import TYPE_CHECKING
 
@@ -8,6 +8,7 @@ from coalkit.arrays import Floats, Integers
 from coalkit.data.haplotypes.locus import Locus
 from coalkit.data.sites import Alleles
 from coalkit.errors import InputError, LimitError
+from coalkit.models.graph_edges import NamedGraph
 from coalkit.models.tree import Tree
 from coalkit.simulation.model import Model, check_rate
 
@@ -19,7 +20,7 @@ MAX_CALLS_PER_LOCUS = 10**9
 
 
 def simulate_haplotypes(
-    tree: Tree,
+    tree: Tree | NamedGraph,
     *,
     haplotypes: int,
     num_loci: int,
@@ -33,6 +34,7 @@ def simulate_haplotypes(
 ) -> list[Locus]:
     """Draw unlinked loci. Populations are numbered in the order of `tree.leaf_names()`.
 
+    `tree` may also be a graph with its names, as `read_graphs` gives them; those then set the order.
     Lengths in `tree` are in coalescent units. The rates are ms's: `theta` is 4Nu and `recombination`
     4Nr, both per locus; `migration` is 4Nm, as in `-I`; `growth` is alpha, as in `-G`.
     Each locus is a contig of `locus_length` bases; with None, loci and sites get no coordinates.
@@ -40,7 +42,7 @@ def simulate_haplotypes(
     """
     model = Model(tree, haplotypes, migration=migration, growth=growth, recombination=recombination)
     check_rate("theta", theta)
-    populations = tree.leaf_names()
+    populations = model.populations
     population = np.repeat(np.arange(len(populations)), haplotypes)
     names = tuple(f"{name}_{number + 1}" for name in populations for number in range(haplotypes))
     random = np.random.default_rng(seed)

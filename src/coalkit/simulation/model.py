@@ -1,19 +1,19 @@
-"""Turns a population tree into an msprime model, and draws genealogies from it.
+"""Turns a population tree or graph into an msprime model, and draws genealogies from it.
 
 Time is in coalescent units (2N generations), so a pair of lineages coalesces at rate 1. Rates are
 given on ms's scale of 4N generations, and so are halved here.
 """
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from coalkit.arrays import Floats
 from coalkit.errors import InputError, LimitError
+from coalkit.models.graph_edges import NamedGraph, repeats
 from coalkit.models.tree import Tree
+from coalkit.simulation.timeline import Timeline
 
 if TYPE_CHECKING:
     import msprime
@@ -29,17 +29,21 @@ MAX_RATE = 10_000
 class Model:
     """`haplotypes` are sampled from each leaf of `tree`, leaf after leaf in the order of the nodes."""
 
-    tree: Tree
+    tree: Tree | NamedGraph
     haplotypes: int
     migration: float = 0
     growth: float = 0
     recombination: float = 0
 
+    @property
+    def populations(self) -> list[str]:
+        return population_names(self.tree)
+
     def __post_init__(self) -> None:
-        _check_tree(self.tree)
+        _check_names(self.populations)
         for name in ("migration", "growth", "recombination"):
             check_rate(name, getattr(self, name))
-        total = self.haplotypes * len(self.tree.leaf_names())
+        total = self.haplotypes * len(self.populations)
         if total < 2:
             raise InputError("a genealogy needs at least two haplotypes in all; raise --haplotypes")
         if total > MAX_HAPLOTYPES:
@@ -51,16 +55,16 @@ class Model:
 
         if num_loci < 1:
             raise InputError(f"the number of loci must be at least 1, not {num_loci}")
-        if (leaves := num_loci * self.haplotypes * len(self.tree.leaf_names())) > MAX_LEAVES:
+        if (leaves := num_loci * self.haplotypes * len(self.populations)) > MAX_LEAVES:
             raise LimitError(f"loci times haplotypes is {leaves:,}, and the limit is {MAX_LEAVES:,}")
-        time, home = _node_times(self.tree), _homes(self.tree)
+        timeline = Timeline.of(self.tree)
         samples = [
-            msprime.SampleSet(self.haplotypes, population=home[leaf], time=time[leaf])
-            for leaf in np.flatnonzero(self.tree.is_leaf())
+            msprime.SampleSet(self.haplotypes, population=timeline.home(leaf), time=timeline.lower[leaf])
+            for leaf in timeline.leaves
         ]
         replicates = msprime.sim_ancestry(
             samples,
-            demography=self._demography(time, home),
+            demography=self._demography(timeline),
             ploidy=1,
             sequence_length=1,
             discrete_genome=False,
@@ -79,28 +83,32 @@ class Model:
                 "lower --growth or shorten the tree"
             ) from error
 
-    def _demography(self, time: Floats, home: list[int]) -> "msprime.Demography":
+    def _demography(self, timeline: Timeline) -> "msprime.Demography":
         import msprime
 
-        parent = self.tree.parent.tolist()
         demography = msprime.Demography.isolated_model(
-            [1] * len(parent), growth_rate=[self.growth / 2] * len(parent)
+            timeline.size, growth_rate=[self.growth / 2] * len(timeline.size)
         )
-        branches = [node for node in range(len(parent) - 1) if home[node] == node]
-        for node in branches:
-            demography.add_mass_migration(
-                time[parent[node]], source=node, dest=home[parent[node]], proportion=1
-            )
+        lower, upper, branches = timeline.lower, timeline.upper, timeline.lasting()
+        for branch in branches:
+            for destination, proportion in timeline.exits(branch):
+                demography.add_mass_migration(
+                    upper[branch], source=branch, dest=destination, proportion=proportion
+                )
         if self.migration > 0:
-            rate = self.migration / 2 / max(len(self.tree.leaf_names()) - 1, 1)
+            rate = self.migration / 2 / max(len(self.populations) - 1, 1)
             for position, one in enumerate(branches):
                 for other in branches[:position]:
-                    begin, end = max(time[one], time[other]), min(time[parent[one]], time[parent[other]])
+                    begin, end = max(lower[one], lower[other]), min(upper[one], upper[other])
                     if begin < end:
                         demography.add_symmetric_migration_rate_change(begin, [one, other], rate)
                         demography.add_symmetric_migration_rate_change(end, [one, other], 0)
         demography.sort_events()
         return demography
+
+
+def population_names(tree: Tree | NamedGraph) -> list[str]:
+    return tree.leaf_names() if isinstance(tree, Tree) else list(tree[1])
 
 
 def check_rate(name: str, rate: float) -> None:
@@ -110,37 +118,10 @@ def check_rate(name: str, rate: float) -> None:
         raise LimitError(f"{name} is {rate:g}, and the limit is {MAX_RATE:,}")
 
 
-def _check_tree(tree: Tree) -> None:
-    names = tree.leaf_names()
-    if tree.rooted is False:
-        raise InputError("the population tree is marked unrooted, [&U]; simulation needs a rooted tree")
+def _check_names(names: list[str]) -> None:
     if len(names) > MAX_POPULATIONS:
         raise LimitError(f"the tree has {len(names):,} populations, and the limit is {MAX_POPULATIONS:,}")
     if "" in names:
         raise InputError("a leaf of the population tree has no name; name every population")
-    if repeated := sorted({name for name in names if names.count(name) > 1}):
+    if repeated := sorted(repeats(names)):
         raise InputError(f"the population tree repeats {', '.join(map(repr, repeated))}; name each leaf once")
-    is_leaf = tree.is_leaf()
-    for node, length in enumerate(tree.length[:-1].tolist()):
-        if not 0 <= length < math.inf:
-            branch = f"the branch to {tree.label[node]!r}" if is_leaf[node] else "an inner branch"
-            fault = "no length" if math.isnan(length) else f"length {length:g}"
-            raise InputError(f"{branch} has {fault}; give every branch zero or more coalescent units")
-
-
-def _node_times(tree: Tree) -> Floats:
-    """Time back from the leaf farthest from the root. Nearer leaves are sampled earlier."""
-    depth = np.zeros(len(tree.parent))
-    for node in range(len(depth) - 2, -1, -1):
-        depth[node] = depth[tree.parent[node]] + tree.length[node]
-    return depth.max() - depth
-
-
-def _homes(tree: Tree) -> list[int]:
-    """The branch that each node's lineages enter: its own, or the next above that lasts any time."""
-    time = _node_times(tree)
-    home = list(range(len(time)))
-    for node in range(len(time) - 2, -1, -1):
-        if time[node] == time[tree.parent[node]]:
-            home[node] = home[tree.parent[node]]
-    return home
