@@ -1,6 +1,11 @@
 """Each parser with small valid files, for fuzzing and for the tests of damaged files."""
 
 import importlib
+import io
+import itertools
+import zipfile
+import zlib
+from collections.abc import Callable
 from typing import NamedTuple
 
 
@@ -8,8 +13,59 @@ class Parser(NamedTuple):
     module: str
     function: str
     samples: list[str]
-    """Valid files, from which the fuzzer starts."""
+    """Valid files, from which the fuzzer starts. See `as_bytes`."""
     options: dict | None = None
+    call: Callable | None = None
+    """Given the function and the file, if calling one with the other is not all of the reading."""
+
+
+def as_bytes(sample):
+    """A byte that is not UTF-8 is written as a lone surrogate."""
+    return sample.encode(errors="surrogateescape")
+
+
+def _as_text(content):
+    return content.decode(errors="surrogateescape")
+
+
+def _all_genotypes(opener, path):
+    from coalkit.formats.calls import Tally
+
+    file = opener(path)
+    tally = Tally(len(file.samples))
+    return [calls for part in file.parts() for calls in file.read(part, file.samples, tally)]
+
+
+def _set_of(*endings):
+    """The sample holds the files of a set, with form feeds between them."""
+
+    def call(opener, path):
+        contents = path.read_bytes().split(b"\f", len(endings) - 1)
+        for ending, content in itertools.zip_longest(endings, contents, fillvalue=b""):
+            path.with_suffix(ending).write_bytes(content)
+        return _all_genotypes(opener, path.with_suffix(endings[-1]))
+
+    return call
+
+
+def _saved_members(opener, path):
+    """Checksums would stop nearly all damage to the archive itself, so its members are damaged instead."""
+    header, places, calls, *_ = [*path.read_bytes().split(b"\f", 2), b"", b""]
+    path.with_suffix(".zip").write_bytes(_saved(header, places, calls))
+    return _all_genotypes(opener, path.with_suffix(".zip"))
+
+
+def _saved(header, places, calls):
+    members = {"header.json": header, "0.places": zlib.compress(places), "0.calls": zlib.compress(calls)}
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        for name, member in members.items():
+            archive.writestr(zipfile.ZipInfo(name), member)
+    return content.getvalue()
+
+
+def _partitioned(read_loci, path):
+    path.with_suffix(".fa").write_text(">a\nACGTACGTA\n>b\nACGAACNNN\n")
+    return read_loci([path.with_suffix(".fa")], path)
 
 
 _NEWICK = "Title\n[&R] (('a b':1e-3,B[&x={1,2}]:2)95/100:0.1[7],(C,(D))80);\nname ((A,A)[&prob=1],\nB)\n"
@@ -20,6 +76,9 @@ _MAPS = [
     "X 2 a b\n",
     '#id,pop\n"a",X\n',
     "a X 1\nb Y 2",
+    "X a 0 0 1 -9\nY b 0 0 2 -9\n",
+    "#FID IID SEX Population\n1 a 1 X\n2 b 2 Y\n",
+    "id sex site\na 1 X\nb 2 Y\n",
 ]
 _ALIGNMENTS = [
     ">a\nACGT\n>b\nAC-T\n",
@@ -45,6 +104,31 @@ _VCF_HEADER = (
     "##contig=<ID=1,length=50>\n##INFO=<ID=AA,Number=1,Type=String>\n"
     "##FORMAT=<ID=GT,Number=1,Type=String>\n##FORMAT=<ID=PS,Number=1,Type=Integer>\n"
 )
+_VCF_44 = _VCF.format("").replace("v4.2", "v4.4") + "<3>\t4\t.\tA\tC,*\t.\t.\t.\tGT:PSL\t|0|1:x,y\t/2/1:.\n"
+_STACKS = _VCF.format("").partition("\n1\t")[
+    0
+] + "\n7 0 . AC GC,GT . PASS snp_columns=6,12 GT 0/1 2/2\n".replace(" ", "\t")
+_SCRM = "scrm 3 1 -t 1 -I 2 1 1 -eI 0.5 1 0 -oSFS\n1\n\n//\nsegsites: 1\n0\n1\n1\nSFS: 0 1\n"
+_MS_TREES = "ms 3 1 -T -r 1 9 -I 2 2 1\n1 2 3\n\n//\n[4]((1:1,2:1):1,3:2);\n[5]((1:1,3:1):1,2:2);\n"
+_FAM, _BIM = "X a 0 0 1 -9\nX b 0 0 2 -9\nY c 0 0 1 -9\n", "1 s1 0 10 G A\n23 s2 0 20 T C\n"
+_PSAM, _PVAR = "#IID SEX pop\na 1 X\nb 2 X\nc 1 Y\n", "#CHROM POS ID REF ALT\n1 10 s1 A G\nX 20 s2 C T\n"
+_PGEN = "l\x1b\x10\x02\0\0\0\x03\0\0\0\x40\x17\0\0\0\0\0\0\0\0\x01\x01\x24\x1b"
+_IND_AND_SNP = "a M X\nb F X\nc U Y\n\fs1 1 0.0 10 A G\ns2 90 0.0 20 C T\n\f"
+_EIGENSTRAT = [
+    _IND_AND_SNP + "210\n092\n",
+    _IND_AND_SNP + "".join(record.ljust(48, "\0") for record in ("GENO 3 2 0 0", "\x18", "\x38")),
+    _IND_AND_SNP + "TGENO 3 2 0 0".ljust(48, "\0") + "\x10\x70\x20",
+]
+_SAVED = [
+    '{"format_version": 1, "samples": ["a", "b"], "populations": {"a": "X", "b": "Y"}, "contigs": ["1"], '
+    '"are_haplotypes": false, "counts": {"records read": 1}, "batches": [1]}',
+    '[["1"], [1]]\n\x09\0\0\0\0\0\0\0',
+    "\x01\x02\x40\0\udcc0",
+]
+_PARTITIONS = [
+    "DNA, x = 1-3\nGTR+G, y = 4-9\\3, 5-9/3 6 9\n",
+    "#nexus\nbegin sets;\ncharset x = 1-4;\ncharset y = 5-.;\nend;",
+]
 _GENE_TREE_OPTIONS = {"populations": None, "rooted": None, "default_rooted": False, "collapse_below": 90}
 
 PARSERS = {
@@ -57,7 +141,42 @@ PARSERS = {
         "read_genetic_map",
         ["pos chr cM\n1 1 0\n9 1 0.5\n", "1 rs1 0 1\n1 rs2 0.5 9\n"],
     ),
-    "ms": Parser("formats.ms", "read_ms", [_MS]),
+    "ms": Parser("formats.ms", "read_ms", [_MS, _SCRM]),
+    "ms_trees": Parser("formats.ms", "read_ms_trees", [_MS_TREES]),
+    "partitions": Parser("formats.loci", "read_loci", _PARTITIONS, call=_partitioned),
+    "plink1": Parser(
+        "formats.plink",
+        "PlinkFiles",
+        [f"{_FAM}\f{_BIM}\fl\x1b\x01\x0b\x36"],
+        call=_set_of(".fam", ".bim", ".bed"),
+    ),
+    "plink2": Parser(
+        "formats.plink", "PlinkFiles", [f"{_PSAM}\f{_PVAR}\f{_PGEN}"], call=_set_of(".psam", ".pvar", ".pgen")
+    ),
+    "eigenstrat": Parser(
+        "formats.eigenstrat", "EigenstratFiles", _EIGENSTRAT, call=_set_of(".ind", ".snp", ".geno")
+    ),
+    "treemix": Parser(
+        "formats.allele_counts",
+        "AlleleCountFile",
+        ["A B\n5,1 0,8\n0,0 3,2\n", 'x\n"A";"B"\n"1,1";"2,0"\n'],
+        call=_all_genotypes,
+    ),
+    "saved": Parser(
+        "formats.packed_genotypes",
+        "PackedFile",
+        [_as_text(_saved(*map(as_bytes, _SAVED)))],
+        call=_all_genotypes,
+    ),
+    "saved_members": Parser(
+        "formats.packed_genotypes", "PackedFile", ["\f".join(_SAVED)], call=_saved_members
+    ),
+    "vcf_genotypes": Parser(
+        "data.genotypes.sources",
+        "VcfGenotypes",
+        [_VCF.format(_VCF_HEADER), _VCF_44, _STACKS],
+        call=_all_genotypes,
+    ),
     "alignment": Parser("formats.alignment", "read_alignment", _ALIGNMENTS),
     "loci": Parser("formats.loci", "read_file_loci", _LOCI),
     "rate_matrix": Parser(
@@ -71,4 +190,4 @@ PARSERS = {
 def read(name, path):
     parser = PARSERS[name]
     function = getattr(importlib.import_module(f"coalkit.{parser.module}"), parser.function)
-    return function(path, **parser.options or {})
+    return parser.call(function, path) if parser.call else function(path, **parser.options or {})

@@ -17,7 +17,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness.parsers import PARSERS, read
+from harness.parsers import PARSERS, as_bytes, read
 
 MEMORY_MEGABYTES = 2000
 SECONDS_FOR_ONE_INPUT = 10
@@ -40,7 +40,7 @@ def _fuzz_here(name, folder, seconds, seed):
     logging.disable()
     (folder / "corpus").mkdir()
     for number, sample in enumerate(PARSERS[name].samples):
-        (folder / "corpus" / str(number)).write_bytes(sample.encode())
+        (folder / "corpus" / str(number)).write_bytes(as_bytes(sample))
     flags = {
         "max_total_time": seconds,
         "seed": seed,

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from coalkit.errors import InputError
-from harness.parsers import PARSERS, read
+from harness.parsers import PARSERS, as_bytes, read
 
 
 def damage(text, generator):
@@ -22,10 +22,10 @@ def damage(text, generator):
 def test_seeded_damage(tmp_path, name):
     generator, path = random.Random(name), tmp_path / "input"
     for sample in PARSERS[name].samples:
-        path.write_bytes(sample.encode())
+        path.write_bytes(as_bytes(sample))
         assert read(name, path)
         for _ in range(60):
-            path.write_bytes(damage(sample, generator).encode())
+            path.write_bytes(as_bytes(damage(sample, generator)))
             with contextlib.suppress(InputError):
                 read(name, path)
 

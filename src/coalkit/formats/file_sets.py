@@ -13,6 +13,7 @@ from coalkit.counts import Count, LeftOut
 from coalkit.errors import InputError, LimitError
 from coalkit.formats.bed import contig_key
 from coalkit.formats.calls import Calls, Tally, rows_at_once
+from coalkit.formats.names import as_seen
 from coalkit.formats.table import Row, read_rows
 from coalkit.formats.text import FilePath
 
@@ -82,7 +83,7 @@ def _human_codes(contigs: set[str]) -> dict[str, str]:
 
 class SnpTable:
     def __init__(self, contigs: Iterable[str], position: Integers, is_snp: Booleans) -> None:
-        runs = [(name, sum(1 for _ in run)) for name, run in itertools.groupby(contigs)]
+        runs = [(as_seen(name), sum(1 for _ in run)) for name, run in itertools.groupby(contigs)]
         codes = _human_codes({name for name, _ in runs})
         self.contigs = [codes.get(name, name) for name, _ in runs]
         self._ends = np.cumsum([size for _, size in runs])

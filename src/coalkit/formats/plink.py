@@ -1,5 +1,6 @@
 """PLINK 1 (.bed, .bim, .fam) and PLINK 2 (.pgen, .pvar, .psam) file sets, through pgenlib."""
 
+import functools
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,27 +11,37 @@ import numpy as np
 
 from coalkit.errors import InputError
 from coalkit.formats.calls import NO_POSITION, Calls, Tally, diploid_calls, rows_at_once
-from coalkit.formats.file_sets import SnpTable, find_members
+from coalkit.formats.file_sets import SnpTable, check_num_variants, find_members, is_snp
 from coalkit.formats.plink_samples import plink_populations, read_plink_samples
 from coalkit.formats.text import FilePath
 
-SUFFIXES = ((".bed", ".bim", ".fam"), (".pgen", ".pvar", ".psam"), (".pgen", ".pvar.zst", ".psam"))
+SUFFIXES = (
+    (".bed", ".bim", ".fam"),
+    (".pgen", ".pvar", ".psam"),
+    (".pgen", ".pvar.zst", ".psam"),
+    (".pgen", ".bim", ".fam"),
+)
 MAGIC = b"\x6c\x1b"
+CHECKED_VARIANTS = 2000
 
 
 class PlinkFiles:
     def __init__(self, path: FilePath) -> None:
         self._calls, variants, samples = find_members(path, SUFFIXES, "PLINK")
+        self._file = self._calls.absolute()
         listed = read_plink_samples(samples)
         self.samples, self.populations = [each.name for each in listed], plink_populations(listed)
         with _pgenlib(variants) as pgenlib, pgenlib.PvarReader(os.fsencode(variants)) as table:
             rows = range(table.get_variant_ct())
+            check_num_variants(len(rows), variants)
+            if not rows:
+                raise InputError("the file lists no variants", variants)
             self._offsets = table.get_allele_idx_offsets() if table.get_max_allele_ct() > 2 else None
             self._table = SnpTable(
                 (table.get_variant_chrom(row).decode() for row in rows),
                 np.fromiter(map(table.get_variant_pos, rows), np.int64, len(rows)).clip(0) + NO_POSITION,
                 np.fromiter(
-                    (len(table.get_allele_code(row, 0) + table.get_allele_code(row, 1)) == 2 for row in rows),
+                    (_is_snp(table.get_allele_code(row, 0), table.get_allele_code(row, 1)) for row in rows),
                     bool,
                 ),
             )
@@ -53,13 +64,22 @@ class PlinkFiles:
                 f"be cut off, or the .fam or .bim may have gained or lost rows",
                 self._calls,
             )
+        # Four samples share a byte. The spare bits of the last are padding, unless the .fam has lost a row.
+        if used := len(self.samples) % 4:
+            records = np.memmap(self._calls, np.uint8, "r", 3, (num_variants, -(-len(self.samples) // 4)))
+            if len(np.unique(records[:CHECKED_VARIANTS, -1] >> 2 * used)) > 1:
+                raise InputError(
+                    f"it holds more samples than the {len(self.samples):,} of the .fam file; use the .fam "
+                    "that it was written with, and leave samples out with --populations",
+                    self._calls,
+                )
 
     @contextmanager
     def _reader(self, columns: Any) -> Iterator[Any]:
         with _pgenlib(self._calls) as pgenlib:
             sizes = {"raw_sample_ct": len(self.samples), "variant_ct": len(self._table)}
             subset = {"sample_subset": columns, "allele_idx_offsets": self._offsets}
-            with pgenlib.PgenReader(os.fsencode(self._calls), **sizes, **subset) as reader:
+            with pgenlib.PgenReader(os.fsencode(self._file), **sizes, **subset) as reader:
                 yield reader
 
     def parts(self) -> list[range]:
@@ -76,6 +96,11 @@ class PlinkFiles:
                 calls = diploid_calls(*self._table.places(start, stop), alt.view(np.uint8)).of_samples(order)
                 alleles = 2 if self._offsets is None else np.diff(self._offsets[start : stop + 1])
                 yield self._table.snps_of(calls, start, tally, is_multiallelic=np.greater(alleles, 2))
+
+
+@functools.lru_cache(maxsize=1024)
+def _is_snp(first: bytes, second: bytes) -> bool:
+    return is_snp(first.decode(), second.decode())
 
 
 @contextmanager

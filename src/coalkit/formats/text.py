@@ -13,7 +13,7 @@ import zlib
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, BinaryIO, TextIO, TypeVar
+from typing import IO, BinaryIO, NamedTuple, TextIO, TypeVar
 
 from coalkit.errors import InputError
 from coalkit.formats.other_kinds import INSPECTED_BYTES, binary_kind
@@ -100,6 +100,22 @@ def once_each(sources: Iterable[Source]) -> list[Source]:
             f"{repeats:,} of the files were named more than once, and are read once."
         )
     return kept
+
+
+class FileMark(NamedTuple):
+    """Lets another machine tell whether it sees the same file under the same path."""
+
+    path: Path
+    size: int
+    changed: int
+
+    @classmethod
+    def of(cls, path: FilePath) -> "FileMark":
+        file = regular_file(path).absolute()
+        return cls(file, file.stat().st_size, int(file.stat().st_mtime))
+
+    def is_here(self) -> bool:
+        return os.access(self.path, os.R_OK) and FileMark.of(self.path) == self
 
 
 def regular_file(path: FilePath) -> Path:

@@ -93,7 +93,8 @@ Plan = Callable[[str, int], tuple[float, bool]]
 
 class VcfFile:
     def __init__(self, path: FilePath) -> None:
-        self.path, self._file = path, regular_file(path)
+        # Workers may run in another folder, and htslib would take a name such as `data:1.vcf` for a URL.
+        self.path, self._file = path, regular_file(path).absolute()
         check_end(path)
         self._is_bcf = leading_bytes(path).startswith(b"BCF")
         lines = [] if self._is_bcf else read_header(path)
@@ -189,8 +190,7 @@ class VcfFile:
                 piece.write(b"\n".join([*self._header[:-1], *declared, *self._header[-1:], *source, b""]))
                 piece.flush()
             try:
-                # htslib would take a relative name such as `data:1.vcf` for a URL.
-                name = piece.name if isinstance(source, list) else str(source.absolute())
+                name = piece.name if isinstance(source, list) else str(source)
                 reader = cyvcf2.VCF(name, samples=samples, lazy=True)
                 # Records may use PS or PSL without declaring it. The file's own declaration prevails.
                 for line in _PHASE_SET_LINES:

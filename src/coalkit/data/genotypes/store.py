@@ -63,7 +63,7 @@ class Store:
         return map(self._batch, self._slots)
 
     def places(self) -> Iterator[tuple[NDArray[np.object_], Integers]]:
-        return (unpack_places(self._read(slot.offset, slot.places)) for slot in self._slots)
+        return (unpack_places(self._read(slot.offset, slot.places), slot.num_snps) for slot in self._slots)
 
     def calls(self, ranges: list[range]) -> Iterator[Calls]:
         """The SNPs of each range, by their numbers. Ranges that follow each other share the unpacking."""
