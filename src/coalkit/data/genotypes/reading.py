@@ -28,7 +28,7 @@ from coalkit.formats.eigenstrat import EigenstratFiles
 from coalkit.formats.input_kind import InputKind, input_kind
 from coalkit.formats.packed_genotypes import Batch, PackedFile, pack, write_packed
 from coalkit.formats.plink import PlinkFiles
-from coalkit.formats.text import FilePath, regular_file
+from coalkit.formats.text import FileMark, FilePath, regular_file
 from coalkit.runtime.parallel import Workers, stop_if_cancelled
 from coalkit.runtime.progress import status
 from coalkit.runtime.storage import writing_whole
@@ -202,15 +202,17 @@ def _read_all(
     store, total = Store(len(job.samples)), Tally(len(job.samples))
     tasks = [(number, part) for number, file in enumerate(files) for part in file.parts()]
     sizes = [regular_file(path).stat().st_size for path in paths]
+    marks = [FileMark.of(path) for path in paths]
     is_vcf = isinstance(files[0], VcfGenotypes)
     if is_vcf and sum(sizes) > SMALLEST_SHARED_BYTES and sum(sizes) / len(tasks) < LARGEST_SENT_BYTES:
-        parts = workers.map_apart(_read_to_send, (files, job), tasks)
+        parts = workers.map_apart(_read_to_send, (files, job, marks), tasks)
     elif isinstance(files[0], LociInMemory) or len(tasks) == len(files):
         parts = workers.map_here(lambda task: _read_part(files, job, task, store.put), tasks)
     else:
-        parts = workers.map(_read_to_send, (files, job), tasks)
+        parts = workers.map(_read_to_send, (files, job, marks), tasks)
     spans: list[dict[str, tuple[int, int]]] = [{} for _ in files]
-    for done, ((number, _), part) in enumerate(zip(tasks, parts, strict=True), 1):
+    for done, ((number, stretch), sent) in enumerate(zip(tasks, parts, strict=True), 1):
+        part = sent or _read_part(files, job, (number, stretch), store.put)
         for each in part.batches:
             store.append(store.put(each) if isinstance(each, Batch) else each)
         total.account.counts.update(part.tally.account.counts)
@@ -223,8 +225,12 @@ def _read_all(
     return store, total
 
 
-def _read_to_send(shared: tuple[list[GenotypeFile], _Job], task: tuple[int, Any]) -> _Part:
-    return _read_part(*shared, task, lambda batch: batch)
+def _read_to_send(
+    shared: tuple[list[GenotypeFile], _Job, list[FileMark]], task: tuple[int, Any]
+) -> _Part | None:
+    """None from a worker that does not share the caller's disk."""
+    files, job, marks = shared
+    return _read_part(files, job, task, lambda batch: batch) if marks[task[0]].is_here() else None
 
 
 def _read_part(
