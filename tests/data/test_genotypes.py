@@ -1,0 +1,223 @@
+"""The same genotypes give the same counts, whatever their format and however they are read."""
+
+import gzip
+import json
+import zipfile
+from concurrent.futures import Executor, Future
+
+import numpy as np
+import pytest
+from Bio import bgzf
+from click.testing import CliRunner
+
+from coalkit import InputError, InputOptions
+from coalkit.cli.main import main
+from coalkit.counts import Count, LeftOut
+from coalkit.data.genotypes import reading
+from coalkit.data.genotypes.counting import count_alleles
+from coalkit.data.haplotypes.reading import inspect_inputs
+from coalkit.formats import calls, file_sets, packed_genotypes, vcf_text
+from coalkit.runtime.parallel import Workers, start_workers
+from harness.genotype_files import write_bcf, write_eigenstrat, write_plink1, write_plink2
+from harness.genotypes import linked_snps, random_history
+from tests.data.files import write
+
+FORMATS = ["vcf", "bgzip", "gzip", "bcf", "plink1", "plink2", "plain", "packed", "transposed", "saved"]
+
+
+def read(paths, workers=None, **options):
+    options = InputOptions(**options)
+    return reading.read_genotypes(*inspect_inputs(paths, options), options, workers or Workers())
+
+
+def all_calls(genotypes):
+    return next(genotypes.store.calls([range(len(genotypes.store))]))
+
+
+def counts(genotypes):
+    starts = np.append(0, np.bincount(list(genotypes.samples.population_of.values())).cumsum())
+    return count_alleles(all_calls(genotypes), starts)[:2]
+
+
+def assert_same(one, other):
+    assert one.samples == other.samples
+    for first, second in zip(all_calls(one), all_calls(other), strict=True):
+        assert np.array_equal(first, second)
+
+
+@pytest.fixture(scope="module")
+def snps():
+    """Nine samples leave a packed byte part empty."""
+    return linked_snps(random_history(3, 0.5, 1), 6, 40, 8, 1).with_missing(0.15, 1)
+
+
+@pytest.fixture(scope="module")
+def files(snps, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("genotypes")
+    vcf, panel = snps.write(folder, phased=False)
+    (folder / "gzip").write_bytes(gzip.compress(vcf.read_bytes()))
+    with bgzf.BgzfWriter(folder / "bgzip") as writer:
+        for start in range(0, len(text := vcf.read_bytes()), 3001):
+            writer.write(text[start : start + 3001])
+            writer.flush()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(calls, "CALLS_AT_ONCE", 1)
+        read(vcf, save_genotypes=folder / "saved")
+    return {
+        "vcf": vcf,
+        "panel": panel,
+        "bcf": write_bcf(vcf),
+        "plink1": write_plink1(snps, folder / "one"),
+        "plink2": write_plink2(snps, folder / "two"),
+        "counts": snps.write_counts(folder / "counts"),
+        **{name: write_eigenstrat(snps, folder / name, name) for name in ("plain", "packed", "transposed")},
+        **{name: folder / name for name in ("gzip", "bgzip", "saved")},
+    }
+
+
+@pytest.fixture
+def small_parts(monkeypatch):
+    monkeypatch.setattr(calls, "CALLS_AT_ONCE", 1)
+    monkeypatch.setattr(vcf_text, "PART_BYTES", 20_000)
+    monkeypatch.setattr(reading, "SMALLEST_SHARED_BYTES", 0)
+    for module in (file_sets, packed_genotypes):
+        monkeypatch.setattr(module, "BATCHES_IN_A_PART", 1)
+
+
+@pytest.mark.parametrize("name", [*FORMATS, "counts"])
+def test_every_format_gives_the_simulated_counts(snps, files, name):
+    has_populations = name in ("plink1", "plink2", "plain", "packed", "transposed", "counts")
+    genotypes = read(files[name], populations=None if has_populations else files["panel"])
+    derived, called = snps.counts()
+    varies = (derived.sum(axis=1) > 0) & (derived.sum(axis=1) < called.sum(axis=1))
+    alt, copies = counts(genotypes)
+    assert genotypes.samples.populations == snps.populations and not varies.all()
+    assert np.array_equal(copies, called[varies])
+    assert np.array_equal(alt, (called - derived if name == "counts" else derived)[varies])
+    assert genotypes.account.counts[Count.RECORDS_READ] == len(varies)
+    assert genotypes.account.counts[LeftOut.INVARIANT] == np.count_nonzero(~varies)
+    if name != "counts":
+        assert all_calls(genotypes).position.tolist() == snps.position[varies].tolist()
+        assert all_calls(genotypes).contig.tolist() == [f"c{each}" for each in snps.contig[varies]]
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_panel_chooses_and_orders_the_samples(snps, files, tmp_path, name):
+    chosen = [7, 2, 8, 0]
+    panel = write(
+        tmp_path / "panel", "".join(f"{snps.samples[each]} {'XXYY'[at]}\n" for at, each in enumerate(chosen))
+    )
+    found, alleles = all_calls(read(files[name], populations=panel)), snps.alleles[:, chosen]
+    varies = (alleles == 0).any(axis=(1, 2)) & (alleles == 1).any(axis=(1, 2))
+    assert np.array_equal(found.alt, (alleles[varies] == 1).sum(axis=2))
+    assert np.array_equal(found.copies, (alleles[varies] >= 0).sum(axis=2))
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_parts_and_threads_change_nothing(files, name, request):
+    whole = read(files[name], populations=files["panel"])
+    request.getfixturevalue("small_parts")
+    kind = inspect_inputs(files[name], InputOptions())[1]
+    assert (len(reading._OPEN[kind](files[name]).parts()) > 2) == (name not in ("gzip", "bcf", "plain"))
+    for threads in (1, 2):
+        with start_workers(threads) as workers:
+            in_parts = read(files[name], workers, populations=files["panel"])
+        assert_same(in_parts, whole)
+        assert in_parts.account.counts == whole.account.counts
+        assert np.array_equal(in_parts.unphased, whole.unphased)
+
+
+@pytest.mark.usefixtures("small_parts")
+def test_dask_reads_the_same_from_a_folder_of_its_own(files, dask_cluster, monkeypatch):
+    expected = read(files["vcf"], populations=files["panel"])
+    monkeypatch.chdir(files["vcf"].parent)
+    with start_workers(1, dask_cluster.address) as workers:
+        for name in ("bgzip", "plink1", "plink2", "packed", "saved"):
+            assert_same(read(files[name].name, workers, populations=files["panel"]), expected)
+
+
+class OtherMachine(Executor):
+    """It has none of the caller's files."""
+
+    def __init__(self, path):
+        self.path, self.tasks = path, 0
+
+    def submit(self, function, *arguments):
+        hidden, future = self.path.rename(self.path.with_suffix(".hidden")), Future()
+        try:
+            future.set_result(function(*arguments))
+        finally:
+            hidden.rename(self.path)
+        self.tasks += 1
+        return future
+
+
+@pytest.mark.usefixtures("small_parts")
+@pytest.mark.parametrize("name", ["vcf", "plink1"])
+def test_workers_need_no_shared_disk(files, name):
+    with start_workers(1, executor=(other := OtherMachine(files[name]))) as workers:
+        found = read(files[name], workers, populations=files["panel"])
+    assert_same(found, read(files[name], populations=files["panel"]))
+    assert other.tasks > 2
+
+
+def test_a_file_for_each_chromosome(snps, files, tmp_path):
+    halves = [
+        write_plink1(snps.where((snps.contig < 20) == first), tmp_path / str(first))
+        for first in (True, False)
+    ]
+    assert_same(read([*halves, halves[0].with_suffix(".fam")]), read(files["plink1"]))
+    with pytest.raises(InputError, match="overlap those of"):
+        read([halves[0], files["plink1"]])
+
+
+def test_saved_genotypes_keep_the_populations_and_counts(files, tmp_path):
+    for name in ("packed", "counts"):
+        first = read(files[name], save_genotypes=tmp_path / "saved")
+        again = read(tmp_path / "saved")
+        assert_same(again, read(files[name]))
+        assert again.account.counts == first.account.counts == read(files[name]).account.counts
+    with pytest.raises(InputError, match="would overwrite"):
+        read(files["vcf"], save_genotypes=files["panel"])
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format_version": 2}, "a newer coalkit"),
+        ({"samples": ["a"] * 9}, "damaged"),
+        ({"batches": [10**12]}, "damaged"),
+        ({"batches": [3]}, "damaged"),
+    ],
+)
+def test_saved_genotypes_have_a_version_and_are_checked(files, tmp_path, change, message):
+    with zipfile.ZipFile(files["saved"]) as old, zipfile.ZipFile(tmp_path / "changed", "w") as new:
+        header = json.loads(old.read("header.json"))
+        assert header["format_version"] == 1
+        for name in old.namelist():
+            new.writestr(name, json.dumps(header | change) if name == "header.json" else old.read(name))
+    with pytest.raises(InputError, match=message):
+        read(tmp_path / "changed")
+
+
+def test_simulate_drops_phase_and_calls_from_the_same_haplotypes(tmp_path):
+    tree = write(tmp_path / "tree", "(A:0.2,B:0.2);")
+
+    def simulated(name, *flags):
+        command = (
+            f"simulate --haplotypes 6 --num-loci 30 --theta 10 --seed 1 --tree {tree} -o {tmp_path / name}"
+        )
+        assert CliRunner().invoke(main, [*command.split(), *flags]).exit_code == 0
+        return read(tmp_path / name / "haplotypes.vcf")
+
+    phased, unphased = simulated("phased"), simulated("unphased", "--unphased")
+    assert_same(phased, unphased)
+    assert not phased.unphased.any() and np.array_equal(unphased.unphased, phased.heterozygous)
+    assert "1/0" not in (tmp_path / "unphased" / "haplotypes.vcf").read_text()
+    gappy, whole = all_calls(simulated("gappy", "--missing", "0.2")), all_calls(phased)
+    row = {place: number for number, place in enumerate(zip(whole.contig, whole.position, strict=True))}
+    same = whole.take(np.array([row[place] for place in zip(gappy.contig, gappy.position, strict=True)]))
+    # The same seed must give the same haplotypes, whichever allele is written as REF.
+    agrees = [((gappy.alt == alt) | (gappy.copies == 0)).all(axis=1) for alt in (same.alt, 2 - same.alt)]
+    assert np.logical_or(*agrees).all() and set(gappy.copies.flat) == {0, 2}
+    assert np.mean(gappy.copies == 0) == pytest.approx(0.19, abs=0.02)
