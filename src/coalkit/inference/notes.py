@@ -144,7 +144,9 @@ def result_warnings(result: Inference, from_unrooted_trees: bool) -> list[str]:
         worst = result.misfit.pairs[0]
         how = "closer" if worst.z > 0 else "further apart"
         warnings.append(
-            f"The tree does not explain all of the data: {' and '.join(worst.populations)} are {how} than it "
-            f"predicts (z = {worst.z:.1f}). {likely_causes(result)} can do that."
+            f"The tree does not explain all of the data, and {result.misfit.worst_populations[0]} least of "
+            "all: "
+            f"{' and '.join(worst.populations)} are {how} than it predicts (z = {worst.z:.1f}). "
+            f"{likely_causes(result)} can do that."
         )
     return warnings

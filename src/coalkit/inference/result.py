@@ -186,11 +186,31 @@ class Inference:
         return fields
 
     def figure(self) -> "Figure":
-        """The tree to scale, with support and intervals, as a Matplotlib figure."""
+        """The graph, or the tree if there is no admixture, to scale, as a Matplotlib figure."""
+        if self.population_graph is None:
+            return self.tree_figure()
         # Matplotlib is slow to import.
+        from coalkit.drawing.population_graph import draw_graph
+
+        return draw_graph(
+            self.population_graph,
+            self.populations,
+            self.admixture,
+            self.branches,
+            unit=self._unit,
+            root_is_arbitrary=self.root == "unidentified",
+        )
+
+    def tree_figure(self) -> "Figure":
+        """The tree or major tree, with support and intervals."""
         from coalkit.drawing.population_tree import tree_figure
 
-        return tree_figure(self.tree, self.branches, self.root_support, self.root == "unidentified")
+        is_unrooted = self.root == "unidentified"
+        return tree_figure(self.tree, self.branches, self.root_support, is_unrooted, unit=self._unit)
+
+    @property
+    def _unit(self) -> str:
+        return "Relative drift" if self.lengths_are_relative else "Coalescent units"
 
     def _repr_svg_(self) -> str:
         from coalkit.drawing.style import to_svg

@@ -1,4 +1,6 @@
-"""Maps over pairs of populations."""
+"""Maps over pairs of populations, and the course of the search for gene flow."""
+
+from collections.abc import Sequence
 
 import matplotlib
 import numpy as np
@@ -6,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from coalkit.arrays import Floats
-from coalkit.drawing.style import INK, new_figure
+from coalkit.drawing.style import BLUE, INK, new_figure
 from coalkit.drawing.tree import INCHES_PER_LETTER, drawn_name, top_to_bottom
-from coalkit.inference.result import Inference, Misfit
+from coalkit.inference.result import HeldOut, Inference, Misfit
 
 _MOST_NUMBERED_ROWS = 12
 _NO_VALUE = "#bbbbbb"
@@ -31,6 +33,21 @@ def distance_figure(result: Inference, distances: Floats) -> Figure:
     shown = np.where(np.eye(len(distances), dtype=bool) | np.isinf(distances), np.nan, distances)
     span = (0, float(np.nanmax(shown, initial=0)) or 1.0)
     return _pair_map(result, shown, "Blues", span, "Coalescent units", "{:.2g}")[0]
+
+
+def held_out_figure(steps: Sequence[HeldOut]) -> Figure:
+    figure = new_figure(5, 2.8)
+    axes = figure.subplots()
+    edges, total = (
+        [steps[0].edges - 1, *(step.edges for step in steps)],
+        np.cumsum([0, *(step.gain for step in steps)]),
+    )
+    axes.errorbar(edges, total, [0, *(step.standard_error for step in steps)], color=BLUE, lw=1.2, zorder=1)
+    faces = [BLUE, *(BLUE if step.is_supported else "white" for step in steps)]
+    axes.scatter(edges, total, c=faces, edgecolors=BLUE, zorder=2)
+    axes.set(xticks=edges, xlabel="Admixture edges", ylabel="Held-out gain\nin log-likelihood")
+    axes.spines[["top", "right"]].set_visible(False)
+    return figure
 
 
 def _pair_map(

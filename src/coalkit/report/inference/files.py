@@ -1,4 +1,4 @@
-"""The files that present a population tree."""
+"""The files that present a population tree or graph."""
 
 import dataclasses
 from collections.abc import Iterable, Mapping
@@ -12,12 +12,14 @@ from coalkit.drawing.style import inline_svg, to_pdf, to_svg
 from coalkit.formats.newick import format_newick, quote_label
 from coalkit.formats.plain_names import plain_names
 from coalkit.formats.text import FilePath
+from coalkit.inference.notes import likely_causes
 from coalkit.inference.result import Inference
 from coalkit.models.branch import format_support
 from coalkit.report.folder import write_result
 from coalkit.report.inference import text
-from coalkit.report.inference.figures import distance_figure, misfit_figure
+from coalkit.report.inference.figures import distance_figure, held_out_figure, misfit_figure
 from coalkit.report.inference.methods import cited_papers, methods_paragraph
+from coalkit.report.inference.summary import left_out_rows, summary_points
 from coalkit.report.inference.tables import inference_tables
 from coalkit.report.page import render_page
 
@@ -53,10 +55,18 @@ def inference_files(result: Inference, *, population_size: float | None = None) 
         from coalkit.formats.demes_model import format_demes
 
         floors = [branch.interval[0] or 0.0 for branch in result.branches]
-        files["demes.yaml"] = format_demes(
-            result.tree, float(population_size), np.maximum([*floors, 0], placeholder)
+        files["demes.yaml"] = (
+            format_demes(result.tree, float(population_size), np.maximum([*floors, 0], placeholder))
+            if result.population_graph is None
+            else format_demes(
+                result.population_graph, float(population_size), placeholder, result.populations
+            )
         )
-    figures = {"tree": result.figure()}
+    figures = {"tree": result.tree_figure()}
+    if result.graph is not None:
+        files["graph.tre"], figures["graph"] = result.graph + "\n", result.figure()
+    if result.gene_flow is not None and result.gene_flow.held_out:
+        figures["held_out"] = held_out_figure(result.gene_flow.held_out)
     if result.misfit is not None:
         figures["misfit"] = misfit_figure(result, result.misfit)
     if result.distances is not None:
@@ -85,13 +95,7 @@ def _viewers_newick(result: Inference, placeholder: float) -> str:
 
 
 def _page(result: Inference, figures: dict[str, Figure], placeholder: float) -> str:
-    reasons = {str(each): each for each in LeftOut}
-    left_out = [
-        (reasons[key].what, reasons[key].why, count)
-        for key, count in result.summary.items()
-        if key in reasons
-    ]
-    counts = [(key, count) for key, count in result.summary.items() if key not in reasons]
+    counts = [(key, count) for key, count in result.summary.items() if key not in set(LeftOut)]
     methods = methods_paragraph(result)
     return render_page(
         "inference.html",
@@ -100,7 +104,10 @@ def _page(result: Inference, figures: dict[str, Figure], placeholder: float) -> 
         format_support=format_support,
         figures={name: inline_svg(figure) for name, figure in figures.items()},
         placeholder=placeholder,
-        left_out=left_out,
+        points=summary_points(result),
+        clade_names=text.clade_names(result.tree),
+        causes=likely_causes(result),
+        left_out=left_out_rows(result),
         counts=counts,
         methods=methods,
         papers=cited_papers(methods),

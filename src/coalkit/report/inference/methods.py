@@ -1,5 +1,7 @@
 """The methods paragraph for a run of `infer`, and the papers that it cites."""
 
+from collections import Counter
+
 from coalkit.counts import Count
 from coalkit.formats.input_kind import InputKind
 from coalkit.inference.result import Inference
@@ -7,6 +9,8 @@ from coalkit.report.inference.text import count_of
 from coalkit.version import VERSION
 
 _PAPERS = {
+    "Cavalli-Sforza and Edwards 1967": "Cavalli-Sforza LL, Edwards AWF (1967). Phylogenetic analysis: models "
+    "and estimation procedures. Evolution 21:550-570.",
     "Degnan and Salter 2005": "Degnan JH, Salter LA (2005). Gene tree distributions under the coalescent "
     "process. Evolution 59:24-37.",
     "Kishino et al. 1990": "Kishino H, Miyata T, Hasegawa M (1990). Maximum likelihood inference of protein "
@@ -26,8 +30,11 @@ _PAPERS = {
 
 
 def methods_paragraph(result: Inference) -> str:
-    method = _pairwise(result) if result.method == "pairwise" else _likelihood(result)
-    return " ".join([*_data(result), *method, *_root(result), *_uncertainty(result)])
+    if result.evidence == "frequencies":
+        method = _frequencies(result)
+    else:
+        method = _data(result) + (_pairwise(result) if result.method == "pairwise" else _likelihood(result))
+    return " ".join([*method, *_samples(result), *_gene_flow(result), *_root(result), *_uncertainty(result)])
 
 
 def cited_papers(paragraph: str) -> list[str]:
@@ -101,6 +108,40 @@ def _likelihood(result: Inference) -> list[str]:
     return sentences
 
 
+def _frequencies(result: Inference) -> list[str]:
+    power = result.summary.get(Count.WEIGHT_POWER, 0) / 100
+    return [
+        f"We estimated the history of {len(result.populations):,} populations from allele frequencies at "
+        f"{result.summary[Count.SNPS_USED]:,} SNPs with coalkit {VERSION} (seed {result.seed}).",
+        "We maximised a Wishart likelihood for the covariances that drift leaves among populations "
+        "(Cavalli-Sforza and Edwards 1967), scaled to the variation among blocks of SNPs"
+        + (", on given topologies." if result.fixed_topology else ", over topologies and lengths."),
+        "Nearby SNPs with the same genotypes shared one SNP's weight"
+        + (f", and weights fell with ancestral heterozygosity to the power {power:g}." if power else "."),
+    ]
+
+
+def _samples(result: Inference) -> list[str]:
+    done = Counter(what for sample in result.samples for what in sample.done)
+    listed = "; ".join(f"{what} ({count:,})" for what, count in done.items())
+    return [f"Checks of the genotypes led to these treatments of samples: {listed}."] if done else []
+
+
+def _gene_flow(result: Inference) -> list[str]:
+    flow = result.gene_flow
+    if flow is None or (result.admixture and not flow.searches):
+        return []
+    if not result.admixture:
+        return ["We looked for admixture edges in the allele frequencies, and none was clearly supported."]
+    edges = count_of(len(result.admixture), "admixture edge", "admixture edges")
+    return [
+        f"We fitted {edges}"
+        + (", adding each only if it raised the likelihood of held-out blocks." if flow.held_out else "."),
+        f"Graphs were found by {flow.searches} independent runs of simulated annealing. Of those that the "
+        "blocks could not separate, we report the one that differed least from the others.",
+    ]
+
+
 def _pairwise(result: Inference) -> list[str]:
     sentences = [
         "For each pair of populations we fitted the two branch lengths by maximum likelihood under the "
@@ -122,20 +163,27 @@ def _root(result: Inference) -> list[str]:
 
 
 def _uncertainty(result: Inference) -> list[str]:
-    sentences = ["Lengths are in coalescent units of 2N generations."]
+    unit = "relative" if result.lengths_are_relative else "in coalescent units of 2N generations"
+    sentences = [f"Lengths are {unit}."]
     if result.length_correction is not None:
         sentences.append(
             "They were corrected for the bias of perfect phylogenies by simulation from the fitted tree, "
             f"which multiplied their total by {result.length_correction:.2f}."
         )
     units = "loci" if result.num_blocks == result.num_loci else f"{result.num_blocks:,} blocks of nearby loci"
-    by_likelihood = result.method == "ml"
-    if result.root_support is not None or any(branch.support is not None for branch in result.branches):
+    by_frequency, by_likelihood = result.evidence == "frequencies", result.method == "ml"
+    units = f"{result.num_blocks:,} blocks of SNPs" if by_frequency else units
+    if result.gene_flow is not None and result.gene_flow.resamples:
+        sentences.append(
+            "Support was the lesser of a claim's share of the graphs' likelihood, and of new searches on "
+            f"{result.gene_flow.resamples:,} resamples of the {units}."
+        )
+    elif result.root_support is not None or any(branch.support is not None for branch in result.branches):
         sentences.append(
             f"Support came from {result.bootstrap:,} resamples of the {units}"
             + (
-                ", by reweighting the per-locus log-likelihoods of the tree and its alternatives (RELL; "
-                "Kishino et al. 1990)."
+                ", by reweighting their log-likelihoods under the tree and its alternatives (RELL; "
+                "Kishino et al. 1990), and was no higher than the clade's share of the likelihood."
                 if by_likelihood
                 else ", in each of which the pairs' lengths were moved by one Newton step and joined afresh."
             )
@@ -144,14 +192,14 @@ def _uncertainty(result: Inference) -> list[str]:
         sentences.append(
             "The 95% intervals of lengths rest on the larger of two variances: the inverse information, and "
             f"a sandwich estimate over the {units}."
-            if by_likelihood
+            if by_likelihood and not by_frequency
             else f"The 95% intervals of lengths rest on a sandwich estimate over the {units}."
         )
     if any(candidate.p_value is not None for candidate in result.candidates):
         sentences.append("The given trees were compared by the SH test (Shimodaira and Hasegawa 1999).")
     if result.misfit is not None:
         sentences.append(
-            "We checked the fit by comparing the distance between each pair of populations in the gene trees "
-            "with that in data simulated from the fitted tree, at a family-wise error rate of 5%."
+            "We checked the fit by comparing the distance between each pair of populations in the data "
+            "with that expected under the best plain tree, at a family-wise error rate of 5%."
         )
     return sentences

@@ -17,6 +17,16 @@ def inference_tables(result: Inference) -> dict[str, str]:
         tables["candidates.tsv"] = _candidates(result)
     if result.misfit is not None:
         tables["misfit.tsv"] = _misfit(result, result.misfit)
+    if result.admixture:
+        tables["admixture.tsv"] = _admixture(result)
+    if (flow := result.gene_flow) is not None and flow.close_graphs:
+        header = ["log_likelihood", "difference", "weight", "graph"]
+        tables["graphs.tsv"] = _from_fields(header, list(map(vars, flow.close_graphs)))
+    if flow is not None and flow.residuals:
+        quartets = ((*each.populations, each.z) for each in flow.residuals)
+        tables["residuals.tsv"] = format_table([*(f"population_{place}" for place in "1234"), "z"], quartets)
+    if result.samples:
+        tables["samples.tsv"] = _samples(result)
     if result.distances is not None:
         rows = [(name, *row) for name, row in zip(result.populations, result.distances, strict=True)]
         tables["distances.tsv"] = format_table(["population", *result.populations], rows)
@@ -30,6 +40,32 @@ def _branches(result: Inference) -> str:
         for row in result.branches
     ]
     return format_table(header, rows)
+
+
+def _admixture(result: Inference) -> str:
+    groups = ["populations", "major_source", "minor_source"]
+    rows = [
+        vars(each)
+        | {name: ",".join(getattr(each, name)) for name in groups}
+        | dict(zip(("low", "high"), each.interval, strict=True))
+        for each in result.admixture
+    ]
+    return _from_fields([*groups, "proportion", "low", "high", "support", "direction_support", "note"], rows)
+
+
+def _samples(result: Inference) -> str:
+    rows = [
+        (
+            each.name,
+            each.population,
+            each.called,
+            each.heterozygosity,
+            "; ".join(each.found),
+            "; ".join(each.done),
+        )
+        for each in result.samples
+    ]
+    return format_table(["sample", "population", "called", "heterozygosity", "found", "done"], rows)
 
 
 def _loci(result: Inference) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from coalkit.formats.newick import parse_newick
 from coalkit.models.branch import Branch
+from coalkit.models.tree import Tree
 
 MOST_LISTED = 6
 MOST_CHANGES_LISTED = 4
@@ -24,6 +25,23 @@ def list_names(names: Sequence[str], most: int = MOST_LISTED) -> str:
     return f"{', '.join(names[: most - 2])} and {len(names) - most + 2:,} more"
 
 
+def clade_names(tree: Tree) -> list[str]:
+    """By node. A long list would not identify its clade, so that is named for two tips whose ancestor it
+    is."""
+    below: list[list[str]] = []
+    names = []
+    for label, children in zip(tree.label, tree.children(), strict=True):
+        below.append([tip for child in children for tip in below[child]] or [label])
+        tips = below[-1]
+        is_short = len(tips) <= MOST_LISTED
+        names.append(
+            ", ".join(tips)
+            if is_short
+            else f"the {len(tips):,} below the ancestor of {tips[0]} and {tips[-1]}"
+        )
+    return names
+
+
 def count_of(number: int, one: str, many: str) -> str:
     return f"{number:,} {one if number == 1 else many}"
 
@@ -32,6 +50,7 @@ def describe_change(newick: str, best: str) -> str:
     """What the tree `newick` has in place of the clades of `best`."""
     joins, best_joins = _joins(newick), _joins(best)
     everyone = max(joins, key=len)
+    names = _names(best) | _names(newick)
 
     def splits(clades: dict[Clade, list[Clade]]) -> set[frozenset[Clade]]:
         return {frozenset((part, everyone - part)) for parts in clades.values() for part in parts}
@@ -39,27 +58,44 @@ def describe_change(newick: str, best: str) -> str:
     if joins.keys() == best_joins.keys():
         return "The same topology."
     if splits(joins) == splits(best_joins):
-        return f"Only the root differs: it parts {_name(min(joins[everyone], key=len))} from the rest."
-    gained = [" with ".join(map(_name, parts)) for clade, parts in joins.items() if clade not in best_joins]
-    lost = [" with ".join(map(_name, parts)) for clade, parts in best_joins.items() if clade not in joins]
+        return f"Only the root differs: it parts {names[min(joins[everyone], key=len)]} from the rest."
+    gained = [
+        " with ".join(map(names.__getitem__, parts))
+        for clade, parts in joins.items()
+        if clade not in best_joins
+    ]
+    lost = [
+        " with ".join(map(names.__getitem__, parts))
+        for clade, parts in best_joins.items()
+        if clade not in joins
+    ]
     if len(gained) > MOST_CHANGES_LISTED:
         return f"Differs in {len(gained)} clades. The first joins {gained[0]}."
     return f"Joins {'; '.join(gained)}. The best tree joins {'; '.join(lost)}."
 
 
+def _clades(tree: Tree) -> list[Clade]:
+    clades: list[Clade] = []
+    for label, below in zip(tree.label, tree.children(), strict=True):
+        clades.append(frozenset().union(*(clades[child] for child in below)) if below else frozenset([label]))
+    return clades
+
+
 def _joins(newick: str) -> dict[Clade, list[Clade]]:
     """Each clade of two or more, with the clades that it joins."""
+    clades = _clades(tree := parse_newick(newick))
+    return {
+        clades[node]: [clades[child] for child in below]
+        for node, below in enumerate(tree.children())
+        if below
+    }
+
+
+def _names(newick: str) -> dict[Clade, str]:
     tree = parse_newick(newick)
-    clades: list[Clade] = []
-    joins = {}
-    for label, below in zip(tree.label, tree.children(), strict=True):
-        parts = [clades[child] for child in below]
-        clades.append(frozenset().union(*parts) if parts else frozenset([label]))
-        if parts:
-            joins[clades[-1]] = parts
-    return joins
-
-
-def _name(clade: Clade) -> str:
-    listed = list_names(sorted(clade), 5)
-    return listed if len(clade) == 1 else f"({listed})"
+    return {
+        clade: name
+        if len(clade) == 1
+        else f"({', '.join(sorted(clade)) if len(clade) <= MOST_LISTED else name})"
+        for clade, name in zip(_clades(tree), clade_names(tree), strict=True)
+    }
