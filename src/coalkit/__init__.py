@@ -12,6 +12,7 @@ _PUBLIC = {
     "Inference": "coalkit.inference.result",
     "write_inference": "coalkit.report.inference.files",
     "gene_tree_probabilities": "coalkit.inference.probability",
+    "fstats": "coalkit.f_statistics.estimate",
     "run_stells": "coalkit.inference.stells",
     "InputError": "coalkit.errors",
     "LimitError": "coalkit.errors",

@@ -14,7 +14,7 @@ from coalkit.cli.messages import messages_on_stderr
 from coalkit.errors import InputError
 from coalkit.version import VERSION
 
-COMMANDS = ("infer", "prob", "loci", "genetrees", "simulate", "demography", "design", "stells")
+COMMANDS = ("infer", "fstats", "prob", "loci", "genetrees", "simulate", "demography", "design", "stells")
 BAD_INPUT = 2
 INTERRUPTED = 130
 

@@ -1,0 +1,76 @@
+"""`coalkit fstats`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from coalkit.cli import options
+from coalkit.cli.input_options import _gathering, input_files, side_files
+from coalkit.cli.output import Output, output_options
+
+if TYPE_CHECKING:
+    from coalkit.data.options import InputOptions
+
+_genotype_options = _gathering(
+    ["populations", "only", "individuals", "all_contigs", "partitions", "save_genotypes"]
+)
+
+
+@click.command("fstats")
+@input_files
+@_genotype_options
+@click.option("--outgroup", metavar="POP", help="End every quartet with it, and give each trio an f4-ratio.")
+@click.option(
+    "--test",
+    "listed",
+    multiple=True,
+    metavar="POP,POP...",
+    help="Compute just this: 2 populations for f2 and Fst, 3 for f3, 4 for f4 and D, or 5 for an "
+    "f4-ratio. May be repeated.",
+)
+@click.option("--tests", "tests_path", type=options.INPUT_FILE, help="A table with one such test to a row.")
+@click.option(
+    "--statistics",
+    metavar="NAME,NAME",
+    callback=options.comma_separated,
+    help="Some of f2, fst, f3, f4, d and f4-ratio.  [default: all]",
+)
+@options.threads
+@output_options
+def command(
+    inputs: tuple[Path, ...],
+    input_options: "InputOptions",
+    outgroup: str | None,
+    listed: tuple[str, ...],
+    tests_path: Path | None,
+    statistics: list[str] | None,
+    threads: int | None,
+    output: Output,
+) -> None:
+    """Compute f2, Fst, f3, f4, D and f4-ratios from genotypes.
+
+    Prints one table, with block-jackknife errors. f3 lists its target first, and f4(A,B;C,D) is the mean
+    of (a - b)(c - d). With -o, each kind of statistic also gets a table of its own.
+    """
+    from coalkit.f_statistics.estimate import fstats
+    from coalkit.report.f_statistics import fstats_files, fstats_table
+
+    if listed and tests_path is not None:
+        raise click.UsageError("Give the tests with either --test or --tests.")
+    # A semicolon is taken too, since that is how f4(A,B;C,D) is written.
+    tests = [[name.strip() for name in test.replace(";", ",").split(",") if name.strip()] for test in listed]
+    result = fstats(
+        inputs,
+        options=input_options,
+        outgroup=outgroup,
+        tests=tests or tests_path,
+        statistics=statistics,
+        threads=threads,
+    )
+    if output.folder is not None:
+        given = {"outgroup": outgroup, "tests": tests or tests_path, "statistics": statistics}
+        files = [*inputs, *side_files(input_options), tests_path]
+        output.write(vars(result), fstats_files(result), asdict(input_options) | given, files)
+    output.show(vars(result), "" if output.as_json else fstats_table(result).rstrip("\n"))

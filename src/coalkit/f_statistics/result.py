@@ -1,0 +1,37 @@
+"""The result of `fstats`."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class FStatistic:
+    populations: tuple[str, ...]
+    value: float | None
+    """None if no SNP can tell it."""
+    standard_error: float | None
+    """By the block jackknife; None if its SNPs lie in one block."""
+    z: float | None
+    num_snps: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class FStatistics:
+    """Each kind of statistic is empty if it was not asked for, or if the populations are too few."""
+
+    f2: tuple[FStatistic, ...] = ()
+    fst: tuple[FStatistic, ...] = ()
+    f3: tuple[FStatistic, ...] = ()
+    """With the target first."""
+    f4: tuple[FStatistic, ...] = ()
+    """For A, B, C, D: the mean of (a - b)(c - d)."""
+    d: tuple[FStatistic, ...] = ()
+    """Of the same sign as f4."""
+    f4_ratio: tuple[FStatistic, ...] = ()
+    """For A, O, X, C, B: f4(A,O;X,C) / f4(A,O;B,C), which is X's share of ancestry from beside B."""
+    populations: tuple[str, ...]
+    outgroup: str | None
+    num_snps: int
+    num_blocks: int
+    summary: dict[str, int]
+    """What was read and left out."""
+    warnings: tuple[str, ...]

@@ -1,0 +1,127 @@
+"""Sums over SNPs of each statistic's numerator and denominator.
+
+A statistic uses every SNP at which its own populations are called. Its terms are products of a factor from
+some of those populations and a factor from the others, each 0 at a missing call. So a few matrix products
+give the sums for all statistics at once.
+"""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from coalkit.arrays import Floats, Integers
+
+_MOST_WASTE = 30
+"""A matrix product pays even if only one of so many of its entries is wanted."""
+
+
+class Frequencies(NamedTuple):
+    """By population and SNP. Each is 0 where it is undefined."""
+
+    x: Floats
+    called: Floats
+    has_two: Floats
+    """1 where two copies or more are called."""
+    noise: Floats
+    """The unbiased estimate of x's sampling variance, x (1 - x) / (n - 1)."""
+
+    @classmethod
+    def of(cls, alt: Integers, copies: Integers) -> "Frequencies":
+        """From counts by SNP and population."""
+        n = np.ascontiguousarray(copies.T, dtype=float)
+        x = np.ascontiguousarray(alt.T) / np.maximum(n, 1)
+        return cls(x, (n > 0).astype(float), (n > 1).astype(float), x * (1 - x) / np.maximum(n - 1, 1))
+
+    def both(self, a: Integers, b: Integers) -> Floats:
+        return self.called[a] * self.called[b]
+
+    def difference(self, a: Integers, b: Integers) -> Floats:
+        return (self.x[a] - self.x[b]) * self.both(a, b)
+
+    def mismatch(self, a: Integers, b: Integers) -> Floats:
+        """The chance that a copy from each differ."""
+        return (self.x[a] + self.x[b] - 2 * self.x[a] * self.x[b]) * self.both(a, b)
+
+
+class Sums(Protocol):
+    width: int
+    """The most rows, each as long as the SNPs, that one array holds while summing."""
+
+    def __call__(self, snps: Frequencies) -> Floats:
+        """By statistic: the number of SNPs, the numerator and, for a ratio, the denominator, as rows."""
+
+
+class PairSums:
+    """f2(A,B), with Hudson's denominator for Fst."""
+
+    def __init__(self, tests: Integers) -> None:
+        self._a, self._b = tests.T
+        self.width = int(tests.max()) + 1
+
+    def __call__(self, snps: Frequencies) -> Floats:
+        x, used = snps.x * snps.has_two, snps.has_two
+        cross = x @ x.T
+        halves = used @ used.T / 2, (x * x - snps.noise) @ used.T - cross, x @ used.T - cross
+        return np.array([half[self._a, self._b] + half[self._b, self._a] for half in halves])
+
+
+class TrioSums:
+    """f3(T;A,B), less the sampling variance of T."""
+
+    def __init__(self, tests: Integers) -> None:
+        self._tests, self.width = tests, int(tests.max()) + 1
+        self._by_target = {target: np.flatnonzero(tests[:, 0] == target) for target in np.unique(tests[:, 0])}
+
+    def __call__(self, snps: Frequencies) -> Floats:
+        sums = np.empty((2, len(self._tests)))
+        for target, rows in self._by_target.items():
+            _, a, b = self._tests[rows].T
+            used = snps.called * snps.has_two[target]
+            difference = (snps.x[target] - snps.x) * used
+            products = difference @ difference.T - (used * snps.noise[target]) @ used.T
+            sums[:, rows] = (used @ used.T)[a, b], products[a, b]
+        return sums
+
+
+class _Products:
+    """Statistics whose first columns give one factor, and whose last two give the other."""
+
+    def __init__(self, tests: Integers) -> None:
+        left, self._left_row = np.unique(tests[:, :-2], axis=0, return_inverse=True)
+        right, self._right_row = np.unique(tests[:, -2:], axis=0, return_inverse=True)
+        self._left, self._right = left.T, right.T
+        self._is_dense = len(left) * len(right) <= _MOST_WASTE * len(tests)
+        self.width = max(len(left), len(right)) if self._is_dense else len(tests)
+
+    def _sum(self, left: Floats, right: Floats) -> Floats:
+        rows, columns = self._left_row.ravel(), self._right_row.ravel()
+        return (left @ right.T)[rows, columns] if self._is_dense else np.vecdot(left[rows], right[columns])
+
+
+class QuartetSums(_Products):
+    """f4(A,B;C,D), with the denominator of D."""
+
+    def __call__(self, snps: Frequencies) -> Floats:
+        factors = snps.both, snps.difference, snps.mismatch
+        return np.array([self._sum(factor(*self._left), factor(*self._right)) for factor in factors])
+
+
+class RatioSums(_Products):
+    """f4(A,O;X,C) and f4(A,O;B,C) for A, O, X, C, B. If B is A, the second is f3(A;O,C)."""
+
+    def __init__(self, tests: Integers) -> None:
+        super().__init__(tests[:, [0, 1, 4, 2, 3]])
+
+    def __call__(self, snps: Frequencies) -> Floats:
+        (a, o, b), (x, c) = self._left, self._right
+        is_same = (a == b)[:, None]
+        left_used = snps.both(a, o) * np.where(is_same, snps.has_two[b], snps.called[b])
+        right_used, drift = snps.both(x, c), snps.difference(a, o) * left_used
+        with_b = self._sum(drift * snps.x[b] - is_same * snps.noise[a] * left_used, right_used)
+        return np.array(
+            [
+                self._sum(left_used, right_used),
+                self._sum(drift, snps.difference(x, c)),
+                with_b - self._sum(drift, snps.x[c] * right_used),
+            ]
+        )
