@@ -1,4 +1,4 @@
-"""Population trees, gene tree probabilities, demography and study design under the coalescent."""
+"""Population trees and graphs, gene tree probabilities, demography and study design under the coalescent."""
 
 import importlib
 from typing import Any
@@ -21,6 +21,8 @@ _PUBLIC = {
     "parse_newick": "coalkit.formats.newick",
     "read_tree": "coalkit.formats.tree_files",
     "read_trees": "coalkit.formats.tree_files",
+    "read_graphs": "coalkit.formats.graphs",
+    "format_graph": "coalkit.formats.graphs",
     "design_accuracy": "coalkit.design.accuracy",
     "design_branches": "coalkit.design.branches",
     "design_quartet": "coalkit.design.quartet",

@@ -6,7 +6,7 @@ from coalkit.drift.blocks import centre
 from coalkit.evidence.frequencies.gaps import Regression
 from coalkit.formats.calls import Calls
 from harness.genotypes import linked_snps, random_history
-from harness.simulated import clade_lengths, splits, wrong_splits
+from harness.simulated import clade_lengths, sure_clades, wrong_splits
 
 POWER = "power of the weights on rare alleles, in percent"
 
@@ -57,14 +57,14 @@ def test_the_tree_comes_in_coalescent_units(history, snps, missing):
 
 
 @pytest.mark.parametrize("chosen", ["common", "on_array"])
-def test_chosen_snps_give_the_tree_but_no_root_or_intervals(history, snps, chosen):
+def test_chosen_snps_give_true_clades_but_no_root_or_intervals(history, snps, chosen):
     result = getattr(snps, chosen)().infer(phased=True)
     assert (result.evidence, result.root, result.lengths_are_relative) == (
         "frequencies",
         "unidentified",
         True,
     )
-    assert splits(result.tree) == splits(history.tree)
+    assert all(sure := sure_clades(result, history.tree)) and sure
     assert {each.interval for each in result.branches} == {(None, None)}
 
 

@@ -19,12 +19,32 @@ def triples(first, second, third):
     return loaded_gene_trees([parse_newick(text) for text in texts], rooted=True)
 
 
-def test_support_is_the_bootstrap_of_the_commonest_triple():
-    counts = np.random.default_rng(0).multinomial(100, [0.42, 0.33, 0.25], 20_000)
+def test_support_is_the_lesser_of_the_bootstrap_and_the_likelihood_weight():
+    counts = np.random.default_rng(0).multinomial(100, [0.45, 0.42, 0.13], 20_000)
     best = counts.max(axis=1, keepdims=True)
-    expected = ((counts == best)[:, 0] / (counts == best).sum(axis=1)).mean()
-    result = coalkit.infer(triples(42, 33, 25), seed=1, bootstrap=4000)
-    assert result.root_support == result.branches[-1].support == pytest.approx(expected, abs=0.04)
+    bootstrap = ((counts == best)[:, 0] / (counts == best).sum(axis=1)).mean()
+
+    def weight(*observed):
+        gains = [each * math.log(3 * each / 100) + (100 - each) * math.log(1.5 - 1.5 * each / 100) for each in observed]
+        odds = np.exp(np.where(np.array(observed) > 100 / 3, gains, 0))
+        return odds[0] / odds.sum()
+
+    assert bootstrap < weight(45, 42, 13)
+    for observed, expected in ((45, 42, 13), bootstrap), ((42, 29, 29), weight(42, 29, 29)):
+        result = coalkit.infer(triples(*observed), seed=1, bootstrap=4000)
+        assert result.root_support == result.branches[-1].support == pytest.approx(expected, abs=0.03)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_support_agrees_with_runners_up_and_intervals(seed):
+    truth = random_tree(7, 0.4, seed)
+    genes = coalkit.simulate_gene_trees(truth, haplotypes=2, num_loci=40, seed=seed)
+    result = coalkit.infer(loaded_gene_trees(genes, rooted=True), seed=1, check_fit=False, best_trees=20)
+    for branch in result.branches[7:]:
+        clade = frozenset(branch.populations)
+        gaps = [each.difference for each in result.best_trees if clade not in clade_lengths(parse_newick(each.tree))]
+        assert branch.support <= 1 / (1 + math.exp(max(gaps, default=-math.inf))) + 0.02
+        assert branch.support < 0.95 or branch.interval[0] > 0
 
 
 def test_interval_matches_the_binomial():

@@ -7,20 +7,16 @@ from typing import TYPE_CHECKING
 import click
 
 from coalkit.cli import options
-from coalkit.cli.input_options import _gathering, input_files, side_files
+from coalkit.cli.input_options import genotype_options, input_files, side_files
 from coalkit.cli.output import Output, output_options
 
 if TYPE_CHECKING:
     from coalkit.data.options import InputOptions
 
-_genotype_options = _gathering(
-    ["populations", "only", "individuals", "all_contigs", "partitions", "save_genotypes"]
-)
-
 
 @click.command("fstats")
 @input_files
-@_genotype_options
+@genotype_options
 @click.option("--outgroup", metavar="POP", help="End every quartet with it, and give each trio an f4-ratio.")
 @click.option(
     "--test",

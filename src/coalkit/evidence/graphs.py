@@ -51,6 +51,12 @@ class GraphEvidence(Protocol):
         """The best graphs found from this one with as many edges, in order. An effort of 1 is a full
         search."""
 
+    def log_volume(self, graph: PopulationGraph) -> float:
+        """What turns a fitted graph's log-likelihood into its mean over the parameters, up to a constant.
+
+        A tangled graph can tie with a plain one, but only for a narrow choice of its parameters.
+        """
+
     def lengths(self, graph: PopulationGraph) -> tuple[PopulationGraph, Lengths]:
         """The graph in coalescent units, and the lengths of its major tree."""
 

@@ -113,8 +113,8 @@ def infer(
         **estimate.findings,
         **analysis.fields,
     )
-    if result.gene_flow is not None:
-        _log.info(" ".join(flow_sentences(result)))
+    for sentence in flow_sentences(result) if result.gene_flow is not None else ():
+        _log.info(sentence)
     warnings = analysis.warnings + result_warnings(result, analysis.from_unrooted_trees)
     for warning in warnings:
         _log.warning(warning)

@@ -82,10 +82,11 @@ def flow_sentences(result: Inference) -> list[str]:
     if not result.admixture:
         return ["No gene flow is clearly supported."]
     sentences = []
-    for each in result.admixture:
+    for each in sorted(result.admixture, key=lambda each: -(each.support or 0)):
+        verb = "is" if each.support is None or each.support >= WEAK_SUPPORT else "may be"
         who, (low, high) = named_group(each.populations), each.interval
         sentence = who if len(each.populations) == 1 else who.replace("the", "The", 1)
-        sentence += f" is admixed: {each.proportion:.0%}" + (
+        sentence += f" {verb} admixed: {each.proportion:.0%}" + (
             "" if low is None else f" ({low:.0%} to {high:.0%})"
         )
         sentence += f" from beside {named_group(_beside(each.minor_source, each, result))}"

@@ -1,6 +1,7 @@
 """Allele frequencies as `GraphEvidence`."""
 
 import itertools
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,12 +21,13 @@ from coalkit.models.population_tree import members
 from coalkit.runtime.storage import digest
 
 FITTED_ADDITIONS = 24
-STEPS_A_NODE = 120
-MOST_WORK = 1e10
-"""Of a full search, in steps times nodes cubed, which is about what a fit costs."""
+STEPS_A_NODE = 240
+MOST_WORK = 3e7
+"""Of a full search, in steps times nodes squared. Large graphs lean on the scores of additions instead."""
 FIRST_HEAT = 0.08
 """As a share of the log-likelihood that the start leaves unexplained, which sets the height of the hills."""
 LAST_HEAT = 0.7
+PROPORTION_SPREAD = 0.25
 
 
 @dataclass(eq=False)
@@ -74,7 +76,7 @@ class FrequencyGraphs(GraphEvidence):
     ) -> list[GraphFit]:
         drift, moments, nodes = as_drift(graph), self.blocks.total(weight), len(graph.parent)
         heats = np.empty(0)
-        if steps := int(effort * min(STEPS_A_NODE * nodes, MOST_WORK / nodes**3)):
+        if steps := int(effort * min(STEPS_A_NODE * nodes, MOST_WORK / nodes**2)):
             unexplained = moments.scale * (self.blocks.fit(drift, moments)[0] - self.blocks.offset)
             hills = FIRST_HEAT * unexplained * min(1, (19 / nodes) ** 2)
             heats = np.geomspace(LAST_HEAT + min(effort, 1) * max(hills, 2), LAST_HEAT, steps)
@@ -82,6 +84,16 @@ class FrequencyGraphs(GraphEvidence):
             self._as_fit(each, moments)
             for each in anneal(drift, moments, self._limits(rules), heats, seed, kept)
         ]
+
+    def log_volume(self, graph: PopulationGraph) -> float:
+        """By Laplace's method. Lengths have exponential priors with their own mean, and a length that is pinned
+        at zero has only one side."""
+        drift = as_drift(graph)
+        work, is_length = self.blocks.fit(drift, self.blocks.total(), math.inf)[1], drift.second == NONE
+        spread = np.where(is_length, drift.value[is_length].mean() + 1e-12, PROPORTION_SPREAD)
+        information = self.blocks.scale * work.information[:, :-1] * np.outer(spread, spread)
+        pinned = np.count_nonzero(drift.value[:-1] <= 0)
+        return float(-np.linalg.slogdet(np.eye(len(spread)) + information)[1] / 2 - pinned * math.log(2))
 
     def lengths(self, graph: PopulationGraph) -> tuple[PopulationGraph, Lengths]:
         return replace(self.units, has_clock=False).coalescent_lengths(graph)

@@ -6,13 +6,9 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 import numpy as np
 
 from coalkit.arrays import Floats
-from coalkit.evidence.graphs import GraphFit
+from coalkit.evidence.graphs import GraphEvidence, GraphFit
 from coalkit.models.graph_rooting import major_clades
 from coalkit.models.population_graph import PopulationGraph
-
-DRIFT_COST = 8.0
-"""In log-likelihood, for each factor of e in a graph's total drift. A tangled graph can tie with a plain one,
-but only by sending small shares through long branches."""
 
 Claims = Callable[[PopulationGraph], Iterable[Hashable]]
 
@@ -36,9 +32,8 @@ def directed_edges(graph: PopulationGraph) -> set[tuple[int, frozenset[int]]]:
     return {(each.populations, frozenset((each.major_source, each.minor_source))) for each in graph.pulses()}
 
 
-def graph_weights(fits: Sequence[GraphFit]) -> Floats:
-    drift = np.array([fit.graph.length[:-1].sum() for fit in fits]) + 1e-12
-    score = np.array([fit.log_likelihood for fit in fits]) - DRIFT_COST * np.log(drift)
+def graph_weights(evidence: GraphEvidence, fits: Sequence[GraphFit]) -> Floats:
+    score = np.array([fit.log_likelihood + evidence.log_volume(fit.graph) for fit in fits])
     weights = np.exp(score - score.max())
     return weights / weights.sum()
 
@@ -76,4 +71,4 @@ class Support:
 
     def __call__(self, claim: Hashable) -> float:
         by_resamples = self._counts[claim] / self._total if self._total else 1.0
-        return min(round(float(self.by_weight[claim]), 4), by_resamples)
+        return min(round(float(self.by_weight[claim]), 3), by_resamples)

@@ -25,7 +25,7 @@ from coalkit.significance import student_quantile
 
 INSEPARABLE = 6.0
 """A graph this far behind the best is about 1.7 standard deviations behind it."""
-WEIGHED = 12.0
+WEIGHED = 10.0
 MOST_LISTED = 200
 MOST_RESIDUALS = 10
 SAME_FIT = 0.1
@@ -50,7 +50,7 @@ def describe_graphs(
     obeying = [fit for fit in pool if run.outgroup in _root_sides(fit.graph)]
     pool, resampled = obeying or pool, list(map(rooted, growth.resampled))
     close = [fit for fit in pool if fit.log_likelihood > pool[0].log_likelihood - INSEPARABLE]
-    weights, shapes = consensus.graph_weights(pool), [fit.graph for fit in pool]
+    weights, shapes = consensus.graph_weights(evidence, pool), [fit.graph for fit in pool]
     place = consensus.most_central(shapes, weights, len(close))
     graph, by_block = evidence.fit(pool[place].graph)
     scaled, lengths = evidence.lengths(graph)
@@ -69,7 +69,7 @@ def describe_graphs(
             )
     pulses = _Pulses(shapes, weights, resampled, names, student_quantile(0.975, evidence.num_blocks - 1))
     errors = evidence.proportion_errors(graph) if settings.bootstrap else [math.nan] * len(graph.admixed)
-    order = [place, *(other for other in range(len(close)) if other != place)]
+    order = sorted(range(len(close)), key=lambda other: (other != place, -weights[other]))
     listed = [(pool[other], float(weights[other])) for other in order]
     # Other graphs are brought near coalescent units by one factor, which costs no fit.
     factor = np.nansum(scaled.length[:-1]) / max(
@@ -147,7 +147,7 @@ def _gene_flow(
         num_close_graphs=len(listed),
         close_graphs=tuple(
             RankedGraph(
-                format_graph(fit.graph, names), fit.log_likelihood, min(fit.log_likelihood - best, 0), weight
+                format_graph(fit.graph, names), fit.log_likelihood, min(round(fit.log_likelihood - best, 6), 0.0) + 0.0, weight
             )
             for fit, weight in listed[:MOST_LISTED]
         ),

@@ -25,7 +25,7 @@ from coalkit.significance import error_of_sum, is_clearly_positive
 RESTARTS = 4
 FOLDS = 4
 FOLD_EFFORT = 0.5
-KEPT = 150
+KEPT = 300
 LEAST_GAIN = 5.0
 """An edge that gains less on all the blocks would not pass on held-out ones, so those are not searched."""
 CONFIDENCE = 0.9
