@@ -32,11 +32,11 @@ def as_drift(graph: PopulationGraph) -> Graph:
     """Drift on the way into an admixed node is moved below it, where it has the same effect."""
     share = np.nan_to_num(graph.proportion, nan=FIRST_PROPORTION)
     value = np.append(np.nan_to_num(graph.length[:-1], nan=FIRST_LENGTH), 0.0)
+    second = np.nan_to_num(graph.second_length)
     for node in reversed(graph.admixed):
-        drift = (1 - share[node]) ** 2 * value[node] + share[node] ** 2 * np.nan_to_num(
-            graph.second_length[node]
-        )
-        value[(graph.parent == node) & (graph.second == NONE)] += drift
+        drift = (1 - share[node]) ** 2 * value[node] + share[node] ** 2 * second[node]
+        value[graph.parent == node] += drift
+        second[graph.second == node] += drift
         value[node] = share[node]
     return Graph(graph.parent.astype(np.int64), graph.second.astype(np.int64), value)
 

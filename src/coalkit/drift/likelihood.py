@@ -19,6 +19,8 @@ from coalkit.runtime.compilation.references import by_reference
 NONE = -1
 MOST_STEPS = 60
 MOST_PINNINGS = 5
+LONGEST = 100.0
+"""Over the total variance. A vanishing share of an endless branch would otherwise be fitted, by rounding."""
 RIDGE = 1e-7
 """Some sums of parameters, such as the two branches at the root, are all that the data identify."""
 
@@ -286,6 +288,9 @@ def _find_cautious_step(graph: Graph, work: Workspace) -> float:
 def minimise(graph: Graph, moments: Moments, work: Workspace, tolerance: float, hopeless: float) -> float:
     """The nodes must be sorted. Stop early if the discrepancy plainly cannot fall below `hopeless`."""
     size, value = len(graph.parent), discrepancy(graph, moments, work)
+    longest = 1.0
+    for population in range(len(moments.noise)):
+        longest += LONGEST * moments.observed[population, population]
     for taken in range(MOST_STEPS if tolerance < math.inf else 0):
         differentiate(graph, moments, work)
         gain = _find_step(graph, work)
@@ -300,7 +305,7 @@ def minimise(graph: Graph, moments: Moments, work: Workspace, tolerance: float, 
             # The last try goes back to the start, so that the workspace is that of the values.
             share = 0.0 if share < 1e-4 else share
             for node in range(size):
-                graph.value[node] = work.before[node] + share * work.step[node]
+                graph.value[node] = min(work.before[node] + share * work.step[node], longest)
             trial, share = discrepancy(graph, moments, work), 0.3 * share
         if not trial < value:
             break

@@ -131,5 +131,5 @@ def _lengths_and_support(
         bounds = settings.min_length, evidence.constraints.longest
         estimate.intervals = length_intervals(lengths, evidence.num_blocks, *bounds)
         assert estimate.support is not None
-        reconcile(estimate.support, estimate.intervals, lengths.length, leads(result, is_rooted))
+        reconcile(estimate.support, estimate.intervals, estimate.tree, leads(result, is_rooted), is_rooted)
     return estimate

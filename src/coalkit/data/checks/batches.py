@@ -11,7 +11,9 @@ from coalkit.data.checks.survey import Survey
 LEAST_MISSING = 0.05
 ALIKE = 0.6
 """The correlation between two samples' missing calls that puts them in one batch."""
-HARDLY_EVER = 0.02
+HARDLY_EVER = 0.005
+SMALL_SHARE = 0.1
+FEWEST_SNPS = 200
 LEAST_CONTRAST = 0.3
 """The share by which ALT must be rarer or commoner, among the other samples, where a batch is missing."""
 
@@ -38,8 +40,11 @@ def find_biased_batches(survey: Survey) -> Iterator[Batch]:
         is_clear = abs(contrast) > LEAST_CONTRAST and survey.is_clear(
             np.sign(contrast) * shift * (elsewhere - elsewhere[is_seen].mean()), len(batches)
         )
-        if is_clear:
-            yield Batch(samples, bool(lacks_alt < HARDLY_EVER and contrast < 0))
+        # A large batch may carry an ALT at every SNP by chance, if rare alleles were filtered out.
+        is_small = len(samples) <= SMALL_SHARE * len(survey.population) and np.count_nonzero(called) > FEWEST_SNPS
+        is_merged = bool(lacks_alt < HARDLY_EVER and (is_small or (is_clear and contrast < 0)))
+        if is_clear or is_merged:
+            yield Batch(samples, is_merged)
 
 
 def _batches(survey: Survey) -> list[Integers]:

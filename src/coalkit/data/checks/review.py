@@ -94,8 +94,9 @@ class _Reviewer:
 
     def batches(self) -> None:
         batches = list(find_biased_batches(self._survey))
-        merged = tuple(batch.samples for batch in batches if batch.is_merged)
-        filled = [place for samples in merged for place in samples]
+        ploidy = self._survey.calls.copies.max(axis=0)
+        merged = tuple((batch.samples, ploidy[batch.samples]) for batch in batches if batch.is_merged)
+        filled = [place for samples, _ in merged for place in samples]
         for place in filled:
             self._note(
                 place, "it is called only where its batch has an ALT allele", "its batch's gaps read as REF"

@@ -6,7 +6,7 @@ import numpy as np
 
 from coalkit.arrays import Booleans, Integers
 from coalkit.data.haplotypes.locus import Locus
-from coalkit.formats.calls import Calls
+from coalkit.formats.calls import Calls, Copies
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,8 +15,8 @@ class Treatment:
 
     is_left_out: Booleans
     is_one_copy: Booleans
-    merged_batches: tuple[Integers, ...] = ()
-    """Where all of one is missing, it is taken as homozygous for REF."""
+    merged_batches: tuple[tuple[Integers, Copies], ...] = ()
+    """Samples with their ploidies. Where all of a batch is missing, it is taken as homozygous for REF."""
 
     @property
     def changes_calls(self) -> bool:
@@ -27,9 +27,9 @@ class Treatment:
         if not (self.changes_calls or self.is_left_out.any()):
             return calls
         alt, copies = calls.alt.copy(), calls.copies.copy()
-        for batch in self.merged_batches:
+        for batch, ploidy in self.merged_batches:
             gaps = np.flatnonzero(~copies[:, batch].any(axis=1))
-            copies[np.ix_(gaps, batch)] = copies[:, batch].max(axis=0, initial=0)
+            copies[np.ix_(gaps, batch)] = ploidy
         single = np.flatnonzero(self.is_one_copy)
         draws = np.random.default_rng(first_row).random((len(alt), len(single)), dtype=np.float32)
         alt[:, single], copies[:, single] = draws * copies[:, single] < alt[:, single], copies[:, single] > 0

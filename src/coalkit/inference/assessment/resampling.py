@@ -15,6 +15,7 @@ from coalkit.evidence.interface import Lengths
 from coalkit.inference.search.phases import SearchResult
 from coalkit.inference.search.thresholds import TIE
 from coalkit.models.constraints import LONGEST
+from coalkit.models.population_tree import PopulationTree
 from coalkit.significance import student_quantile
 
 WEIGHTS_AT_ONCE = 5_000_000
@@ -70,18 +71,19 @@ def support(result: SearchResult, rooted: bool, replicates: int, seed: int) -> F
     )
 
 
-def reconcile(support: Floats, ends: Floats, length: Floats, lead: Floats) -> None:
+def reconcile(support: Floats, ends: Floats, tree: PopulationTree, lead: Floats, rooted: bool) -> None:
     """Make support and intervals agree on whether a branch may have no length.
 
     A standard error is a poor guide near zero, so where it reaches that far the likelihood ratio sets the low
     end. A branch whose interval still starts at zero cannot be sure.
     """
-    behind = lead[:-1, 0]
+    behind, length = lead[:-1, 0], tree.length
     with np.errstate(divide="ignore", invalid="ignore"):
         low = length[:-1] * (1 - np.sqrt(HALF_CHI_SQUARED / behind))
     is_raised = (ends[:, 0] == 0) & np.isfinite(behind) & (low > 0)
     ends[is_raised, 0] = np.minimum(low, length[:-1] / 2)[is_raised]
-    is_open = np.append(ends[:, 0] == 0, False)
+    # Without a root, the two branches beside it are one, and either may be empty.
+    is_open = np.append(ends[:, 0] == 0, False) & (rooted | (tree.parent != tree.root))
     support[is_open] = np.minimum(support[is_open], MOST_IF_OPEN)
 
 

@@ -65,7 +65,7 @@ def describe_graphs(
         estimate.intervals = length_intervals(lengths, evidence.num_blocks)
         if estimate.support is not None:
             reconcile(
-                estimate.support, estimate.intervals, lengths.length, np.full((len(tree.parent), 1), np.inf)
+                estimate.support, estimate.intervals, tree, np.full((len(tree.parent), 1), np.inf), False
             )
     pulses = _Pulses(shapes, weights, resampled, names, student_quantile(0.975, evidence.num_blocks - 1))
     errors = evidence.proportion_errors(graph) if settings.bootstrap else [math.nan] * len(graph.admixed)
