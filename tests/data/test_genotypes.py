@@ -16,7 +16,7 @@ from coalkit.counts import Count, LeftOut
 from coalkit.data.genotypes import reading
 from coalkit.data.genotypes.counting import count_alleles
 from coalkit.data.haplotypes.reading import inspect_inputs
-from coalkit.formats import calls, file_sets, packed_genotypes, vcf_text
+from coalkit.formats import calls, packed_genotypes, snp_table, vcf_text
 from coalkit.runtime.parallel import Workers, start_workers
 from harness.genotype_files import write_bcf, write_eigenstrat, write_plink1, write_plink2
 from harness.genotypes import linked_snps, random_history
@@ -80,7 +80,7 @@ def small_parts(monkeypatch):
     monkeypatch.setattr(calls, "CALLS_AT_ONCE", 1)
     monkeypatch.setattr(vcf_text, "PART_BYTES", 20_000)
     monkeypatch.setattr(reading, "SMALLEST_SHARED_BYTES", 0)
-    for module in (file_sets, packed_genotypes):
+    for module in (snp_table, packed_genotypes):
         monkeypatch.setattr(module, "BATCHES_IN_A_PART", 1)
 
 

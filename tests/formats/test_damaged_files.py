@@ -30,7 +30,13 @@ def test_seeded_damage(tmp_path, name):
                 read(name, path)
 
 
-@pytest.mark.parametrize(("name", "content"), [("populations", b"#Yb\tb\n;\n,#")])
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("populations", b"#Yb\tb\n;\n,#"),
+        ("vcf_genotypes", as_bytes(PARSERS["vcf"].samples[0]).replace(b"\n2\t1", b"\n\xb2\t1")),
+    ],
+)
 def test_what_the_fuzzer_found_is_refused(tmp_path, name, content):
     (tmp_path / "input").write_bytes(content)
     with pytest.raises(InputError):

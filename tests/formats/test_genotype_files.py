@@ -2,11 +2,12 @@
 
 import gzip
 
+import numpy as np
 import pytest
 
 from coalkit import InputError, LimitError
 from coalkit.counts import LeftOut
-from coalkit.formats import allele_counts, file_sets, table
+from coalkit.formats import allele_counts, file_sets, snp_table, table, variant_tables
 from coalkit.formats.allele_counts import AlleleCountFile
 from coalkit.formats.calls import Tally, join_calls
 from coalkit.formats.eigenstrat import EigenstratFiles
@@ -54,7 +55,11 @@ def windows(text):
         PLINK | {"fam": windows(FAM), "bim": windows(BIM)},
         PLINK | {"fam": "FID IID PAT MAT SEX PHENOTYPE\n" + FAM},
         PLINK | {"fam": "My five samples\n\n" + FAM.replace(" ", ",") + ",,,,,\n"},
+        PLINK | {"bim": "1 s1 0 1e+01 G A\n\n2 s2 0 20 T C\n\n"},
+        PLINK | {"bim": '"chr","id","cm","bp","a1","a2"\n"1","s1",0,10,"G","A"\n"2","s2",0,20,"T","C"\n'},
+        PLINK | {"bim": "1 s1 10 G A\n2 s2 20 T C\n"},
         EIGENSTRAT,
+        EIGENSTRAT | {"ind": IND.replace(" ", "\t").replace("\n", "\tchecked\n")},
         {ending: windows(text) for ending, text in EIGENSTRAT.items()},
         EIGENSTRAT | {"ind": "ID Sex Group\n" + IND, "snp": "SNP Chr cM Pos\ns1 1 0 1e+01\ns2 2 0 20"},
         EIGENSTRAT | {"geno": None, "geno.gz": gzip.compress(b"21092\n02221\n\n")},
@@ -90,6 +95,8 @@ def test_forms_of_one_set(tmp_path, members, caplog):
         (EIGENSTRAT | {"geno": gzip.compress(PACKED)}, "gunzip"),
         (EIGENSTRAT | {"geno": PACKED, "ind": IND[6:]}, "holds 5 samples and 2 SNPs"),
         (EIGENSTRAT | {"ind": IND.replace("c M Y", "c M")}, "line 3: each row needs a sample"),
+        (EIGENSTRAT | {"ind": IND.replace("c M Y", "c M Y z")}, "line 3: the population could be 'Y' or"),
+        (PLINK | {"bim": "1 s1 0 10 G A\n2 s2 0 2.000 T C\n"}, "line 2: each row needs a chromosome"),
         (EIGENSTRAT | {"snp": SNP.replace("20", "x")}, "line 2: each row needs a SNP"),
     ],
 )
@@ -133,6 +140,41 @@ def test_numbers_are_sex_chromosomes_only_where_they_may_be_human(tmp_path, writ
         assert read(open_set(tmp_path, members)).contig.tolist() == meant.split()
 
 
+def test_a_pvar_file_is_read_by_its_titles_and_filters(tmp_path):
+    import pgenlib
+
+    rows = ["1 1 . A G . PASS", "1 2 . A G,T . .", "1 3 . A G 9 low", "1 -4 . A G . .", "1 5 . A G . ."]
+    (tmp_path / "x.pvar").write_text("##x\n#CHROM POS ID REF ALT QUAL FILTER\n" + "\n".join(rows))
+    (tmp_path / "x.psam").write_text('"#IID" "pop"\n"a" "X"\n"b" "Y"\n')
+    with pgenlib.PgenWriter(bytes(tmp_path / "x.pgen"), 2, 5, False, allele_ct_limit=3) as writer:
+        for alleles in ([0, 1, 1, 1], [0, 2, 1, 2], [0, 0, 0, 1], [0, 0, 0, 1], [-9, -9, 0, 1]):
+            writer.append_alleles(np.array(alleles, dtype=np.int32), False, allele_ct=max(*alleles, 1) + 1)
+    calls = read(file := PlinkFiles(tmp_path / "x.psam"), tally := Tally(2))
+    assert file.populations == {"a": "X", "b": "Y"}
+    assert [each.tolist() for each in calls[1:]] == [[0, 4], [[1, 2], [0, 1]], [[2, 2], [0, 2]]]
+    assert (tally.account.counts[LeftOut.MULTIALLELIC], tally.account.counts[LeftOut.FILTERED]) == (1, 2)
+
+
+@pytest.mark.parametrize("odd", ["", "\n", "# note\n", "# a b 5 c d\n", " \n"])
+@pytest.mark.parametrize("place", [1, 20, 39, 40])
+def test_an_irregular_line_anywhere_loses_and_repeats_no_row(tmp_path, monkeypatch, odd, place):
+    monkeypatch.setattr(variant_tables, "BLOCK_CHARACTERS", 50)
+    lines = [f"1 s 0 {number} A G\n" for number in range(40)]
+    (tmp_path / "x.bim").write_text("".join([*lines[:place], odd, *lines[place:]]))
+    blocks = variant_tables.read_plink_variants(tmp_path / "x.bim")
+    assert np.concatenate([block.position for block in blocks]).tolist() == list(range(40))
+
+
+@pytest.mark.parametrize(
+    ("places", "kept"),
+    [("1:5 1:5 1:6 2:6", 2), ("1:4 1:5 1:5 1:5", 1), ("1:5 1:5 1:5 1:5", 4), ("0:5 0:5 1:0 1:0", 4)],
+)
+def test_a_site_that_is_split_over_rows_is_multiallelic(tmp_path, places, kept):
+    snp = "".join("s {} 0 {}\n".format(*place.split(":")) for place in places.split())
+    calls = read(open_set(tmp_path, EIGENSTRAT | {"snp": snp, "geno": "21092\n" * 4}), tally := Tally(5))
+    assert (len(calls.alt), tally.account.counts[LeftOut.MULTIALLELIC]) == (kept, 4 - kept)
+
+
 def test_case_and_control_are_not_populations(tmp_path):
     ind = IND.replace("X", "Case").replace("Y", "Control")
     assert open_set(tmp_path, EIGENSTRAT | {"ind": ind}).populations is None
@@ -140,7 +182,7 @@ def test_case_and_control_are_not_populations(tmp_path):
 
 @pytest.mark.parametrize("members", [PLINK, EIGENSTRAT], ids=["plink", "eigenstrat"])
 @pytest.mark.parametrize(
-    ("module", "limit"), [(file_sets, "MOST_SAMPLES"), (file_sets, "MOST_VARIANTS"), (table, "LONGEST_LINE")]
+    ("module", "limit"), [(file_sets, "MOST_SAMPLES"), (snp_table, "MOST_VARIANTS"), (table, "LONGEST_LINE")]
 )
 def test_limits_of_a_set(tmp_path, monkeypatch, members, module, limit):
     monkeypatch.setattr(module, limit, 1)

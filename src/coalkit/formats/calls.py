@@ -12,6 +12,7 @@ from coalkit.arrays import Booleans, Integers
 Copies = NDArray[np.unsignedinteger[Any]]
 NO_POSITION = -1
 CALLS_AT_ONCE = 2**20
+BATCHES_IN_A_PART = 16
 
 
 class Calls(NamedTuple):

@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 
 from coalkit.errors import InputError
 from coalkit.formats.calls import Calls, Tally, diploid_calls, rows_at_once
-from coalkit.formats.eigenstrat_tables import names_hash, read_individuals, read_snps
+from coalkit.formats.eigenstrat_samples import names_hash, read_individuals
 from coalkit.formats.file_sets import find_members
+from coalkit.formats.snp_table import SnpTable
 from coalkit.formats.table import read_lines
 from coalkit.formats.text import GZIP_MAGIC, FilePath, leading_bytes
+from coalkit.formats.variant_tables import read_eigenstrat_variants
 
 SUFFIXES = tuple(
     (calls, ".snp", ".ind")
@@ -40,7 +42,7 @@ class EigenstratFiles:
         self._calls, snps, individuals = find_members(path, SUFFIXES, "EIGENSTRAT")
         self._file = self._calls.absolute()
         self.samples, self.populations = read_individuals(individuals)
-        self._table = read_snps(snps)
+        self._table = SnpTable(read_eigenstrat_variants(snps), snps)
         self.contigs = self._table.contigs
         header = _PACKED_HEADER.match(leading_bytes(self._calls))
         self._is_packed, self._is_transposed = header is not None, bool(header and header[1])
@@ -90,7 +92,7 @@ class EigenstratFiles:
             places = self._table.places(start, start + len(reference))
             # A missing call wraps round to a count far above 2.
             calls = diploid_calls(*places, 2 - reference.take(columns, axis=1))
-            yield self._table.snps_of(calls, start, tally, np.False_)
+            yield self._table.snps_of(calls, start, tally)
 
     def _packed(self, part: range, size: int) -> Iterator[NDArray[np.uint8]]:
         header, shape = self._layout()

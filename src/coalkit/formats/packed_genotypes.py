@@ -20,8 +20,7 @@ from numpy.typing import NDArray
 
 from coalkit.arrays import Integers
 from coalkit.errors import InputError
-from coalkit.formats.calls import Calls, Copies, Tally
-from coalkit.formats.file_sets import BATCHES_IN_A_PART
+from coalkit.formats.calls import BATCHES_IN_A_PART, Calls, Copies, Tally
 from coalkit.formats.text import FilePath, regular_file
 
 FORMAT = "coalkit genotypes"

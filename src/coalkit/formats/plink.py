@@ -1,6 +1,5 @@
 """PLINK 1 (.bed, .bim, .fam) and PLINK 2 (.pgen, .pvar, .psam) file sets, through pgenlib."""
 
-import functools
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,10 +9,12 @@ from typing import Any
 import numpy as np
 
 from coalkit.errors import InputError
-from coalkit.formats.calls import NO_POSITION, Calls, Tally, diploid_calls, rows_at_once
-from coalkit.formats.file_sets import SnpTable, check_num_variants, find_members, is_snp
+from coalkit.formats.calls import Calls, Tally, diploid_calls, rows_at_once
+from coalkit.formats.file_sets import find_members
 from coalkit.formats.plink_samples import plink_populations, read_plink_samples
+from coalkit.formats.snp_table import SnpTable
 from coalkit.formats.text import FilePath
+from coalkit.formats.variant_tables import BLOCK_ROWS, Variants, read_plink_variants
 
 SUFFIXES = (
     (".bed", ".bim", ".fam"),
@@ -31,23 +32,11 @@ class PlinkFiles:
         self._file = self._calls.absolute()
         listed = read_plink_samples(samples)
         self.samples, self.populations = [each.name for each in listed], plink_populations(listed)
-        with _pgenlib(variants) as pgenlib, pgenlib.PvarReader(os.fsencode(variants)) as table:
-            rows = range(table.get_variant_ct())
-            check_num_variants(len(rows), variants)
-            if not rows:
-                raise InputError("the file lists no variants", variants)
-            self._offsets = table.get_allele_idx_offsets() if table.get_max_allele_ct() > 2 else None
-            self._table = SnpTable(
-                (table.get_variant_chrom(row).decode() for row in rows),
-                np.fromiter(map(table.get_variant_pos, rows), np.int64, len(rows)).clip(0) + NO_POSITION,
-                np.fromiter(
-                    (_is_snp(table.get_allele_code(row, 0), table.get_allele_code(row, 1)) for row in rows),
-                    bool,
-                ),
-            )
+        read = _read_compressed if variants.suffix.lower() == ".zst" else read_plink_variants
+        self._table = SnpTable(read(variants), variants)
         self.contigs = self._table.contigs
         if self._calls.suffix.lower() == ".bed":
-            self._check_bed(len(rows))
+            self._check_bed(len(self._table))
         with self._reader(None):
             pass
 
@@ -78,7 +67,7 @@ class PlinkFiles:
     def _reader(self, columns: Any) -> Iterator[Any]:
         with _pgenlib(self._calls) as pgenlib:
             sizes = {"raw_sample_ct": len(self.samples), "variant_ct": len(self._table)}
-            subset = {"sample_subset": columns, "allele_idx_offsets": self._offsets}
+            subset = {"sample_subset": columns, "allele_idx_offsets": self._table.allele_offsets}
             with pgenlib.PgenReader(os.fsencode(self._file), **sizes, **subset) as reader:
                 yield reader
 
@@ -94,13 +83,26 @@ class PlinkFiles:
                 alt = np.empty((stop - start, len(samples)), dtype=np.int8)
                 reader.read_range(start, stop, alt)
                 calls = diploid_calls(*self._table.places(start, stop), alt.view(np.uint8)).of_samples(order)
-                alleles = 2 if self._offsets is None else np.diff(self._offsets[start : stop + 1])
-                yield self._table.snps_of(calls, start, tally, is_multiallelic=np.greater(alleles, 2))
+                yield self._table.snps_of(calls, start, tally)
 
 
-@functools.lru_cache(maxsize=1024)
-def _is_snp(first: bytes, second: bytes) -> bool:
-    return is_snp(first.decode(), second.decode())
+def _read_compressed(path: Path) -> Iterator[Variants]:
+    """Only PLINK writes a .pvar.zst file, so its own reader serves. That gives no FILTER."""
+    with _pgenlib(path) as pgenlib, pgenlib.PvarReader(os.fsencode(path)) as table:
+        every_row = range(table.get_variant_ct())
+        for start in every_row[::BLOCK_ROWS]:
+            rows = every_row[start : start + BLOCK_ROWS]
+            alleles = [
+                [table.get_allele_code(row, each).decode() for each in range(table.get_allele_ct(row))]
+                for row in rows
+            ]
+            yield Variants(
+                [table.get_variant_chrom(row).decode() for row in rows],
+                np.array([table.get_variant_pos(row) for row in rows]),
+                [each[0] for each in alleles],
+                [",".join(each[1:]) for each in alleles],
+                None,
+            )
 
 
 @contextmanager
@@ -116,5 +118,7 @@ def _pgenlib(path: Path) -> Iterator[Any]:
     except (RuntimeError, UnicodeDecodeError) as error:
         cause = " ".join(str(error).removeprefix("b'").removesuffix("\\n'").split())
         raise InputError(
-            f"PLINK's reader refuses this file ({cause}); check that the set is whole", path
+            f"PLINK's reader refuses this file ({cause}); check that it is whole, and that its tables of "
+            "samples and variants have neither gained nor lost rows",
+            path,
         ) from None

@@ -17,7 +17,7 @@ LARGEST_HOUSEHOLD = 4
 _FAM_TITLES = ["fid", "iid", "pat", "mat", "sex", "pheno1"]
 _POPULATION_TITLES = ("population", "pop", "cluster", "group", "species")
 _SEXES = {"0", "1", "2", "-9", "m", "f", "u", "na"}
-_NO_PARENT = {"0", "-9", ".", "NA"}
+_NO_PARENT = {"-9", ".", "NA", ""}
 _NO_CATEGORY = {"case", "control", "na", "nan", "none"}
 
 
@@ -43,8 +43,7 @@ def _is_fam_row(row: Row) -> bool:
 
 
 def _is_header(row: Row) -> bool:
-    words = [field.lstrip("#").casefold() for field in row.fields[:2]]
-    return words[0] == "iid" or words == ["fid", "iid"]
+    return "iid" in (field.lstrip("#").casefold() for field in row.fields)
 
 
 def read_plink_samples(path: FilePath) -> list[PlinkSample]:
@@ -67,7 +66,7 @@ def read_plink_samples(path: FilePath) -> list[PlinkSample]:
             name,
             each.get("fid", "0"),
             each.get(titled or "", ""),
-            not _NO_PARENT.issuperset((each.get("pat", "0"), each.get("mat", "0"))),
+            any(_is_parent(each.get(title, "0")) for title in ("pat", "mat")),
         )
         for row, name, each in zip(rows, names, table, strict=True)
     ]
@@ -87,6 +86,10 @@ def _are_categories(phenotypes: list[str]) -> bool:
     """As EIGENSOFT writes populations in this column."""
     named = {text for text in phenotypes if text.casefold() not in _NO_CATEGORY and text != "-9"}
     return len(named) > 1 and not any(map(_is_number, named))
+
+
+def _is_parent(text: str) -> bool:
+    return text not in _NO_PARENT and not (_is_number(text) and float(text.replace(",", ".")) == 0)
 
 
 def _is_number(text: str) -> bool:

@@ -45,8 +45,8 @@ def read_lines(path: FilePath, *, header_comment: bool = False) -> Iterator[tupl
                     yield comment
                 header_comment, comment = False, None
                 yield number, line.rstrip()
-            elif header_comment and line.startswith("#"):
-                comment = number, "#" + line.lstrip("# ").rstrip()
+            elif header_comment and line.startswith(("#", '"#')):
+                comment = number, "#" + line.replace('"', "").lstrip("# ").rstrip()
 
 
 def read_rows(path: FilePath, *, header_comment: bool = False) -> Iterator[Row]:

@@ -219,7 +219,7 @@ class VcfFile:
 
     def _parse(self, source: Path | list[bytes], samples: list[str] | None) -> Iterator[Any]:
         lines = source if isinstance(source, list) else []
-        if odd := {name for name in set(map(_contig_of, lines)) if not _CONTIG_NAME.fullmatch(name)}:
+        if odd := {name for name in set(map(_contig_of, lines)) if not _is_contig_name(name)}:
             raise self._unreadable(next(line for line in lines if _contig_of(line) in odd), 0)
         reader, count = self._open(source, samples), 0
         try:
@@ -284,6 +284,10 @@ class VcfFile:
             _stack(calls).take(order, axis=1),
             _phase_sets(phase_sets, order),
         )
+
+
+def _is_contig_name(name: bytes) -> bool:
+    return bool(_CONTIG_NAME.fullmatch(name)) and name.decode(errors="ignore").encode() == name
 
 
 def _contig_of(line: bytes) -> bytes:
