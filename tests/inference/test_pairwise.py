@@ -202,7 +202,7 @@ def test_a_pair_that_no_locus_holds(caplog):
 def test_refusals():
     with pytest.raises(InputError, match="only one of 'B'"):
         run(gene_trees(TRUTH, [3, 1, 3, 3, 3], 5))
-    with pytest.raises(InputError, match="how far 'D', 'E' lie"):
+    with pytest.raises(InputError, match=r"no locus links.*'A', 'B', 'C'; 'D', 'E'"):
         run(gene_trees(TRUTH, [3, 3, 3, 0, 0], 5) + gene_trees(TRUTH, [0, 0, 0, 3, 3], 5))
     with pytest.raises(InputError, match="no locus tells"):
         run([contract(tree, tree.taxon < 0) for tree in gene_trees(TRUTH, [3] * 5, 5)])
