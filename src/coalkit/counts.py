@@ -75,7 +75,7 @@ class LeftOut(StrEnum):
     GAPPY_HAPLOTYPES = "haplotypes", "mostly missing", " of a locus"
     ONE_POPULATION = (
         "SNPs",
-        "called in only one population, or invariant once the samples were checked",
+        "called in only one population, or without variation in the calls used",
     )
     UNMAPPED_WINDOWS = "windows", "beyond the genetic map"
     PAST_MAX_LOCI = "loci", "more than --max-loci"

@@ -1,5 +1,7 @@
 """The public data sets give the trees that the literature reports."""
 
+import pytest
+
 import coalkit
 from coalkit import InputOptions, parse_newick
 from harness.simulated import clade_lengths, wrong_splits
@@ -56,3 +58,46 @@ def test_ten_human_populations_from_gene_trees(shared_data):
     options = InputOptions(populations=folder / "loci38.10pop.map", rooted=True)
     found = clades(coalkit.infer(folder / "loci38.10pop.tre", options=options, seed=1, bootstrap=0).tree)
     assert EUROPE in found and EAST_ASIA in found and EUROPE | EAST_ASIA in found
+
+
+def flows(result):
+    return {each.populations: each for each in result.admixture}
+
+
+@pytest.mark.parametrize("name", ["jays.vcf.gz", "jays.bed"])
+def test_jays(shared_data, name):
+    folder = shared_data / "snps" / "scrub_jays"
+    result = coalkit.infer(folder / name, populations=folder / "samples.sets", outgroup="Outgroup", seed=1)
+    assert all(
+        clade in clades(result.tree) for clade in ({"i", "c"}, {"iw", "mw", "t"}, {"s", "iw", "mw", "t"})
+    )
+    (pulse,) = result.admixture
+    assert (pulse.populations, pulse.minor_source) == (("c",), ("iw",))
+    assert pulse.proportion == pytest.approx(0.3, abs=0.05)
+
+
+def test_the_french_have_ancestry_from_beside_the_karitiana(shared_data):
+    result = coalkit.infer(shared_data / "snps" / "hgdp" / "hgdp.treemix.gz", outgroup="Yoruba", seed=1)
+    assert flows(result)["French",].minor_source == ("Karitiana",)
+    assert result.lengths_are_relative
+
+
+def test_heliconius_has_both_edges_and_no_wrong_root(shared_data):
+    folder = shared_data / "heliconius"
+    inputs = {"inputs": folder / "chr18_0.5-1.5Mb.vcf.gz", "populations": folder / "samples.panel", "seed": 1}
+    found = flows(coalkit.infer(**inputs, outgroup="num"))
+    assert (found["txn",].minor_source, found["flo",].minor_source) == (("ama",), ("mal",))
+    assert coalkit.infer(**inputs, admixture=0).root == "unidentified"
+
+
+def test_the_hybrid_cichlid(shared_data):
+    folder = shared_data / "snps" / "cichlids"
+    result = coalkit.infer(
+        folder / "chr5.beagle_phased.vcf.gz",
+        populations=folder / "samples.poplabels",
+        outgroup="astbur",
+        seed=1,
+    )
+    hybrid = flows(result)["neocan",]
+    assert {hybrid.major_source, hybrid.minor_source} == {("altfas",), ("telvit",)}
+    assert hybrid.proportion == pytest.approx(0.5, abs=0.03)

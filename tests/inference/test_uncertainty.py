@@ -25,7 +25,10 @@ def test_support_is_the_lesser_of_the_bootstrap_and_the_likelihood_weight():
     bootstrap = ((counts == best)[:, 0] / (counts == best).sum(axis=1)).mean()
 
     def weight(*observed):
-        gains = [each * math.log(3 * each / 100) + (100 - each) * math.log(1.5 - 1.5 * each / 100) for each in observed]
+        gains = [
+            each * math.log(3 * each / 100) + (100 - each) * math.log(1.5 - 1.5 * each / 100)
+            for each in observed
+        ]
         odds = np.exp(np.where(np.array(observed) > 100 / 3, gains, 0))
         return odds[0] / odds.sum()
 
@@ -42,7 +45,11 @@ def test_support_agrees_with_runners_up_and_intervals(seed):
     result = coalkit.infer(loaded_gene_trees(genes, rooted=True), seed=1, check_fit=False, best_trees=20)
     for branch in result.branches[7:]:
         clade = frozenset(branch.populations)
-        gaps = [each.difference for each in result.best_trees if clade not in clade_lengths(parse_newick(each.tree))]
+        gaps = [
+            each.difference
+            for each in result.best_trees
+            if clade not in clade_lengths(parse_newick(each.tree))
+        ]
         assert branch.support <= 1 / (1 + math.exp(max(gaps, default=-math.inf))) + 0.02
         assert branch.support < 0.95 or branch.interval[0] > 0
 

@@ -124,7 +124,9 @@ def _gathering(names: list[str]) -> Callable[[Command], Command]:
 input_options = _gathering(list(_OPTIONS))
 """Adds every input option to a command, which receives them as one argument, `input_options`."""
 locus_options = _gathering([name for name in _OPTIONS if name != "save_genotypes"])
-genotype_options = _gathering(["populations", "only", "individuals", "all_contigs", "partitions", "save_genotypes"])
+genotype_options = _gathering(
+    ["populations", "only", "individuals", "all_contigs", "partitions", "save_genotypes"]
+)
 vcf_options = _gathering([name for name in _OPTIONS if name not in _NOT_FOR_A_VCF])
 
 

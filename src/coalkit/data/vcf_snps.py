@@ -23,15 +23,17 @@ def side_by_side(copies: Alleles) -> Alleles:
 
 
 def find_snps(
-    copies: Alleles, records: Records, places: Integers, account: Account
+    copies: Alleles, records: Records, places: Integers, account: Account, assumes_ref: bool = False
 ) -> tuple[Integers, Integers, Integers]:
     """The records that show just two alleles, which differ in one base; and the numbers of those alleles.
 
-    `places` are equal for records at the same position of the same contig.
+    `places` are equal for records at the same position of the same contig. With `assumes_ref`, a
+    record that shows one ALT allele alone counts too.
     """
     passed = np.array([site.passed for site in records.sites], dtype=bool)
     uncalled = sum(not site.has_calls for site in records.sites)
     low, high, is_multiallelic = variation(copies.transpose(1, 0, 2).reshape(len(passed), copies[:, :1].size))
+    low = np.where(assumes_ref & (low == high) & (low > 0), 0, low)
     varies, is_multiallelic = passed & (low < high), passed & is_multiallelic
     biallelic = np.flatnonzero(varies & ~is_multiallelic)
     sites = [records.sites[row] for row in biallelic.tolist()]

@@ -37,6 +37,10 @@ class Calls(NamedTuple):
     def varies(self) -> Booleans:
         return self.alt.any(axis=1) & (self.alt != self.copies).any(axis=1)
 
+    def may_vary(self) -> Booleans:
+        """Also where every call is ALT but some are missing, since a merge may have hidden REF in those."""
+        return self.alt.any(axis=1) & ((self.alt != self.copies) | (self.copies == 0)).any(axis=1)
+
 
 def join_calls(parts: Sequence[Calls]) -> Calls:
     return parts[0] if len(parts) == 1 else Calls(*map(np.concatenate, zip(*parts, strict=True)))

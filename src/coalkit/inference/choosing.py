@@ -65,7 +65,9 @@ def read_input(
     if isinstance(inputs, LoadedLoci):
         genotypes = genotypes_of_loci(inputs := placed_loci(inputs))
     else:
-        genotypes = placed_genotypes(read_genotypes(files, kind, options, workers))
+        genotypes = placed_genotypes(
+            read_genotypes(files, kind, options, workers, kind is not InputKind.ALIGNMENT)
+        )
     review = review_samples(SnpData.of(genotypes), settings.skipped_checks)
     is_asked = settings.evidence == "haplotypes" or bool(needs_haplotypes)
     loci, against = None, None

@@ -41,7 +41,9 @@ def find_biased_batches(survey: Survey) -> Iterator[Batch]:
             np.sign(contrast) * shift * (elsewhere - elsewhere[is_seen].mean()), len(batches)
         )
         # A large batch may carry an ALT at every SNP by chance, if rare alleles were filtered out.
-        is_small = len(samples) <= SMALL_SHARE * len(survey.population) and np.count_nonzero(called) > FEWEST_SNPS
+        is_small = (
+            len(samples) <= SMALL_SHARE * len(survey.population) and np.count_nonzero(called) > FEWEST_SNPS
+        )
         is_merged = bool(lacks_alt < HARDLY_EVER and (is_small or (is_clear and contrast < 0)))
         if is_clear or is_merged:
             yield Batch(samples, is_merged)

@@ -52,7 +52,7 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, eq=False)
 class Genotypes:
-    """The store's columns are the chosen samples, by population. Every SNP varies among them."""
+    """The store's columns are the chosen samples, by population. Every SNP varies among them, or may."""
 
     kind: InputKind
     samples: Samples
@@ -68,6 +68,8 @@ class _Job(NamedTuple):
     samples: list[str]
     left_out: SexAndOrganelles | None
     keeps_spans: bool
+    keeps_possible: bool = True
+    """Whether to keep the SNPs that may vary, beside those that do."""
 
 
 class _Part(NamedTuple):
@@ -78,8 +80,13 @@ class _Part(NamedTuple):
 
 
 def read_genotypes(
-    paths: Sequence[FilePath], kind: InputKind, options: InputOptions, workers: Workers
+    paths: Sequence[FilePath],
+    kind: InputKind,
+    options: InputOptions,
+    workers: Workers,
+    keeps_possible: bool = False,
 ) -> Genotypes:
+    """With `keeps_possible`, SNPs stay that would vary if their missing calls were REF."""
     account, are_haplotypes = Account(is_quiet=True), kind is InputKind.ALIGNMENT
     if kind is InputKind.ALIGNMENT:
         from coalkit.data.alignments import read_alignments
@@ -98,7 +105,7 @@ def read_genotypes(
     if options.save_genotypes is not None:
         _save(files, paths, Path(options.save_genotypes), account, are_haplotypes, workers)
         files, paths = [PackedFile(options.save_genotypes)], [options.save_genotypes]
-    return _read_chosen(files, paths, kind, samples, options, account, workers)
+    return _read_chosen(files, paths, kind, samples, options, account, workers, keeps_possible)
 
 
 def genotypes_of_loci(loaded: LoadedLoci) -> Genotypes:
@@ -144,9 +151,12 @@ def _read_chosen(
     options: InputOptions,
     account: Account,
     workers: Workers,
+    keeps_possible: bool = False,
 ) -> Genotypes:
     left_out = SexAndOrganelles(contig for file in files for contig in file.contigs)
-    job = _Job(list(samples.population_of), None if options.all_contigs else left_out, len(files) > 1)
+    job = _Job(
+        list(samples.population_of), None if options.all_contigs else left_out, len(files) > 1, keeps_possible
+    )
     store, tally = _read_all(files, paths, job, workers)
     if not len(store) and tally.account.counts[LeftOut.SEX_OR_ORGANELLE]:
         account.warn(NO_AUTOSOMES)
@@ -247,7 +257,7 @@ def _read_part(
                 _widen(
                     part.spans, contig_key(contig), (calls.position[rows].min(), calls.position[rows].max())
                 )
-        varies = calls.varies()
+        varies = calls.may_vary() if job.keeps_possible else calls.varies()
         part.tally.account.count(LeftOut.SEX_OR_ORGANELLE, np.count_nonzero(~used))
         part.tally.account.count(LeftOut.INVARIANT, np.count_nonzero(used & ~varies))
         if (used := used & varies).any():

@@ -58,7 +58,7 @@ class VcfGenotypes:
             contig = np.array(names, dtype=object)
             moved = np.append(True, (contig[1:] != contig[:-1]) | (np.diff(records.positions) != 0))
             copies, phased = records.genotypes()
-            rows, _, second = find_snps(copies, records, moved.cumsum(), tally.account)
+            rows, _, second = find_snps(copies, records, moved.cumsum(), tally.account, assumes_ref=True)
             alt, called = _count_copies(copies[:, rows], second)
             heterozygous = (alt > 0) & (alt < called)
             tally.account.count(Count.RECORDS_READ, len(names))

@@ -86,8 +86,8 @@ class FrequencyGraphs(GraphEvidence):
         ]
 
     def log_volume(self, graph: PopulationGraph) -> float:
-        """By Laplace's method. Lengths have exponential priors with their own mean, and a length that is pinned
-        at zero has only one side."""
+        """By Laplace's method. Lengths have exponential priors with their own mean, and a length that is
+        pinned at zero has only one side."""
         drift = as_drift(graph)
         work, is_length = self.blocks.fit(drift, self.blocks.total(), math.inf)[1], drift.second == NONE
         spread = np.where(is_length, drift.value[is_length].mean() + 1e-12, PROPORTION_SPREAD)

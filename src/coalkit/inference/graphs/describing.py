@@ -147,7 +147,10 @@ def _gene_flow(
         num_close_graphs=len(listed),
         close_graphs=tuple(
             RankedGraph(
-                format_graph(fit.graph, names), fit.log_likelihood, min(round(fit.log_likelihood - best, 6), 0.0) + 0.0, weight
+                format_graph(fit.graph, names),
+                fit.log_likelihood,
+                min(round(fit.log_likelihood - best, 6), 0.0) + 0.0,
+                weight,
             )
             for fit, weight in listed[:MOST_LISTED]
         ),
