@@ -72,7 +72,7 @@ class Misfit:
 
 @dataclass(frozen=True)
 class HeldOut:
-    """What one more admixture edge gained on blocks that its search had not seen."""
+    """What this many edges gained over the last number that was supported, on blocks that their search had not seen."""
 
     edges: int
     gain: float

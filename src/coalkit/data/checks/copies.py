@@ -1,16 +1,49 @@
-"""Finds the samples whose two copies are not independent: inbred, pseudo-haploid or of low depth."""
+"""Finds the samples whose two copies are not independent: inbred, pseudo-haploid, of low depth or F1."""
 
 import numpy as np
 
-from coalkit.arrays import Booleans
+from coalkit.arrays import Booleans, Floats, Integers
 from coalkit.data.checks.survey import Survey, differ
 
 LEAST_DEFICIT = 0.2
 """Of one sample's heterozygotes. A smaller deficit adds little to its population's branch."""
 LEAST_LENGTHENING = 0.015
 """A deficit that a whole population shares lengthens its branch by that share over its number of copies."""
+LEAST_EXCESS = 0.25
+"""Of the observed heterozygotes. In an F1 between distinct species, half are in excess."""
 TELLING_SNPS = 100
 """With this many copies of the rarer allele, an outbred sample has heterozygotes."""
+
+
+def _heterozygotes(survey: Survey, samples: Integers) -> tuple[Floats, Floats]:
+    """By block and sample: those observed, and those expected from the others of these samples."""
+    frequency, called = survey.frequency[:, samples], survey.called[:, samples]
+    others = called.sum(axis=1, keepdims=True) - called
+    is_compared = survey.has_two[:, samples] & (others > 0)
+    theirs = (frequency.sum(axis=1, keepdims=True) - frequency) / np.maximum(others, 1)
+    observed, expected = survey.heterozygosity[:, samples], differ(frequency, theirs)
+    return survey.by_block(observed * is_compared), survey.by_block(expected * is_compared)
+
+
+def _deficit(survey: Survey, observed: Floats, expected: Floats, least: float, tests: int) -> float:
+    """The share that is lacking, or 0 unless that is large and clear."""
+    share = 1 - observed.sum() / expected.sum() if expected.any() else 0.0
+    # The test is against half the least deficit, since a few long genealogies skew the blocks' sums.
+    is_found = share > least and survey.is_clear_by_block((1 - least / 2) * expected - observed, tests)
+    return share if is_found else 0.0
+
+
+def find_first_crosses(survey: Survey) -> list[int]:
+    """The populations whose samples all have one copy from each of two others, as F1 hybrids have.
+
+    Those are as little a random draw as the copies of an inbred sample, and look like close relatives.
+    """
+    found, populations = [], np.unique(survey.population).tolist()
+    for population in populations:
+        observed, expected = (each.sum(axis=1) for each in _heterozygotes(survey, survey.members(population)))
+        if _deficit(survey, expected, observed, LEAST_EXCESS, len(populations)):
+            found.append(population)
+    return found
 
 
 def find_single_copies(survey: Survey, is_kept: Booleans) -> dict[int, str]:
@@ -18,31 +51,14 @@ def find_single_copies(survey: Survey, is_kept: Booleans) -> dict[int, str]:
     found, populations = dict[int, str](), np.unique(survey.population)
     for population in populations:
         samples = survey.members(population)
-        samples = samples[is_kept[samples]]
-        frequency, called = survey.frequency[:, samples], survey.called[:, samples]
-        others = called.sum(axis=1, keepdims=True) - called
-        is_compared = survey.has_two[:, samples] & (others > 0)
-        theirs = (frequency.sum(axis=1, keepdims=True) - frequency) / np.maximum(others, 1)
-        expected = survey.by_block(differ(frequency, theirs) * is_compared)
-        observed = survey.by_block(survey.heterozygosity[:, samples] * is_compared)
-        shared = min(LEAST_DEFICIT, LEAST_LENGTHENING * 2 * len(samples))
-        groups = [([place], LEAST_DEFICIT, len(survey.population)) for place in range(len(samples))]
-        for group, least, tests in [
-            (list(range(len(samples))), shared, len(populations)),
-            *groups,
-        ]:
-            lacking = (expected - observed)[:, group].sum(axis=1)
-            share = lacking.sum() / max(expected[:, group].sum(), 1e-9)
-            # Against half the least deficit, since a few long genealogies skew the blocks' sums.
-            if share > max(least, LEAST_DEFICIT / 2) and survey.is_clear_by_block(
-                lacking - least / 2 * expected[:, group].sum(axis=1), tests
-            ):
-                whose = "its population lacks" if len(group) > 1 else "it lacks"
-                found |= {
-                    int(samples[place]): f"{whose} {share:.0%} of the expected heterozygotes"
-                    for place in group
-                    if expected[:, place].any()
-                }
+        observed, expected = _heterozygotes(survey, samples := samples[is_kept[samples]])
+        least = float(np.clip(LEAST_LENGTHENING * 2 * len(samples), LEAST_DEFICIT / 2, LEAST_DEFICIT))
+        shared = _deficit(survey, observed.sum(axis=1), expected.sum(axis=1), least, len(populations))
+        for sample, own, wanted in zip(samples.tolist(), observed.T, expected.T, strict=True):
+            if share := _deficit(survey, own, wanted, LEAST_DEFICIT, len(survey.population)):
+                found[sample] = f"it lacks {share:.0%} of the expected heterozygotes"
+            elif shared and wanted.any():
+                found[sample] = f"its population lacks {shared:.0%} of the expected heterozygotes"
     is_rarer = (survey.frequency.sum(axis=1) < survey.called.sum(axis=1) / 2)[:, None]
     rarer = np.where(is_rarer, survey.frequency, survey.called - survey.frequency) * survey.has_two
     has_none = is_kept & ~survey.heterozygosity.any(axis=0) & (rarer.sum(axis=0) >= TELLING_SNPS)

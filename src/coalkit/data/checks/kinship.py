@@ -42,6 +42,9 @@ def find_relatives(survey: Survey) -> Iterator[Pair]:
     by_typical = is_single[:, None] | is_single
     unrelated = np.where(by_typical, np.minimum.outer(typical, typical), (own + own.T) / 2)
     kinship = 1 - mismatch / np.where(unrelated > 0, unrelated, np.nan)
+    # The lesser heterozygosity sets the scale, so that a very heterozygous sample is not everyone's relative.
+    stretch = np.where(by_typical, 1, unrelated / np.maximum(np.minimum(own, own.T), 1e-9))
+    kinship = 0.5 - (0.5 - kinship) * stretch
     # Two copies of one haploid or inbred genome have a kinship of 1.
     kinship[is_single[:, None] & is_single] /= 2
     pairs = np.argwhere(np.triu(kinship > np.where(by_typical, DUPLICATE, FIRST_DEGREE), 1))

@@ -1,5 +1,6 @@
 """Runs the checks of the samples, decides what to do, and keeps the record."""
 
+import functools
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
@@ -9,7 +10,7 @@ from coalkit.account import Account
 from coalkit.counts import Count, LeftOut
 from coalkit.data.checks import kinship
 from coalkit.data.checks.batches import find_biased_batches
-from coalkit.data.checks.copies import find_single_copies
+from coalkit.data.checks.copies import find_first_crosses, find_single_copies
 from coalkit.data.checks.survey import Survey
 from coalkit.data.genotypes.snp_data import SnpData
 from coalkit.data.genotypes.treatment import Treatment
@@ -74,6 +75,10 @@ class _Reviewer:
             for place in np.flatnonzero(is_unphased).tolist():
                 self._note(place, "it is unphased, though others are phased")
 
+    @functools.cached_property
+    def _crosses(self) -> list[int]:
+        return find_first_crosses(self._survey)
+
     def _note(self, place: int, found: str, done: str | None = None) -> None:
         sample = self._samples[place]
         treated = tuple(dict.fromkeys((*sample.done, *filter(None, [done]))))
@@ -124,7 +129,8 @@ class _Reviewer:
         """Within a population the better called stays. Across two, one label is wrong, so both go."""
         pairs = []
         for one, other, closeness in kinship.find_relatives(self._survey):
-            if self._treatment.is_left_out[[one, other]].any():
+            is_crossed = self._snps.population[one] == self._snps.population[other] in self._crosses
+            if is_crossed or self._treatment.is_left_out[[one, other]].any():
                 continue
             what = "a duplicate" if closeness > kinship.DUPLICATE else "a close relative"
             pairs.append(f"{self._names[one]} and {self._names[other]}")
@@ -150,10 +156,13 @@ class _Reviewer:
 
     def single_copies(self) -> None:
         single = find_single_copies(self._survey, ~self._treatment.is_left_out)
-        for place, found in single.items():
+        crossed = np.flatnonzero(np.isin(self._snps.population, self._crosses) & ~self._treatment.is_left_out)
+        mixed = dict.fromkeys(crossed.tolist(), "its population has far too many heterozygotes")
+        self._say("one-copy", "Samples with too many heterozygotes, as F1 hybrids have, count as one copy", mixed)
+        for place, found in (single | mixed).items():
             self._treatment.is_one_copy[place] = True
             self._note(place, found, "counted as one copy")
-        self.account.count(Count.ONE_COPY_SAMPLES, len(single))
+        self.account.count(Count.ONE_COPY_SAMPLES, len(single | mixed))
         self._say(
             "one-copy",
             "Samples with too few heterozygotes (inbred, pseudo-haploid or of low depth) count as one copy",

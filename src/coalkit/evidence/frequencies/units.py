@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coalkit.arrays import Floats
+from coalkit.arrays import Floats, Integers
 from coalkit.drift.blocks import BlockMoments, as_drift
 from coalkit.evidence.interface import Lengths, Unknown
 from coalkit.evidence.pooling import pooled_excess
 from coalkit.models.graph_rooting import major_clades
 from coalkit.models.population_graph import PopulationGraph
 
+MOST_POOLED_RATIO = 1.5
 RELATIVE_ERROR = 0.15
 """The share of a branch's length, in coalescent units, by which its heterozygosity may miss that of its
 tips."""
@@ -71,12 +72,7 @@ class Calibration:
         precise, rough = _fit(self.weighted, graph, at_root), _fit(self.plain, graph, at_root)
         is_told = not unknown.keys() & at_root
         known = np.setdiff1d(np.arange(graph.root), [*at_root[is_told:], *unknown, *graph.admixed])
-        factor, variance = np.ones(len(graph.parent)), np.zeros(len(graph.parent))
-        if len(known):
-            shift = (rough.influence - precise.influence)[:, known]
-            covariance = _steadied(shift.T @ shift, len(shift))
-            excess, variance[known] = pooled_excess(precise.length[known], rough.length[known], covariance)
-            factor[known] += excess
+        factor, variance = _factors(precise, rough, known)
         drift, influence = precise.length * factor, precise.influence * factor
         own = (self.heterozygosity - np.outer(self.plain.share, at_tips)) * self.plain.unbias
         if self.has_clock and is_told and at_tips.any():
@@ -108,6 +104,25 @@ class Calibration:
         major = Lengths(np.append(paths[:-1] @ length, np.inf), error, left_out, are_relative=are_relative)
         length[np.flatnonzero(at_tips <= 0)], length[-1] = np.nan, np.inf
         return graph._replace(length=length, second_length=np.zeros(len(length))), major
+
+
+def _factors(precise: Fitted, rough: Fitted, known: Integers) -> tuple[Floats, Floats]:
+    """By node: what turns its weighted length into a plain one, and the variance that this leaves."""
+    factor, variance = np.ones(len(precise.length)), np.zeros(len(precise.length))
+    if not len(known := known[precise.length[known] > 0]):
+        return factor, variance
+    ratio, noise = rough.length[known] / precise.length[known], (rough.influence[:, known] ** 2).sum(axis=0)
+    weights = precise.length[known] ** 2 / (noise + 1e-12 * noise.max() + 1e-100)
+    factor[:] = np.quantile(ratio, 0.5, weights=weights, method="inverted_cdf") or 1.0
+    target, shift = factor * precise.length, rough.influence - factor * precise.influence
+    # The weights shrink a very long branch far more than the others, so it keeps its plain length.
+    is_apart = rough.length[known] - 3 * np.sqrt(noise) > MOST_POOLED_RATIO * target[known]
+    apart, pooled = known[is_apart], known[~is_apart]
+    factor[apart], variance[apart] = ratio[is_apart], noise[is_apart]
+    covariance = _steadied(shift[:, pooled].T @ shift[:, pooled], len(shift))
+    excess, variance[pooled] = pooled_excess(target[pooled], rough.length[pooled], covariance)
+    factor[pooled] *= 1 + excess
+    return factor, variance
 
 
 def _steadied(covariance: Floats, blocks: int) -> Floats:

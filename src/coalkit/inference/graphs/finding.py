@@ -16,7 +16,7 @@ from coalkit.models.population_graph import PopulationGraph
 MOST_AUTOMATIC_EDGES = 5
 AUTOMATIC_POPULATIONS = range(4, 101)
 MOST_POPULATIONS = 200
-FEWEST_BLOCKS = 2 * FOLDS
+FEWEST_BLOCKS = FOLDS
 MOST_RESAMPLES = 100
 
 _log = logging.getLogger(__name__)

@@ -23,14 +23,16 @@ from coalkit.runtime.storage import Checkpoint, digest
 from coalkit.significance import error_of_sum, is_clearly_positive
 
 RESTARTS = 4
-FOLDS = 4
-FOLD_EFFORT = 0.5
+FOLDS = 8
+FOLD_EFFORT = 0.2
 KEPT = 300
-LEAST_GAIN = 5.0
+LEAST_GAIN = 6.0
 """An edge that gains less on all the blocks would not pass on held-out ones, so those are not searched."""
-CONFIDENCE = 0.9
-"""That an edge raises the held-out likelihood. A false edge lowers it, and so passes far under 10% of
-times."""
+LEVELS = (0.025, 0.15)
+LEVEL_BY_FREEDOM = 1.5
+"""The held-out test's level is this over the degrees of freedom that a tree leaves, within those bounds, since
+a false edge has more places to go among many populations. It lowers the held-out likelihood, and so passes
+far less often than the level says."""
 RESAMPLE_EFFORT = 0.08
 RESAMPLES_BETWEEN_SAVES = 20
 
@@ -118,14 +120,14 @@ class GraphSearch:
             return None
         else:
             restarts = [fits[number % len(fits)] for number in range(max(RESTARTS, len(fits)))]
-            growth = Growth(restarts, [] if is_fixed else [fits[0].graph] * FOLDS, fits)
+            growth = Growth(restarts, [], fits)
             if growth.edges:
                 growth = self._searched(growth, adds=False) or growth
         while not growth.is_grown:
             status(f"Searching for gene flow: edge {growth.edges + 1}")
             larger = None
             if growth.edges < most:
-                larger = self._searched(growth, adds=True) if is_fixed else self._if_supported(growth)
+                larger = self._searched(growth, adds=True) if is_fixed else self._next_supported(growth, most)
             growth.is_grown, growth = larger is None, larger or growth
             if growth.edges:
                 self._checkpoint.save(_encode(growth))
@@ -138,27 +140,43 @@ class GraphSearch:
         pool = merged(fit for fits in found for fit in fits)
         return Growth([fits[0] for fits in found], growth.folds, pool, growth.held_out)
 
-    def _if_supported(self, growth: Growth) -> Growth | None:
-        """Also notes in `growth` what the held-out blocks said, if they were asked."""
+    def _next_supported(self, growth: Growth, most: int) -> Growth | None:
+        """The fewest further edges that held-out blocks support. What those said is noted in `growth`.
+
+        Where several populations are admixed, no one edge may stand out from the noise though a few together do.
+        """
+        last, before, size = growth, None, growth.pool[0].graph.num_populations
+        level = float(np.clip(LEVEL_BY_FREEDOM / ((size - 2) * (size - 3) / 2), *LEVELS))
+        while last.edges < most and (larger := self._if_promising(last)) is not None:
+            if before is None:
+                # The start was chosen on all the blocks, which would flatter it on those that are held out.
+                growth.folds = growth.folds or self._folds([growth.pool[0].graph] * FOLDS, adds=False)
+                before = self._held_out(growth.folds)
+            if not (folds := self._folds(last.folds, adds=True)):
+                break
+            gains = self._held_out(folds) - before
+            is_supported = is_clearly_positive(gains, level)
+            growth.held_out.append(HeldOut(larger.edges, float(gains.sum()), error_of_sum(gains), is_supported))
+            larger.folds, larger.pool, last = folds, merged([*larger.pool, *self._refitted(folds)]), larger
+            if is_supported:
+                return larger
+        return None
+
+    def _if_promising(self, growth: Growth) -> Growth | None:
         best, least = growth.pool[0], LEAST_GAIN + self.evidence.model_error
         added = self.evidence.add_edge(best.graph, None, self.rules)
         if added is None or added.log_likelihood - best.log_likelihood < least / 2:
             return None
         larger = self._searched(growth, adds=True)
-        if larger is None or larger.pool[0].log_likelihood - best.log_likelihood < least:
-            return None
+        return larger if larger and larger.pool[0].log_likelihood - best.log_likelihood >= least else None
+
+    def _folds(self, graphs: list[PopulationGraph], adds: bool) -> list[PopulationGraph]:
+        """Empty if there is no room for an edge."""
         tasks = [
-            self._task(graph, weight, True, FOLD_EFFORT, ("fold", number))
-            for number, (graph, weight) in enumerate(zip(growth.folds, self._training, strict=True))
+            self._task(graph, self._training[number], adds, FOLD_EFFORT, ("fold", number))
+            for number, graph in enumerate(graphs)
         ]
-        if not all(found := self._run(tasks)):
-            return None
-        larger.folds = [fits[0].graph for fits in found]
-        gains = self._held_out(larger.folds) - self._held_out(growth.folds)
-        is_supported = is_clearly_positive(gains, 1 - CONFIDENCE)
-        growth.held_out.append(HeldOut(larger.edges, float(gains.sum()), error_of_sum(gains), is_supported))
-        larger.pool = merged([*larger.pool, *self._refitted(larger.folds)])
-        return larger if is_supported else None
+        return [fits[0].graph for fits in found] if all(found := self._run(tasks)) else []
 
     def _held_out(self, folds: list[PopulationGraph]) -> Floats:
         """By block: its log-likelihood under the graph that never saw it."""
@@ -188,7 +206,11 @@ class GraphSearch:
             growth.resampled += [fits[0].graph if fits else task.graph for fits, task in found]
             self._checkpoint.save(_encode(growth))
         del growth.resampled[count:]
-        growth.pool = merged([*growth.pool, *self._refitted(growth.resampled)])
+        before, growth.pool = growth.pool[0], merged([*growth.pool, *self._refitted(growth.resampled)])
+        if growth.pool[0].log_likelihood > before.log_likelihood + 1:
+            # A resample has found a better hill, whose other graphs the pool still lacks.
+            tasks = [self._task(growth.pool[0].graph, None, False, 0.3, ("around", number)) for number in range(2)]
+            growth.pool = merged([*growth.pool, *(fit for fits in self._run(tasks) for fit in fits)])
 
 
 def _encode(growth: Growth) -> dict[str, Any]:

@@ -38,12 +38,12 @@ def distance_figure(result: Inference, distances: Floats) -> Figure:
 def held_out_figure(steps: Sequence[HeldOut]) -> Figure:
     figure = new_figure(5, 2.8)
     axes = figure.subplots()
-    edges, total = (
-        [steps[0].edges - 1, *(step.edges for step in steps)],
-        np.cumsum([0, *(step.gain for step in steps)]),
-    )
+    edges, total, supported = [steps[0].edges - 1, *(step.edges for step in steps)], [0.0], 0.0
+    for step in steps:
+        total.append(supported + step.gain)
+        supported = total[-1] if step.is_supported else supported
     axes.errorbar(edges, total, [0, *(step.standard_error for step in steps)], color=BLUE, lw=1.2, zorder=1)
-    faces = [BLUE, *(BLUE if step.is_supported else "white" for step in steps)]
+    faces =  [BLUE, *(BLUE if step.is_supported else "white" for step in steps)]
     axes.scatter(edges, total, c=faces, edgecolors=BLUE, zorder=2)
     axes.set(xticks=edges, xlabel="Admixture edges", ylabel="Held-out gain\nin log-likelihood")
     axes.spines[["top", "right"]].set_visible(False)
