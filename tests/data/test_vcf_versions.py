@@ -65,6 +65,19 @@ def test_each_haplotype_of_stacks_gives_its_snps(tmp_path):
     assert rows(second) == ["000111"]
 
 
+def test_stacks_loci_on_a_reference_run_both_ways_and_share_no_phase(tmp_path):
+    forward = record(1000, "0/1 1/1 0/0", ref="AC", alt="GT", info="snp_columns=6,12")
+    backward = record(1003, "0/1 0/0 1/1", ref="A", alt="G", info="snp_columns=10")
+    records = [forward.replace("\t.\t", "\t1:1:+\t", 1), backward.replace("\t.\t", "\t2:1:-\t", 1)]
+    options = InputOptions(locus_rule="contigs")
+    (locus,) = read_haplotypes(write_vcf(tmp_path / "a.vcf", records), options).loci
+    assert locus.site_positions.tolist() == [993, 1004, 1010] and rows(locus) == [
+        "..0011",
+        "011100",
+        "011100",
+    ]
+
+
 def test_every_rad_locus_is_used_without_contig_lines(tmp_path):
     records = [
         record(place, "0|1 1|1 0|0", contig=f"RAD_{locus}")

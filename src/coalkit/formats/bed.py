@@ -72,7 +72,7 @@ def read_bed(path: FilePath, account: Account | None = None) -> list[Interval]:
         raise empty[0]
     if empty and account is not None:
         account.count(LeftOut.EMPTY_LOCI, len(empty))
-        account.warn(f"{len(empty):,} intervals of {path} end where they start, and are left out.")
+        account.warn(f"Intervals of {path} that end where they start are left out: {len(empty):,}.")
     if not intervals:
         raise _not_a_row(path, titles[0]) if titles else InputError("the file lists no loci", path)
     return intervals

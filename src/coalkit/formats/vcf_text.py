@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from typing import IO, Any, NamedTuple
 
 from coalkit.errors import InputError
+from coalkit.formats.stacks import is_stacks_locus, stacks_snps
 from coalkit.formats.text import GZIP_MAGIC, FilePath, open_bytes, regular_file
 
 PIECE_BYTES = 2**22
@@ -24,7 +25,6 @@ PART_BYTES = 2**24
 _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 _LEADING_PHASE = re.compile(rb"\t[|/]")
 _VERSION_WITH_LEADING_PHASE = re.compile(rb"##fileformat=VCFv4\.[4-9]")
-_STACKS_COLUMNS = re.compile(rb"[\t;]snp_columns=([\d,]+)")
 
 
 class Part(NamedTuple):
@@ -90,8 +90,8 @@ def read_pieces(path: FilePath, part: Part, header: list[bytes]) -> Iterator[lis
             text = _LEADING_PHASE.sub(b"\t", text)
         rows = (line.strip() for line in text.removeprefix(b"\xef\xbb\xbf").split(b"\n"))
         lines = [line for line in rows if line and not line.startswith(b"#")]
-        if lines and _STACKS_COLUMNS.search(lines[0]):
-            lines = [snp for line in lines for snp in _stacks_snps(line)]
+        if lines and is_stacks_locus(lines[0]):
+            lines = stacks_snps(lines)
         if lines:
             yield lines
 
@@ -116,29 +116,3 @@ def _to_next_position(stream: IO[bytes]) -> bytes:
     while (line := stream.readline()) and line.split(b"\t", 2)[:2] == place:
         lines.append(line)
     return b"".join(lines)
-
-
-def _stacks_snps(line: bytes) -> list[bytes]:
-    """Stacks writes a RAD locus as one record whose alleles are haplotypes. Each of its SNPs gets its own."""
-    fields, found = line.split(b"\t"), _STACKS_COLUMNS.search(line)
-    if found is None or len(fields) < 10 or not fields[1].isdigit():
-        return [line]
-    haplotypes, columns = (
-        [fields[3], *fields[4].split(b",")],
-        [int(each) for each in found[1].split(b",") if each],
-    )
-    if {len(each) for each in haplotypes} != {len(columns)}:
-        return [line]
-    calls, lines = [field.partition(b":")[0].replace(b"|", b"/").split(b"/") for field in fields[9:]], []
-    for site in sorted(range(len(columns)), key=columns.__getitem__):
-        bases = [haplotype[site : site + 1] for haplotype in haplotypes]
-        alleles = [base for base in dict.fromkeys(bases) if base != b"N"] or [b"N"]
-        code = {
-            b"%d" % number: b"%d" % alleles.index(base) for number, base in enumerate(bases) if base != b"N"
-        }
-        genotypes = (b"|".join(code.get(each, b".") for each in call) for call in calls)
-        start = [fields[0], b"%d" % (int(fields[1]) + columns[site]), b".", alleles[0]]
-        lines.append(
-            b"\t".join([*start, b",".join(alleles[1:]) or b".", *fields[5:7], b".", b"GT", *genotypes])
-        )
-    return lines
