@@ -34,7 +34,8 @@ def test_the_jays_are_the_same_in_every_format(shared_data):
 
     folder = shared_data / "snps" / "scrub_jays"
     panel = folder / "samples.sets"
-    expected = sorted_counts("jays.vcf.gz", populations=panel)
+    # Only the VCF says which chromosome is Z.
+    expected = sorted_counts("jays.vcf.gz", populations=panel, all_contigs=True)
     assert len(expected) == 2725
     assert sorted_counts("jays.bed", populations=panel) == sorted_counts("jays.treemix.gz") == expected
     loci = read(
