@@ -1,6 +1,5 @@
 """The pairwise method, against plain twins and on simulated data."""
 
-import dataclasses
 import itertools
 import random
 from concurrent.futures import ThreadPoolExecutor
@@ -206,7 +205,7 @@ def test_refusals():
         run(gene_trees(TRUTH, [3, 3, 3, 0, 0], 5) + gene_trees(TRUTH, [0, 0, 0, 3, 3], 5))
     with pytest.raises(InputError, match="no locus tells"):
         run([contract(tree, tree.taxon < 0) for tree in gene_trees(TRUTH, [3] * 5, 5)])
-    many = dataclasses.replace(loaded(gene_trees(TRUTH, [3] * 5, 5)), populations=tuple(map(str, range(201))))
+    many = [parse_newick("(" + ",".join(f"(P{number},P{number})" for number in range(201)) + ");")]
     with pytest.raises(LimitError, match="limit is 200"):
         infer(many, method="pairwise")
 
