@@ -10,7 +10,7 @@ LONGEST_LOCUS = 20_000
 NO_AUTOSOMES = "The input has no autosomes, so its sex chromosomes or organelles are used."
 
 _NOT_AUTOSOME = re.compile(
-    r"(?:omosome|pseudochr(?:omosome)?|super|lg)?_?(?:[xyzw]|xy|par[12]|mt|m)(?:_\w*(?:random|alt|fix))?"
+    r"(?:omosome|super|lg)?_?(?:[xyzw]|xy|par[12]|mt|m)(?:_\w*(?:random|alt|fix))?"
     r"|mtdna|mito\w*|pt|pltd|cp|cpdna|chloro\w*|plastid\w*"
     # The human X, Y and mitochondrion in RefSeq.
     r"|nc_0000(?:23|24)\.\d+|nc_012920\.\d+"

@@ -72,7 +72,8 @@ class Misfit:
 
 @dataclass(frozen=True)
 class HeldOut:
-    """What this many edges gained over the last number that was supported, on blocks that their search had not seen."""
+    """What this many edges gained over the last number that was supported, on blocks that their search had
+    not seen."""
 
     edges: int
     gain: float

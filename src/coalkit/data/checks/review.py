@@ -158,7 +158,9 @@ class _Reviewer:
         single = find_single_copies(self._survey, ~self._treatment.is_left_out)
         crossed = np.flatnonzero(np.isin(self._snps.population, self._crosses) & ~self._treatment.is_left_out)
         mixed = dict.fromkeys(crossed.tolist(), "its population has far too many heterozygotes")
-        self._say("one-copy", "Samples with too many heterozygotes, as F1 hybrids have, count as one copy", mixed)
+        self._say(
+            "one-copy", "Samples with too many heterozygotes, as F1 hybrids have, count as one copy", mixed
+        )
         for place, found in (single | mixed).items():
             self._treatment.is_one_copy[place] = True
             self._note(place, found, "counted as one copy")

@@ -30,9 +30,9 @@ LEAST_GAIN = 6.0
 """An edge that gains less on all the blocks would not pass on held-out ones, so those are not searched."""
 LEVELS = (0.025, 0.15)
 LEVEL_BY_FREEDOM = 1.5
-"""The held-out test's level is this over the degrees of freedom that a tree leaves, within those bounds, since
-a false edge has more places to go among many populations. It lowers the held-out likelihood, and so passes
-far less often than the level says."""
+"""The held-out test's level is this over the degrees of freedom that a tree leaves, within those bounds,
+since a false edge has more places to go among many populations. It lowers the held-out likelihood, and so
+passes far less often than the level says."""
 RESAMPLE_EFFORT = 0.08
 RESAMPLES_BETWEEN_SAVES = 20
 
@@ -143,7 +143,8 @@ class GraphSearch:
     def _next_supported(self, growth: Growth, most: int) -> Growth | None:
         """The fewest further edges that held-out blocks support. What those said is noted in `growth`.
 
-        Where several populations are admixed, no one edge may stand out from the noise though a few together do.
+        Where several populations are admixed, no one edge may stand out from the noise though a few together
+        do.
         """
         last, before, size = growth, None, growth.pool[0].graph.num_populations
         level = float(np.clip(LEVEL_BY_FREEDOM / ((size - 2) * (size - 3) / 2), *LEVELS))
@@ -156,7 +157,9 @@ class GraphSearch:
                 break
             gains = self._held_out(folds) - before
             is_supported = is_clearly_positive(gains, level)
-            growth.held_out.append(HeldOut(larger.edges, float(gains.sum()), error_of_sum(gains), is_supported))
+            growth.held_out.append(
+                HeldOut(larger.edges, float(gains.sum()), error_of_sum(gains), is_supported)
+            )
             larger.folds, larger.pool, last = folds, merged([*larger.pool, *self._refitted(folds)]), larger
             if is_supported:
                 return larger
@@ -209,7 +212,9 @@ class GraphSearch:
         before, growth.pool = growth.pool[0], merged([*growth.pool, *self._refitted(growth.resampled)])
         if growth.pool[0].log_likelihood > before.log_likelihood + 1:
             # A resample has found a better hill, whose other graphs the pool still lacks.
-            tasks = [self._task(growth.pool[0].graph, None, False, 0.3, ("around", number)) for number in range(2)]
+            tasks = [
+                self._task(growth.pool[0].graph, None, False, 0.3, ("around", number)) for number in range(2)
+            ]
             growth.pool = merged([*growth.pool, *(fit for fits in self._run(tasks) for fit in fits)])
 
 

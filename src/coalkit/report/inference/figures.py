@@ -43,7 +43,7 @@ def held_out_figure(steps: Sequence[HeldOut]) -> Figure:
         total.append(supported + step.gain)
         supported = total[-1] if step.is_supported else supported
     axes.errorbar(edges, total, [0, *(step.standard_error for step in steps)], color=BLUE, lw=1.2, zorder=1)
-    faces =  [BLUE, *(BLUE if step.is_supported else "white" for step in steps)]
+    faces = [BLUE, *(BLUE if step.is_supported else "white" for step in steps)]
     axes.scatter(edges, total, c=faces, edgecolors=BLUE, zorder=2)
     axes.set(xticks=edges, xlabel="Admixture edges", ylabel="Held-out gain\nin log-likelihood")
     axes.spines[["top", "right"]].set_visible(False)
