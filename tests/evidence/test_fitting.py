@@ -17,7 +17,7 @@ def test_rounds_of_fitting_a_flat_likelihood_do_not_climb_its_noise():
     dataset = prepare_dataset(loaded_haplotypes(loci, truth), 1, None, 5)
     fitter, tree, count = (
         fitting.Fitter(dataset.loci, Constraints(), seed=1),
-        distance_tree(dataset, 0),
+        distance_tree(dataset.gene_trees, dataset.num_populations, 0),
         dataset.loci.count,
     )
     excess = []

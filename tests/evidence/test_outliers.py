@@ -17,7 +17,9 @@ def found_in(height, num_shuffled, seed, num_loci=100):
     generator = np.random.default_rng(seed)
     genes[:num_shuffled] = [shuffled(tree, generator) for tree in genes[:num_shuffled]]
     dataset = prepare_dataset(loaded_gene_trees(genes), seed, None, None)
-    return np.flatnonzero(outliers.find_outliers(dataset, distance_tree(dataset, 0))).tolist()
+    return np.flatnonzero(
+        outliers.find_outliers(dataset, distance_tree(dataset.gene_trees, dataset.num_populations, 0))
+    ).tolist()
 
 
 def test_shuffled_loci_are_found_and_no_others():

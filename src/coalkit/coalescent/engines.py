@@ -100,6 +100,8 @@ def exact_likelihood(
     loci: Loci, tree: PopulationTree, most_seconds: float, workers: Workers
 ) -> Callable[[Floats], Likelihood] | None:
     """This topology's likelihood as a function of its lengths, if a fit is predicted to be this quick."""
+    if loci.has_choices:
+        return None
     choice = "exact" if tree.num_populations <= MOST_COMPACT_POPULATIONS else "configurations"
     costs = predict_exact_costs(loci, tree, choice, most_seconds / FIT_SLOWDOWN[CONFIGURATIONS])
     seconds, everyone = costs.seconds.sum(axis=1) * list(FIT_SLOWDOWN.values()), np.arange(len(loci))
@@ -132,7 +134,7 @@ def compute_probabilities(
     if choice not in CHOICES:
         raise InputError(f"there is no engine called {choice!r}; choose from {', '.join(CHOICES)}")
     result = Probabilities(np.zeros(len(loci)), np.zeros(len(loci)), np.full(len(loci), SAMPLED))
-    if choice == "sampled":
+    if choice == "sampled" or loci.has_choices:
         _sample(loci, np.full(len(loci), math.inf), tree, most_error, seed, workers, result)
         return result
     costs = predict_exact_costs(loci, tree, choice)

@@ -3,6 +3,9 @@
 An unrooted tree stands for the sum over its rootings, which share their clades: each side of each
 edge is one. A root inside a polytomy covers all the edges there, so an edge between two polytomies
 is covered twice and is listed with a negative sign.
+
+A tree that may have errors stands for a weighted sum over many binary trees, which share their clades too:
+a clade is then a choice among several forks, each of which splits it in two.
 """
 
 import functools
@@ -16,7 +19,7 @@ from coalkit.coalescent.arithmetic import common_ancestor
 from coalkit.models.population_tree import PopulationTree
 from coalkit.runtime.compilation.jit import lean_kernel
 
-LEAF, PAIR, POOL = 0, 1, 2
+LEAF, PAIR, POOL, CHOICE = 0, 1, 2, 3
 
 
 class GeneGraphs(NamedTuple):
@@ -25,7 +28,8 @@ class GeneGraphs(NamedTuple):
     clade_start: Integers
     kind: Integers
     """Clades come after their parts. A LEAF is of population `first`. A PAIR joins the clades `first`
-    and `second`. A POOL joins the leaves of pool `first` and those of its inputs in the bit mask `second`."""
+    and `second`. A POOL joins the leaves of pool `first` and those of its inputs in the bit mask `second`.
+    A CHOICE is any one of the `second` forks that start at `first`."""
     first: Integers
     second: Integers
     coalescences: Integers
@@ -43,6 +47,9 @@ class GeneGraphs(NamedTuple):
     """How often, and with what sign, each root clade counts."""
     lineages: Integers
     """Leaves by locus and population."""
+    fork_parts: Integers = np.empty((0, 2), dtype=np.int64)
+    """The two clades that each fork joins. Forks are numbered through all loci."""
+    fork_log_weight: Floats = np.empty(0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +64,11 @@ class Loci:
 
     def __len__(self) -> int:
         return len(self.count)
+
+    @property
+    def has_choices(self) -> bool:
+        """Only the sampled engine reads those."""
+        return len(self.graphs.fork_parts) > 0
 
     def per_input(self, values: Floats) -> Floats:
         """Spread values of the distinct trees over the input trees, with zero for a star."""
@@ -84,6 +96,8 @@ class Loci:
             root=graphs.root[roots],
             root_count=graphs.root_count[roots],
             lineages=graphs.lineages[kept],
+            fork_parts=graphs.fork_parts,
+            fork_log_weight=graphs.fork_log_weight,
         )
         return Loci(subset, self.count[kept], np.arange(len(kept)), self.unrooted[kept])
 
@@ -124,12 +138,21 @@ def open_branches(loci: Loci, tree: PopulationTree) -> Integers:
 
 @lean_kernel
 def list_parts(graphs: GeneGraphs, locus: int, clade: int, parts: Integers) -> int:
-    """Write the clades that `clade` joins to `parts`, and return how many there are."""
+    """Write the clades that `clade` joins to `parts`, and return how many there are.
+
+    Any one fork of a choice covers its leaves, so the first stands for them all.
+    """
     here = graphs.clade_start[locus] + clade
     if graphs.kind[here] == LEAF:
         return 0
     if graphs.kind[here] == PAIR:
         parts[0], parts[1] = graphs.first[here], graphs.second[here]
+        return 2
+    if graphs.kind[here] == CHOICE:
+        parts[0], parts[1] = (
+            graphs.fork_parts[graphs.first[here], 0],
+            graphs.fork_parts[graphs.first[here], 1],
+        )
         return 2
     pool, mask, count = graphs.pool_start[locus] + graphs.first[here], graphs.second[here], 0
     for position in range(graphs.member_start[pool + 1] - graphs.member_start[pool]):

@@ -2,17 +2,22 @@
 
 Clades are told apart by their shape: a 64-bit hash of the sum of their parts' shapes, which does not depend
 on the order that they were written in.
+
+A branch that may be an error, and that has a fork at each end, is packed together with its two interchanges.
+Each of those weighs the inverse of the branch's odds. The graph then holds every tree that interchanges at
+branches which do not touch can make, at a few times the size of one tree.
 """
 
+import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from coalkit.arrays import Booleans, Integers
-from coalkit.coalescent.gene_graphs import LEAF, PAIR, POOL, GeneGraphs, Loci
+from coalkit.arrays import Booleans, Floats, Integers
+from coalkit.coalescent.gene_graphs import CHOICE, LEAF, PAIR, POOL, GeneGraphs, Loci
 from coalkit.errors import LimitError
-from coalkit.models.gene_tree import GeneTree
+from coalkit.models.gene_tree import FIRM, GeneTree
 from coalkit.runtime.compilation.jit import kernel, lean_kernel
 from coalkit.runtime.compilation.references import by_reference
 from coalkit.runtime.random_numbers import hashed
@@ -21,7 +26,20 @@ MOST_INPUTS = 60
 NODES_PER_CALL = 1_000_000
 CLADES_PER_NODE = 3
 """A bound on the mean: the clade below its edge, the one above, and the root that joins them."""
+INTERCHANGE_CLADES_PER_NODE = 2
+"""The two interchanges at an inner branch make four more clades."""
+FORKS_PER_NODE = 9
+"""An inner node has three clades of up to five forks, and a root of three."""
 NONE = -1
+
+
+class _Forest(NamedTuple):
+    """`GeneTree`s, end to end."""
+
+    parent: Integers
+    taxon: Integers
+    may_root: Booleans
+    log_odds: Floats
 
 
 class _Nodes(NamedTuple):
@@ -45,6 +63,9 @@ class _Counts(NamedTuple):
     clades: Integers
     pools: Integers
     roots: Integers
+    forks: Integers
+    kept_forks: Integers
+    """Those of the loci before the tree at hand."""
     clade_slots: Integers
     """How much of `by_shape` this tree uses."""
 
@@ -57,7 +78,11 @@ class _Packer(NamedTuple):
     nodes: _Nodes
     shape: Integers
     place_as_root: Integers
-    """Both by clade of the tree at hand."""
+    parts: Integers
+    """The two clades that the tree itself joins, where `log_odds` is not FIRM."""
+    log_odds: Floats
+    """Of the branch that sets the clade apart. These four are by clade of the tree at hand."""
+    clades_per_node: int
     by_shape: Integers
     identity: Integers
     by_identity: Integers
@@ -68,12 +93,16 @@ def pack_loci(trees: Iterable[GeneTree], num_populations: int) -> Loci:
     """Pack trees whose `taxon` is a population."""
     trees = list(trees)
     sizes = np.array([len(tree.parent) for tree in trees], dtype=np.int64)
-    packer, distinct = _new_packer(sizes, num_populations), np.empty(len(trees), dtype=np.int64)
+    has_errors = any(tree.log_odds is not None for tree in trees)
+    packer, distinct = _new_packer(sizes, num_populations, has_errors), np.empty(len(trees), dtype=np.int64)
     at_once = NODES_PER_CALL // sizes.max(initial=1) + 1
     for first in range(0, len(trees), at_once):
         part = slice(first, first + at_once)
-        parent, taxon, may_root = map(np.concatenate, zip(*trees[part], strict=True))
-        forest = GeneTree(parent.astype(np.int64), taxon.astype(np.int64), may_root.astype(bool))
+        parent, taxon, may_root = map(np.concatenate, zip(*(tree[:3] for tree in trees[part]), strict=True))
+        log_odds = (
+            np.concatenate(list(map(_log_odds, trees[part]))) if has_errors else np.full(len(parent), FIRM)
+        )
+        forest = _Forest(parent.astype(np.int64), taxon.astype(np.int64), may_root.astype(bool), log_odds)
         if too_many := _pack(packer, forest, np.append(0, np.cumsum(sizes[part])), distinct[part]):
             raise LimitError(
                 f"a gene tree has a polytomy that joins {too_many} clades, and the limit is "
@@ -81,17 +110,28 @@ def pack_loci(trees: Iterable[GeneTree], num_populations: int) -> Loci:
             )
     num_loci = packer.used.loci[0]
     count = np.bincount(distinct + 1, minlength=num_loci + 1)[1:]
-    return Loci(_filled(packer.graphs, num_loci), count.astype(float), distinct, packer.unrooted[:num_loci])
+    graphs = _filled(packer.graphs, num_loci, packer.used.kept_forks[0])
+    return Loci(graphs, count.astype(float), distinct, packer.unrooted[:num_loci])
 
 
-def _new_packer(sizes: Integers, num_populations: int) -> _Packer:
+def _log_odds(tree: GeneTree) -> Floats:
+    if tree.log_odds is None:
+        return np.full(len(tree.parent), FIRM)
+    log_odds, at_top = np.where(tree.taxon < 0, tree.log_odds, FIRM), tree.parent == len(tree.parent) - 1
+    if np.count_nonzero(at_top) == 2 and tree.may_root[at_top].any():
+        log_odds[at_top] = log_odds[at_top].max()
+    return log_odds
+
+
+def _new_packer(sizes: Integers, num_populations: int, has_errors: bool) -> _Packer:
     """Room that is never written to takes no memory."""
 
     def zeros(*shape: int) -> Integers:
         return np.zeros(shape, dtype=np.int64)
 
     trees, nodes, largest = len(sizes), int(sizes.sum()), int(sizes.max(initial=0))
-    clades, pools = CLADES_PER_NODE * nodes, nodes // 2
+    clades_per_node = CLADES_PER_NODE + INTERCHANGE_CLADES_PER_NODE * has_errors
+    clades, pools, forks = clades_per_node * nodes, nodes // 2, FORKS_PER_NODE * nodes * has_errors
     graphs = GeneGraphs(
         clade_start=zeros(trees + 1),
         kind=zeros(clades),
@@ -107,21 +147,26 @@ def _new_packer(sizes: Integers, num_populations: int) -> _Packer:
         root=zeros(nodes + pools),
         root_count=zeros(nodes + pools),
         lineages=zeros(trees, num_populations),
+        fork_parts=zeros(forks + 1, 2),
+        fork_log_weight=np.zeros(forks + 1),
     )
     return _Packer(
         graphs,
         unrooted=np.zeros(trees, dtype=bool),
         used=_Counts(*zeros(len(_Counts._fields), 1)),
         nodes=_Nodes(*zeros(len(_Nodes._fields), largest)),
-        shape=zeros(CLADES_PER_NODE * largest),
-        place_as_root=zeros(CLADES_PER_NODE * largest),
-        by_shape=zeros(2 * CLADES_PER_NODE * largest),
+        shape=zeros(clades_per_node * largest),
+        place_as_root=zeros(clades_per_node * largest),
+        parts=zeros(clades_per_node * largest, 2),
+        log_odds=np.zeros(clades_per_node * largest),
+        clades_per_node=clades_per_node,
+        by_shape=zeros(2 * clades_per_node * largest),
         identity=zeros(trees),
         by_identity=np.full(2 * trees, NONE, dtype=np.int64),
     )
 
 
-def _filled(graphs: GeneGraphs, loci: int) -> GeneGraphs:
+def _filled(graphs: GeneGraphs, loci: int, forks: int) -> GeneGraphs:
     clades, pools, roots = graphs.clade_start[loci], graphs.pool_start[loci], graphs.root_start[loci]
     return GeneGraphs(
         clade_start=graphs.clade_start[: loci + 1],
@@ -138,17 +183,19 @@ def _filled(graphs: GeneGraphs, loci: int) -> GeneGraphs:
         root=graphs.root[:roots],
         root_count=graphs.root_count[:roots],
         lineages=graphs.lineages[:loci],
+        fork_parts=graphs.fork_parts[:forks],
+        fork_log_weight=graphs.fork_log_weight[:forks],
     )
 
 
 @kernel
-def _pack(packer: _Packer, forest: GeneTree, start: Integers, distinct: Integers) -> int:
+def _pack(packer: _Packer, forest: _Forest, start: Integers, distinct: Integers) -> int:
     """Return 0, or the inputs of a polytomy that has too many."""
     return _pack_trees(by_reference(packer), forest, start, distinct)
 
 
 @lean_kernel
-def _pack_trees(packer: _Packer, forest: GeneTree, start: Integers, distinct: Integers) -> int:
+def _pack_trees(packer: _Packer, forest: _Forest, start: Integers, distinct: Integers) -> int:
     graphs, used, nodes = packer.graphs, packer.used, packer.nodes
     for number in range(len(distinct)):
         first, stop = start[number], start[number + 1]
@@ -164,8 +211,9 @@ def _pack_trees(packer: _Packer, forest: GeneTree, start: Integers, distinct: In
                 return nodes.inner_children[node]
         locus = used.loci[0]
         used.clades[0], used.pools[0], used.roots[0] = 0, 0, 0
-        _add_clades(packer, top, taxon, may_root)
-        _add_roots(packer, top, may_root)
+        used.forks[0] = used.kept_forks[0]
+        _add_clades(packer, top, taxon, may_root, forest.log_odds[first:stop])
+        _add_roots(packer, top, may_root, forest.log_odds[first:stop])
         identity = 0
         for place in range(graphs.root_start[locus], graphs.root_start[locus] + used.roots[0]):
             identity += graphs.root_count[place] * packer.shape[graphs.root[place]]
@@ -209,10 +257,10 @@ def _count_children(nodes: _Nodes, node: int) -> int:
 
 
 @lean_kernel
-def _add_clades(packer: _Packer, top: int, taxon: Integers, may_root: Booleans) -> None:
+def _add_clades(packer: _Packer, top: int, taxon: Integers, may_root: Booleans, log_odds: Floats) -> None:
     """Those below each node. The top comes last, in the place of any node that it took over from."""
     nodes, used, last, unrooted = packer.nodes, packer.used, len(taxon) - 1, True
-    used.clade_slots[0] = 2 * CLADES_PER_NODE * len(taxon)
+    used.clade_slots[0] = 2 * packer.clades_per_node * len(taxon)
     for slot in range(used.clade_slots[0]):
         packer.by_shape[slot] = NONE
     for place in range(last + 1):
@@ -224,7 +272,12 @@ def _add_clades(packer: _Packer, top: int, taxon: Integers, may_root: Booleans) 
         if children == 0:
             nodes.down[node] = _share(packer, _new_clade(packer, taxon[node] + 1, LEAF, taxon[node], 0, 0))
         elif children == 2:
-            nodes.down[node] = _pair(packer, nodes.down[one], nodes.down[nodes.next_sibling[one]])
+            nodes.down[node] = _fork(
+                packer,
+                nodes.down[one],
+                nodes.down[nodes.next_sibling[one]],
+                FIRM if node == top else log_odds[node],
+            )
         elif children > 3 or node != top:
             nodes.pool[node] = used.pools[0]
             used.pools[0] += 1
@@ -234,7 +287,7 @@ def _add_clades(packer: _Packer, top: int, taxon: Integers, may_root: Booleans) 
 
 
 @lean_kernel
-def _add_roots(packer: _Packer, top: int, may_root: Booleans) -> None:
+def _add_roots(packer: _Packer, top: int, may_root: Booleans, log_odds: Floats) -> None:
     """Visit the nodes that the root may lie at, from the top down."""
     nodes = packer.nodes
     if _count_children(nodes, top) == 2:
@@ -244,7 +297,7 @@ def _add_roots(packer: _Packer, top: int, may_root: Booleans) -> None:
     while visited < num_waiting:
         node, visited = nodes.waiting[visited], visited + 1
         if nodes.pool[node] == NONE:
-            _root_beside_fork(packer, node, may_root)
+            _root_beside_fork(packer, node, may_root, log_odds)
         else:
             _root_in_pool(packer, node, may_root)
         child = nodes.first_child[node]
@@ -255,7 +308,7 @@ def _add_roots(packer: _Packer, top: int, may_root: Booleans) -> None:
 
 
 @lean_kernel
-def _root_beside_fork(packer: _Packer, node: int, may_root: Booleans) -> None:
+def _root_beside_fork(packer: _Packer, node: int, may_root: Booleans, log_odds: Floats) -> None:
     nodes = packer.nodes
     child = nodes.first_child[node]
     second = nodes.next_sibling[child]
@@ -263,11 +316,11 @@ def _root_beside_fork(packer: _Packer, node: int, may_root: Booleans) -> None:
     own, after = nodes.down[child], nodes.down[second]
     before = nodes.up[node] if third == NONE else nodes.down[third]
     while child != NONE:
-        rest = _pair(packer, before, after)
+        rest = _fork(packer, before, after, log_odds[child] if may_root[child] else FIRM)
         if may_root[child]:
             nodes.up[child] = rest
         if not may_root[child] or nodes.pool[child] == NONE:
-            _add_root(packer, _pair(packer, own, rest), 1)
+            _add_root(packer, _root_between(packer, own, rest), 1)
         child, before, own, after = nodes.next_sibling[child], own, after, before
 
 
@@ -311,7 +364,7 @@ def _new_clade(packer: _Packer, shapes: int, kind: int, first: int, second: int,
     here = graphs.clade_start[packer.used.loci[0]] + clade
     graphs.kind[here], graphs.first[here], graphs.second[here] = kind, first, second
     graphs.coalescences[here] = coalescences
-    packer.shape[clade], packer.place_as_root[clade] = hashed(shapes), NONE
+    packer.shape[clade], packer.place_as_root[clade], packer.log_odds[clade] = hashed(shapes), NONE, FIRM
     packer.used.clades[0] += 1
     return clade
 
@@ -341,6 +394,69 @@ def _pair(packer: _Packer, first: int, second: int) -> int:
     coalescences = packer.graphs.coalescences[start + first] + packer.graphs.coalescences[start + second] + 1
     shapes = packer.shape[first] + packer.shape[second]
     return _share(packer, _new_clade(packer, shapes, PAIR, first, second, coalescences))
+
+
+@lean_kernel
+def _fork(packer: _Packer, first: int, second: int, log_odds: float) -> int:
+    """A node of the tree, or one of the interchanges at the branches to its two parts."""
+    if min(log_odds, packer.log_odds[first], packer.log_odds[second]) >= FIRM:
+        return _pair(packer, first, second)
+    start = packer.used.forks[0]
+    _add_fork(packer, first, second, 0.0)
+    for part, other in ((first, second), (second, first)):
+        for side in range(2 if packer.log_odds[part] < FIRM else 0):
+            joined = _pair(packer, packer.parts[part, side], other)
+            _add_fork(packer, joined, packer.parts[part, 1 - side], -packer.log_odds[part])
+    return _choice(packer, start, log_odds)
+
+
+@lean_kernel
+def _root_between(packer: _Packer, below: int, above: int) -> int:
+    """The root on a branch, or on one of the two that an interchange puts in its place."""
+    if max(packer.log_odds[below], packer.log_odds[above]) >= FIRM:
+        return _pair(packer, below, above)
+    start = packer.used.forks[0]
+    _add_fork(packer, below, above, 0.0)
+    for side in range(2):
+        one = _pair(packer, packer.parts[below, 0], packer.parts[above, side])
+        other = _pair(packer, packer.parts[below, 1], packer.parts[above, 1 - side])
+        _add_fork(packer, one, other, -packer.log_odds[below])
+    return _choice(packer, start, FIRM)
+
+
+@lean_kernel
+def _add_fork(packer: _Packer, first: int, second: int, log_weight: float) -> None:
+    graphs, fork = packer.graphs, packer.used.forks[0]
+    graphs.fork_parts[fork, 0], graphs.fork_parts[fork, 1], graphs.fork_log_weight[fork] = (
+        first,
+        second,
+        log_weight,
+    )
+    packer.used.forks[0] += 1
+
+
+@lean_kernel
+def _choice(packer: _Packer, start: int, log_odds: float) -> int:
+    """The clade of the forks from `start` on. The first is the tree's own, and its shape implies the rest."""
+    graphs, count = packer.graphs, packer.used.forks[0] - start
+    first, second = graphs.fork_parts[start, 0], graphs.fork_parts[start, 1]
+    here = graphs.clade_start[packer.used.loci[0]]
+    coalescences = graphs.coalescences[here + first] + graphs.coalescences[here + second] + 1
+    shapes = packer.shape[first] + packer.shape[second] + hashed(-1 - math.floor(log_odds * 1e12))
+    is_pair = count == 1
+    newest = _new_clade(
+        packer,
+        shapes,
+        PAIR if is_pair else CHOICE,
+        first if is_pair else start,
+        second if is_pair else count,
+        coalescences,
+    )
+    packer.parts[newest, 0], packer.parts[newest, 1], packer.log_odds[newest] = first, second, log_odds
+    clade = _share(packer, newest)
+    if is_pair or clade != newest:
+        packer.used.forks[0] = start
+    return clade
 
 
 @lean_kernel
@@ -381,6 +497,7 @@ def _keep(packer: _Packer, top: int, taxon: Integers) -> None:
     graphs.clade_start[locus + 1] = graphs.clade_start[locus] + used.clades[0]
     graphs.pool_start[locus + 1] = graphs.pool_start[locus] + used.pools[0]
     graphs.root_start[locus + 1] = graphs.root_start[locus] + used.roots[0]
+    used.kept_forks[0] = used.forks[0]
     used.loci[0] += 1
 
 

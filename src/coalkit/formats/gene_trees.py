@@ -11,6 +11,7 @@ import numpy as np
 from coalkit.account import Account
 from coalkit.arrays import Booleans, Integers
 from coalkit.errors import InputError
+from coalkit.formats.branch_odds import branch_log_odds
 from coalkit.formats.leaves import Leaves, Origin, assign_leaves
 from coalkit.formats.supports import collapse_weak_branches, read_supports, weak_branches, zero_branches
 from coalkit.formats.text import FilePath
@@ -55,6 +56,7 @@ def read_gene_trees(
     default_rooted: bool,
     collapse_below: float | None = None,
     collapse_zero: bool = False,
+    weigh_branches: bool = False,
     only: Sequence[str] | None = None,
     individuals: int | None = None,
 ) -> GeneTreeSet:
@@ -63,6 +65,7 @@ def read_gene_trees(
     `rooted` decides whether roots are trusted; if it is None, each tree's mark does, and then
     `default_rooted`. `only` and `individuals` drop leaves, and may leave a tree with one or none.
     `collapse_zero` collapses inner branches of no length, if they are common.
+    `weigh_branches` gives the trees their `log_odds`, if supports or lengths show that they have errors.
     The populations are `known_populations` if given, or else those that occur, sorted.
     """
     if individuals is not None and individuals < 1:
@@ -75,7 +78,7 @@ def read_gene_trees(
         parents.append(tree.parent)
         lengths.append(tree.length)
         roots.marks.append(tree.rooted)
-        if collapse_below is not None:
+        if collapse_below is not None or weigh_branches:
             supports.append(read_supports(tree))
     if not parents:
         raise InputError("no gene trees were given")
@@ -84,6 +87,7 @@ def read_gene_trees(
     zero = zero_branches(parents, lengths) if collapse_zero else None
     if zero is not None:
         weak = zero if weak is None else [one | other for one, other in zip(weak, zero, strict=True)]
+    log_odds = branch_log_odds(parents, lengths, supports, leaves.origins) if weigh_branches else None
     # A fixed seed: which of several identical labels stay is part of reading the file, not of a run.
     generator = np.random.default_rng(0) if individuals is not None and populations is None else None
     # The extra last entry keeps an inner node's -1 as it is.
@@ -92,11 +96,13 @@ def read_gene_trees(
     trees, num_collapsed = [], 0
     for number, (parent, name) in enumerate(zip(parents, leaves.names_by_tree, strict=True)):
         gene_tree = _with_root(parent, name, roots.of(roots.marks[number]))
+        if log_odds is not None:
+            gene_tree = gene_tree._replace(log_odds=log_odds[number])
         if weak is not None and weak[number].any():
             gene_tree, count = collapse_weak_branches(gene_tree, weak[number], roots.of(roots.marks[number]))
             num_collapsed += count
         taxon = population_of[gene_tree.taxon]
-        gene_tree = GeneTree(gene_tree.parent, taxon, gene_tree.may_root)
+        gene_tree = gene_tree._replace(taxon=taxon)
         if generator is not None and individuals is not None:
             gene_tree = restrict(gene_tree, _at_most(individuals, taxon, generator))
         elif drops_leaves or 1 in np.bincount(gene_tree.parent[:-1]).tolist():

@@ -1,8 +1,12 @@
 """A gene tree's topology, with what is known of its root."""
 
+import math
 from typing import NamedTuple
 
-from coalkit.arrays import Booleans, Integers
+from coalkit.arrays import Booleans, Floats, Integers
+
+FIRM = math.log(1000)
+"""A branch with these log odds is taken to be right."""
 
 
 class GeneTree(NamedTuple):
@@ -20,3 +24,6 @@ class GeneTree(NamedTuple):
     taxon: Integers
     """For a leaf, its position in a list of haplotypes or populations; -1 for an inner node."""
     may_root: Booleans
+    log_odds: Floats | None = None
+    """By node, for a tree that may have errors: how much likelier the locus's sequences are with the branch
+    above it than with another in its place. It is 0 for a leaf. None takes the tree as given."""

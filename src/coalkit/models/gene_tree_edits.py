@@ -26,6 +26,13 @@ def restrict(gene_tree: GeneTree, keep_leaves: Booleans) -> GeneTree:
         if kept_leaf[node] or children[node]:
             children[above] += 1
     keep = [is_kept or count > 1 for is_kept, count in zip(kept_leaf, children, strict=False)]
+    if gene_tree.log_odds is not None:
+        # Branches that join into one are as firm as the firmest of them.
+        log_odds = gene_tree.log_odds.tolist()
+        for node in reversed(range(len(parent) - 1)):
+            if not keep[parent[node]]:
+                log_odds[node] = max(log_odds[node], log_odds[parent[node]])
+        gene_tree = gene_tree._replace(log_odds=np.where(gene_tree.taxon < 0, log_odds, 0.0))
     restricted = _keep_nodes(gene_tree, keep, gene_tree.may_root)
     if len(restricted.parent) > 1:
         restricted.may_root[-1] = True
@@ -47,4 +54,5 @@ def _keep_nodes(gene_tree: GeneTree, keep: list[bool], may_root: Booleans) -> Ge
             nearest[node] = nearest[parent[node]]
     new_parent = np.array([nearest[parent[node]] for node in kept], dtype=gene_tree.parent.dtype)
     index = np.array(kept, dtype=np.intp)
-    return GeneTree(new_parent, gene_tree.taxon[index], may_root[index])
+    log_odds = None if gene_tree.log_odds is None else gene_tree.log_odds[index]
+    return GeneTree(new_parent, gene_tree.taxon[index], may_root[index], log_odds)

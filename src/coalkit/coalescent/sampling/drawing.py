@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from coalkit.arrays import Floats, Integers
 from coalkit.coalescent.arithmetic import pairs
-from coalkit.coalescent.gene_graphs import LEAF, PAIR, Loci
+from coalkit.coalescent.gene_graphs import CHOICE, LEAF, POOL, Loci
 from coalkit.coalescent.pools import (
     LocusTables,
     find_join,
@@ -20,7 +20,7 @@ from coalkit.coalescent.pools import (
     shares_from_left,
     waiting_row,
 )
-from coalkit.coalescent.sampling.tilted_tables import Tables, find_step, log_joined, row_size
+from coalkit.coalescent.sampling.tilted_tables import Tables, find_step, fork_rows, log_joined, row_size
 from coalkit.runtime.compilation.jit import lean_kernel
 from coalkit.runtime.random_numbers import Stream, below, new_stream, uniform
 
@@ -123,7 +123,7 @@ def draw_history(locus: LocusTables, walker: Walker, history: History) -> None:
             walker.heights[0] -= 1
             task = walker.clades[walker.heights[0]]
             clade, branch, k, slot = task[0], task[1], task[2], task[3]
-            if graphs.kind[locus.clade_start + clade] == PAIR:
+            if graphs.kind[locus.clade_start + clade] != POOL:
                 _draw_pair(locus, walker, history, clade, branch, k, slot)
             else:
                 accepted = _draw_pool(locus, walker, history, clade, branch, k, slot)
@@ -185,6 +185,9 @@ def _draw_pair(
         locus.graphs.first[locus.clade_start + clade],
         locus.graphs.second[locus.clade_start + clade],
     )
+    if locus.graphs.kind[locus.clade_start + clade] == CHOICE:
+        fork = first if second == 1 else _choose_fork(locus, walker, clade, branch, k)
+        first, second = locus.graphs.fork_parts[fork, 0], locus.graphs.fork_parts[fork, 1]
     share = 0
     if k > 1:
         left, right = tables.clade_row[first, depth], tables.clade_row[second, depth]
@@ -193,6 +196,25 @@ def _draw_pair(
     children = _add_coalescence(walker, history, branch, slot)
     _place(locus, walker, history, first, branch, share, children)
     _place(locus, walker, history, second, branch, k - 1 - share, children + 1)
+
+
+@lean_kernel
+def _choose_fork(locus: LocusTables, walker: Walker, clade: int, branch: int, k: int) -> int:
+    tables, depth, here = locus.tables, locus.tree.depth[branch], locus.clade_start + clade
+    row, first = tables.clade_row[clade, depth], locus.graphs.first[here]
+    point = uniform(walker.stream) * k * tables.coefficient[tables.start[row] + k]
+    chosen = first
+    for fork in range(first, first + locus.graphs.second[here]):
+        left, right, log_weight = fork_rows(locus, fork, depth)
+        count = _split_odds(tables, left, right, k - 1, False, walker.odds)[1]
+        if count > 0 and walker.odds[count - 1] > 0.0:
+            chosen = fork
+            point -= walker.odds[count - 1] * math.exp(
+                log_weight + tables.log_tilt[branch] - tables.log_total[row]
+            )
+            if point < 0.0:
+                break
+    return chosen
 
 
 @lean_kernel

@@ -11,7 +11,7 @@ import numpy as np
 
 from coalkit.arrays import Floats, Integers
 from coalkit.coalescent.arithmetic import is_within, pairs
-from coalkit.coalescent.gene_graphs import PAIR
+from coalkit.coalescent.gene_graphs import CHOICE, PAIR
 from coalkit.coalescent.histories import Histories
 from coalkit.coalescent.pools import (
     ONE,
@@ -24,7 +24,7 @@ from coalkit.coalescent.pools import (
     shares_from_left,
     waiting_row,
 )
-from coalkit.coalescent.sampling.tilted_tables import Tables, find_step, row_size
+from coalkit.coalescent.sampling.tilted_tables import Tables, find_step, fork_rows, row_size
 from coalkit.runtime.compilation.jit import kernel, lean_kernel
 
 MOST_DRAWS_FOR_COVARIANCE = 8000
@@ -82,7 +82,8 @@ def find_expected_coalescences(locus: LocusTables, log_total: float, adjoints: A
 def _find_sources(locus: LocusTables, source: Integers) -> None:
     graphs, tree, layout = locus.graphs, locus.tree, locus.layout
     for clade in range(graphs.clade_start[locus.number + 1] - locus.clade_start):
-        branch = layout.lowest[clade] if graphs.kind[locus.clade_start + clade] == PAIR else -1
+        kind = graphs.kind[locus.clade_start + clade]
+        branch = layout.lowest[clade] if kind in (PAIR, CHOICE) else -1
         while branch >= 0:
             row = locus.tables.clade_row[clade, tree.depth[branch]]
             source[row, 0], source[row, 1], source[row, 2] = clade, -1, branch
@@ -126,22 +127,34 @@ def _reverse_shifted(
 @lean_kernel
 def _reverse_pair(locus: LocusTables, adjoints: Adjoints, row: int) -> None:
     tables, clade, branch = locus.tables, adjoints.source[row, 0], adjoints.source[row, 2]
-    depth = locus.tree.depth[branch]
-    left = tables.clade_row[locus.graphs.first[locus.clade_start + clade], depth]
-    right = tables.clade_row[locus.graphs.second[locus.clade_start + clade], depth]
+    depth, here = locus.tree.depth[branch], locus.clade_start + clade
+    first, second = locus.graphs.first[here], locus.graphs.second[here]
+    if locus.graphs.kind[here] == PAIR:
+        left, right = tables.clade_row[first, depth], tables.clade_row[second, depth]
+        _reverse_fork(tables, adjoints, row, left, right, tables.log_total[left] + tables.log_total[right])
+    else:
+        for fork in range(first, first + second):
+            left, right, log_weight = fork_rows(locus, fork, depth)
+            _reverse_fork(tables, adjoints, row, left, right, log_weight)
+    if branch != locus.layout.lowest[clade]:
+        lower = adjoints.coefficient[tables.start[row]] * tables.coefficient[tables.start[row]]
+        adjoints.whole_row[tables.clade_row[clade, depth + 1]] += lower
+
+
+@lean_kernel
+def _reverse_fork(
+    tables: Tables, adjoints: Adjoints, row: int, left: int, right: int, log_weight: float
+) -> None:
+    branch = adjoints.source[row, 2]
     if row_size(tables, left) > row_size(tables, right):
         left, right = right, left
-    log_factor = tables.log_tilt[branch] + tables.log_total[left] + tables.log_total[right]
-    factor = math.exp(log_factor - tables.log_total[row])
+    factor = math.exp(tables.log_tilt[branch] + log_weight - tables.log_total[row])
     for k in range(row_size(tables, left)):
         value = tables.coefficient[tables.start[left] + k]
         if value > 0.0:
             adjoint = factor * _reverse_shifted(tables, adjoints, row, right, factor * value, k + 1)
             adjoints.coefficient[tables.start[left] + k] += adjoint
             adjoints.coalescences[branch] += adjoint * value
-    if branch != locus.layout.lowest[clade]:
-        lower = adjoints.coefficient[tables.start[row]] * tables.coefficient[tables.start[row]]
-        adjoints.whole_row[tables.clade_row[clade, depth + 1]] += lower
 
 
 @lean_kernel

@@ -13,7 +13,7 @@ import numpy as np
 
 from coalkit.arrays import Floats, Integers
 from coalkit.coalescent.arithmetic import pairs
-from coalkit.coalescent.gene_graphs import LEAF, PAIR, Loci
+from coalkit.coalescent.gene_graphs import CHOICE, LEAF, PAIR, POOL, Loci
 from coalkit.coalescent.pools import (
     ONE,
     Join,
@@ -72,7 +72,7 @@ def fill_tables(locus: LocusTables) -> bool:
     for clade in range(graphs.clade_start[locus.number + 1] - locus.clade_start):
         here = locus.clade_start + clade
         kind, first, second = graphs.kind[here], graphs.first[here], graphs.second[here]
-        if kind != LEAF and kind != PAIR and not _fill_pool(locus, first, second):
+        if kind == POOL and not _fill_pool(locus, first, second):
             return False
         branch, below = locus.layout.lowest[clade], -1
         while branch >= 0:
@@ -83,6 +83,11 @@ def fill_tables(locus: LocusTables) -> bool:
                 log_below = -math.inf if below < 0 else tables.log_total[below]
                 left, right = tables.clade_row[first, depth], tables.clade_row[second, depth]
                 row = _pair_row(tables, left, right, log_below, tables.log_tilt[branch])
+                if row < 0:
+                    return False
+            elif kind == CHOICE:
+                log_below = -math.inf if below < 0 else tables.log_total[below]
+                row = _choice_row(locus, first, second, depth, log_below, tables.log_tilt[branch])
                 if row < 0:
                     return False
             else:
@@ -164,6 +169,42 @@ def _pair_row(tables: Tables, left: int, right: int, log_below: float, log_tilt:
         if factor > 0.0:
             _add_shifted(tables, right, factor, k + 1)
     return _close_row(tables, size, log_below, log_tilt + tables.log_total[left] + tables.log_total[right])
+
+
+@lean_kernel
+def fork_rows(locus: LocusTables, fork: int, depth: int) -> tuple[int, int, float]:
+    """The rows of a fork's two clades, and the log of their weight together."""
+    graphs, tables = locus.graphs, locus.tables
+    left, right = (
+        tables.clade_row[graphs.fork_parts[fork, 0], depth],
+        tables.clade_row[graphs.fork_parts[fork, 1], depth],
+    )
+    return left, right, graphs.fork_log_weight[fork] + tables.log_total[left] + tables.log_total[right]
+
+
+@lean_kernel
+def _choice_row(
+    locus: LocusTables, first: int, count: int, depth: int, log_below: float, log_tilt: float
+) -> int:
+    tables, size, log_scale = locus.tables, 0, -math.inf
+    for fork in range(first, first + count):
+        left, right, log_weight = fork_rows(locus, fork, depth)
+        grown = row_size(tables, left) + row_size(tables, right)
+        size, log_scale = grown if grown > size else size, log_weight if log_weight > log_scale else log_scale
+    if not _open_row(tables, size):
+        return -1
+    for fork in range(first, first + count):
+        left, right, log_weight = fork_rows(locus, fork, depth)
+        if log_weight < log_scale + LOG_NEGLIGIBLE:
+            continue
+        if row_size(tables, left) > row_size(tables, right):
+            left, right = right, left
+        weight = math.exp(log_weight - log_scale) if log_weight < log_scale else 1.0
+        for k in range(row_size(tables, left)):
+            factor = weight * tables.coefficient[tables.start[left] + k]
+            if factor > 0.0:
+                _add_shifted(tables, right, factor, k + 1)
+    return _close_row(tables, size, log_below, log_tilt + log_scale)
 
 
 @lean_kernel

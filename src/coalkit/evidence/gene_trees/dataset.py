@@ -16,6 +16,9 @@ from coalkit.data.haplotypes.locus import Locus
 from coalkit.data.haplotypes.phylogeny import perfect_phylogeny
 from coalkit.data.loading import LoadedLoci
 from coalkit.errors import LimitError
+from coalkit.evidence.gene_trees.calibration import calibrate_odds
+from coalkit.evidence.gene_trees.conflicts import without_weak_conflicts
+from coalkit.evidence.gene_trees.guide import guide_tree
 from coalkit.evidence.interface import LocusTerms
 from coalkit.models.gene_tree import GeneTree
 from coalkit.models.gene_tree_edits import contract, restrict
@@ -57,6 +60,8 @@ class Dataset:
     """Inner edges in all the trees, before any polytomy was simplified."""
     most_clades: int = 0
     """The limit that polytomies were simplified to."""
+    estimates: list[GeneTree] | None = None
+    """The gene trees as they were read, if their errors have been allowed for since."""
 
     @property
     def num_loci(self) -> int:
@@ -65,6 +70,11 @@ class Dataset:
     @property
     def num_blocks(self) -> int:
         return int(self.block.max()) + 1
+
+    @property
+    def has_errors(self) -> bool:
+        """Whether the gene trees say how far each of their branches can be trusted."""
+        return any(tree.log_odds is not None for tree in self.gene_trees)
 
     @functools.cached_property
     def loci(self) -> Loci:
@@ -106,9 +116,16 @@ class Dataset:
 
 
 def prepare_dataset(
-    loaded: LoadedLoci, seed: int, most_haplotypes: int | None, most_clades: int | None
+    loaded: LoadedLoci,
+    seed: int,
+    most_haplotypes: int | None,
+    most_clades: int | None,
+    as_given: bool = False,
 ) -> Dataset:
-    """`most_haplotypes` is per population and tree; `most_clades` per polytomy. None leaves each to us."""
+    """`most_haplotypes` is per population and tree; `most_clades` per polytomy. None leaves each to us.
+
+    `as_given` makes no allowance for errors in the gene trees.
+    """
     generator, num_populations = np.random.default_rng([seed, 1]), len(loaded.populations)
     taxa = [tree.taxon for tree in loaded.gene_trees or []] + [
         each.population for each in loaded.haplotypes or []
@@ -132,6 +149,12 @@ def prepare_dataset(
             tree if each is None else restrict(tree, np.isin(np.arange(len(tree.taxon)), each))
             for each in chosen
         )
+    if as_given:
+        dataset.gene_trees[:] = [tree._replace(log_odds=None) for tree in dataset.gene_trees]
+    if dataset.has_errors:
+        guide = guide_tree(dataset.gene_trees, num_populations, seed)
+        trees = without_weak_conflicts(calibrate_odds(dataset.gene_trees, guide), guide)
+        dataset = dataclasses.replace(dataset, gene_trees=trees, estimates=dataset.gene_trees)
     return simplify(dataset, most_clades or _affordable_clades(dataset.gene_trees), generator)
 
 

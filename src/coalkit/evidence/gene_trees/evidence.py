@@ -14,11 +14,14 @@ from coalkit.evidence.comparison import Interchange
 from coalkit.evidence.gene_trees import identifiability
 from coalkit.evidence.gene_trees.covariance import length_covariance
 from coalkit.evidence.gene_trees.dataset import Dataset
-from coalkit.evidence.gene_trees.distances import distance_tree, pair_excess
+from coalkit.evidence.gene_trees.distances import distance_tree
 from coalkit.evidence.gene_trees.fitting import FittedLengths, Fitter
+from coalkit.evidence.gene_trees.guide import with_quartet_lengths
 from coalkit.evidence.gene_trees.interchanges import score_interchanges
+from coalkit.evidence.gene_trees.latent_trees import as_latent_trees
 from coalkit.evidence.gene_trees.length_correction import correct_lengths
 from coalkit.evidence.gene_trees.outliers import find_outliers
+from coalkit.evidence.gene_trees.pair_excess import pair_excess
 from coalkit.evidence.gene_trees.replicates import num_replicate_trees, simulate_like
 from coalkit.evidence.interface import Evidence, Fit, FitOptions, Lengths, LocusTerms, PairExcess, Unknown
 from coalkit.models.constraints import LONGEST, Constraints
@@ -30,6 +33,7 @@ from coalkit.runtime.storage import digest
 
 PILOT_LOCI = 100
 SMALLEST_THINNING = 3
+SHORTEST_START = 0.05
 OUTLIER_ERROR = 0.05
 MOST_CHECKED_TREES = 2000
 
@@ -51,7 +55,11 @@ class GeneTreeEvidence(Evidence):
         self._outliers: Dataset | None = None
         self.outliers: list[int] = []
         """The loci that are left out of every fit."""
-        guide = None if keep_outliers else distance_tree(dataset, constraints.outgroup)
+        guide = (
+            None
+            if keep_outliers
+            else distance_tree(dataset.gene_trees, dataset.num_populations, constraints.outgroup)
+        )
         if guide is not None and (found := find_outliers(dataset, guide)).any():
             self.outliers = np.flatnonzero(found).tolist()
             self._dataset, self._outliers = dataset.only(~found), dataset.only(found)
@@ -72,7 +80,13 @@ class GeneTreeEvidence(Evidence):
         return digest(*self._fitter.loci.graphs, self._fitter.loci.count, self._dataset.block)
 
     def start_tree(self) -> PopulationTree:
-        return distance_tree(self._dataset, self.constraints.outgroup)
+        gene_trees = self._dataset.gene_trees
+        tree = distance_tree(gene_trees, self._dataset.num_populations, self.constraints.outgroup)
+        if self._dataset.informative_sites is not None:
+            # Mutations reveal mostly the quartets that agree, which overstates the lengths several times.
+            return tree
+        tree = with_quartet_lengths(tree, gene_trees, 1.0, self.seed)
+        return tree.with_lengths(tree.length.clip(SHORTEST_START))
 
     def fit(self, model: PopulationTree, options: FitOptions, workers: Workers) -> Fit:
         return self._as_fit(self._fitter.fit(model, options, workers, keep_full=True))
@@ -136,8 +150,11 @@ class GeneTreeEvidence(Evidence):
         # The check takes out differences in length, so the loci simulated to correct those serve it too.
         num_trees = min(num_replicate_trees(self._dataset), MOST_CHECKED_TREES)
         seed = derive_seed(self.seed, b"fit")
-        replicate = self._replicate or simulate_like(self._dataset, fit.model, num_trees, seed)
-        return pair_excess(self._dataset, replicate, MOST_CHECKED_TREES)
+        dataset = self._dataset
+        if dataset.has_errors:
+            dataset = as_latent_trees(dataset, self._fitter, fit.model, seed)
+        replicate = self._replicate or simulate_like(dataset, fit.model, num_trees, seed)
+        return pair_excess(dataset, replicate, MOST_CHECKED_TREES)
 
 
 def _fit_task(fitter: Fitter, task: tuple[PopulationTree, FitOptions, int]) -> FittedLengths:

@@ -12,7 +12,8 @@ import numpy as np
 
 from coalkit.arrays import Booleans, Floats, Integers
 from coalkit.evidence.gene_trees.dataset import Dataset
-from coalkit.evidence.gene_trees.distances import lineages_below
+from coalkit.evidence.gene_trees.guide import firm_part
+from coalkit.evidence.gene_trees.splits import broken_by, lineages_inside, sides_of
 from coalkit.models.gene_tree import GeneTree
 from coalkit.models.population_tree import PopulationTree
 
@@ -28,15 +29,15 @@ STEP = 0.1
 
 def find_outliers(dataset: Dataset, guide: PopulationTree) -> Booleans:
     """By locus. The splits are those of `guide`, which need not be right."""
-    sides = np.delete(
-        guide.sum_below(np.eye(guide.num_populations, dtype=int))[:, :-1], guide.left[-1], axis=1
-    )
-    some = dataset.gene_trees[:: len(dataset.gene_trees) // FIRST_LOOK + 1]
+    sides = sides_of(guide, np.delete(np.arange(guide.root), guide.left[-1]))
+    # Allowing for errors makes splits look firmer than they are, so it is the estimates that are tested.
+    trees = dataset.estimates or dataset.gene_trees
+    some = trees[:: len(trees) // FIRST_LOOK + 1]
     broken, testable = _broken_splits(some, sides)
     sides = sides[:, broken.sum(axis=0) < 1.3 * FIRM * testable.sum(axis=0)]
     if dataset.num_loci < FEWEST_LOCI or sides.shape[1] < 2:
         return np.zeros(dataset.num_loci, dtype=bool)
-    broken, testable = _broken_splits(dataset.gene_trees, sides)
+    broken, testable = _broken_splits(trees, sides)
     locus = np.repeat(np.arange(dataset.num_loci), dataset.trees_per_locus)
     is_outlier = np.zeros(dataset.num_loci, dtype=bool)
     # Outliers make firm splits look less firm, so the second pass leaves out those found by the first.
@@ -54,13 +55,11 @@ def find_outliers(dataset: Dataset, guide: PopulationTree) -> Booleans:
 def _broken_splits(trees: Sequence[GeneTree], sides: Integers) -> tuple[Booleans, Booleans]:
     """By tree and split: whether an edge contradicts it, and whether each side has two lineages to do so."""
     broken, testable = np.zeros((2, len(trees), sides.shape[1]), dtype=bool)
-    both_sides = np.stack((sides, 1 - sides)).astype(float)
-    for number, tree in enumerate(trees):
+    for number, tree in enumerate(map(firm_part, trees)):
         if len(tree.parent) > 5:
-            counts = lineages_below(tree, len(sides))[tree.taxon < 0] @ both_sides
-            totals = counts[:, -1:]
-            broken[number] = ((counts > 0) & (counts < totals)).all(axis=0).any(axis=0)
-            testable[number] = (totals >= 2).all(axis=0)
+            counts = lineages_inside(tree, sides)
+            broken[number] = broken_by(counts[:, tree.taxon < 0]).any(axis=0)
+            testable[number] = (counts[:, -1] >= 2).all(axis=0)
     return broken, testable
 
 
