@@ -72,6 +72,7 @@ def load_loci(inputs: Paths | Sequence[Tree], options: InputOptions | None = Non
             default_rooted=False,
             collapse_below=options.collapse_below,
             collapse_zero=not options.keep_zero_branches,
+            weigh_branches=options.collapse_below is None and not options.keep_zero_branches,
             only=options.only,
             individuals=options.individuals,
         )

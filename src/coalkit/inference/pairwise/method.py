@@ -68,7 +68,7 @@ def pairwise_dataset(loaded: LoadedLoci, settings: Settings, seed: int) -> Datas
             "use --populations to group samples, --only, or --method ml"
         )
     default = None if loaded.haplotypes is None else max(FEWEST_HAPLOTYPES, MOST_HAPLOTYPES // len(names))
-    return prepare_dataset(loaded, seed, settings.max_haplotypes or default, WHOLE_POLYTOMIES)
+    return prepare_dataset(loaded, seed, settings.max_haplotypes or default, WHOLE_POLYTOMIES, as_given=True)
 
 
 def estimate_pairwise(
