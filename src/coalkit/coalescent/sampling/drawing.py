@@ -95,7 +95,7 @@ def _choose(running: Floats, count: int, stream: Stream) -> int:
 
 
 @lean_kernel
-def _choose_coalescences(tables: Tables, row: int, stream: Stream) -> int:
+def choose_coalescences(tables: Tables, row: int, stream: Stream) -> int:
     start, last = tables.start[row], row_size(tables, row) - 1
     if last == 0:
         return 0
@@ -108,14 +108,19 @@ def _choose_coalescences(tables: Tables, row: int, stream: Stream) -> int:
 
 
 @lean_kernel
+def choose_root(locus: LocusTables, walker: Walker) -> int:
+    choice = _choose(walker.root_weight, _num_roots(locus), walker.stream)
+    return locus.graphs.root[locus.graphs.root_start[locus.number] + choice]
+
+
+@lean_kernel
 def draw_history(locus: LocusTables, walker: Walker, history: History) -> None:
     graphs, tree, tables = locus.graphs, locus.tree, locus.tables
     accepted = False
     while not accepted:
-        choice = _choose(walker.root_weight, _num_roots(locus), walker.stream)
-        root = graphs.root[graphs.root_start[locus.number] + choice]
+        root = choose_root(locus, walker)
         walker.heights[0] = walker.heights[1] = 0
-        k = _choose_coalescences(tables, tables.clade_row[root, 0], walker.stream)
+        k = choose_coalescences(tables, tables.clade_row[root, 0], walker.stream)
         # The root has no parent, so it is written to a slot that its own branch then overwrites.
         _place(locus, walker, history, root, len(tree.parent) - 1, k, BRANCH)
         accepted = True
@@ -177,10 +182,20 @@ def _draw_pair(
     if k == 0:
         while k == 0:
             depth += 1
-            k = _choose_coalescences(tables, tables.clade_row[clade, depth], walker.stream)
+            k = choose_coalescences(tables, tables.clade_row[clade, depth], walker.stream)
         branch = locus.layout.lowest[clade]
         while tree.depth[branch] > depth:
             branch = tree.parent[branch]
+    first, second, share = split_choice(locus, walker, clade, branch, k)
+    children = _add_coalescence(walker, history, branch, slot)
+    _place(locus, walker, history, first, branch, share, children)
+    _place(locus, walker, history, second, branch, k - 1 - share, children + 1)
+
+
+@lean_kernel
+def split_choice(locus: LocusTables, walker: Walker, clade: int, branch: int, k: int) -> tuple[int, int, int]:
+    """The two parts of a clade that has k coalescences on the branch, and the first one's share of the others."""
+    tables, depth = locus.tables, locus.tree.depth[branch]
     first, second = (
         locus.graphs.first[locus.clade_start + clade],
         locus.graphs.second[locus.clade_start + clade],
@@ -193,9 +208,7 @@ def _draw_pair(
         left, right = tables.clade_row[first, depth], tables.clade_row[second, depth]
         least, count = _split_odds(tables, left, right, k - 1, False, walker.odds)
         share = least + _choose(walker.odds, count, walker.stream)
-    children = _add_coalescence(walker, history, branch, slot)
-    _place(locus, walker, history, first, branch, share, children)
-    _place(locus, walker, history, second, branch, k - 1 - share, children + 1)
+    return first, second, share
 
 
 @lean_kernel
@@ -257,7 +270,7 @@ def _draw_pool(
         num_segments -= 1
         segment = walker.segments[num_segments]
         mask, branch, waiting = segment[0], segment[1], segment[2]
-        k = _choose_coalescences(tables, waiting_row(locus, pool, mask, branch, waiting), stream)
+        k = choose_coalescences(tables, waiting_row(locus, pool, mask, branch, waiting), stream)
 
 
 @lean_kernel

@@ -87,7 +87,7 @@ def fill_tables(locus: LocusTables) -> bool:
                     return False
             elif kind == CHOICE:
                 log_below = -math.inf if below < 0 else tables.log_total[below]
-                row = _choice_row(locus, first, second, depth, log_below, tables.log_tilt[branch])
+                row = choice_row(locus, first, second, depth, log_below, tables.log_tilt[branch])
                 if row < 0:
                     return False
             else:
@@ -148,6 +148,12 @@ def _close_row(tables: Tables, size: int, log_before: float, log_scale: float) -
 
 
 @lean_kernel
+def constant_row(tables: Tables, log_total: float) -> int:
+    """A row without coalescences; -1 if it does not fit."""
+    return _close_row(tables, 1, log_total, 0.0) if _open_row(tables, 1) else -1
+
+
+@lean_kernel
 def _add_shifted(tables: Tables, row: int, factor: float, shift: int) -> None:
     size = row_size(tables, row)
     source = tables.coefficient[tables.start[row] : tables.start[row] + size]
@@ -183,7 +189,7 @@ def fork_rows(locus: LocusTables, fork: int, depth: int) -> tuple[int, int, floa
 
 
 @lean_kernel
-def _choice_row(
+def choice_row(
     locus: LocusTables, first: int, count: int, depth: int, log_below: float, log_tilt: float
 ) -> int:
     tables, size, log_scale = locus.tables, 0, -math.inf

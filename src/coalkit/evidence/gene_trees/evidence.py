@@ -17,6 +17,7 @@ from coalkit.evidence.gene_trees.dataset import Dataset
 from coalkit.evidence.gene_trees.distances import distance_tree
 from coalkit.evidence.gene_trees.fitting import FittedLengths, Fitter
 from coalkit.evidence.gene_trees.guide import with_quartet_lengths
+from coalkit.evidence.gene_trees.graphs import GeneTreeGraphs
 from coalkit.evidence.gene_trees.interchanges import score_interchanges
 from coalkit.evidence.gene_trees.latent_trees import as_latent_trees
 from coalkit.evidence.gene_trees.length_correction import correct_lengths
@@ -75,6 +76,10 @@ class GeneTreeEvidence(Evidence):
         if step < SMALLEST_THINNING:
             return None
         return GeneTreeEvidence(self._dataset.thinned(step), self.constraints, self.seed, True, False)
+
+    @functools.cached_property
+    def graphs(self) -> GeneTreeGraphs:
+        return GeneTreeGraphs(self._dataset, self._outliers, self.seed)
 
     def fingerprint(self) -> str:
         return digest(*self._fitter.loci.graphs, self._fitter.loci.count, self._dataset.block)
