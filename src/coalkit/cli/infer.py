@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     "--admixture",
     metavar="auto|N",
     callback=lambda context, option, text: text and (int(text) if text.isdecimal() else text.lower()),
-    help="How many admixture edges to fit to genotypes. auto adds up to 5, while held-out blocks support "
+    help="How many admixture edges to fit. auto adds up to 5, while held-out blocks support "
     "them.  [default: auto, or 0 with --tree]",
 )
 @click.option(

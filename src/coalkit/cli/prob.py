@@ -13,7 +13,10 @@ from coalkit.cli.output import Output, output_options
 @click.command("prob")
 @click.argument("gene_trees", nargs=-1, required=True, type=options.INPUT_FILE, metavar="GENE_TREES...")
 @click.option(
-    "--tree", required=True, type=options.INPUT_FILE, help="The rooted population tree, in coalescent units."
+    "--tree",
+    required=True,
+    type=options.INPUT_FILE,
+    help="The rooted population tree or graph, in coalescent units.",
 )
 @options.populations
 @options.rooted
@@ -38,7 +41,7 @@ from coalkit.cli.output import Output, output_options
 def command(
     gene_trees: tuple[Path, ...], tree: Path, populations: Path | None, output: Output, **settings: Any
 ) -> None:
-    """Give each gene tree's probability under a population tree.
+    """Give each gene tree's probability under a population tree or admixture graph.
 
     GENE_TREES are Newick or NEXUS files. A tree is scored as rooted unless it is marked [&U] or
     --unrooted is given. Logarithms are natural.

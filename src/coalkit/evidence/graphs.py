@@ -3,7 +3,7 @@
 from typing import NamedTuple, Protocol
 
 from coalkit.arrays import Floats, Integers
-from coalkit.evidence.interface import Lengths
+from coalkit.evidence.interface import Lengths, LocusTerms
 from coalkit.models.population_graph import PopulationGraph
 
 
@@ -24,8 +24,9 @@ class GraphFit(NamedTuple):
     """Equal for graphs that differ only in their root."""
 
 
-class GraphEvidence(Protocol):
-    """It travels to a cluster. `weight` is by block, as for a resample or for blocks that are held out."""
+class GraphSearchEvidence(Protocol):
+    """What a search needs. It travels to a cluster. `weight` is by block, as for a resample or for blocks
+    that are held out."""
 
     num_blocks: int
     model_error: float
@@ -50,6 +51,18 @@ class GraphEvidence(Protocol):
     ) -> list[GraphFit]:
         """The best graphs found from this one with as many edges, in order. An effort of 1 is a full
         search."""
+
+
+class GraphEvidence(Protocol):
+    """What it takes to describe a graph."""
+
+    num_blocks: int
+
+    def fit(self, graph: PopulationGraph) -> tuple[PopulationGraph, Floats]:
+        """At its best parameters, with the log-likelihood of every block."""
+
+    def by_locus(self, graph: PopulationGraph) -> LocusTerms:
+        """Of a fitted graph."""
 
     def log_volume(self, graph: PopulationGraph) -> float:
         """What turns a fitted graph's log-likelihood into its mean over the parameters, up to a constant.

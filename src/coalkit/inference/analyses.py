@@ -12,17 +12,14 @@ from coalkit.data.loading import LoadedLoci
 from coalkit.evidence.frequencies.evidence import FrequencyEvidence
 from coalkit.evidence.gene_trees.dataset import prepare_dataset
 from coalkit.evidence.gene_trees.evidence import GeneTreeEvidence
-from coalkit.formats.graphs import read_graphs_on
 from coalkit.inference.choosing import Chosen
 from coalkit.inference.estimate import Estimate
-from coalkit.inference.graphs.describing import describe_graphs, describe_tree
-from coalkit.inference.graphs.finding import AUTOMATIC_POPULATIONS, FEWEST_BLOCKS, fit_given, search_graphs
+from coalkit.inference.graphs.estimating import estimate_from_frequencies, estimate_from_gene_trees
+from coalkit.inference.graphs.finding import AUTOMATIC_POPULATIONS, FEWEST_BLOCKS
 from coalkit.inference.maximum_likelihood import estimate_by_likelihood
 from coalkit.inference.notes import idle_options, note_simplifications
 from coalkit.inference.pairwise.method import estimate_pairwise, pairwise_dataset
-from coalkit.inference.rooting import root_clade
 from coalkit.inference.run import Run
-from coalkit.models.population_graph import PopulationGraph
 
 _log = logging.getLogger(__name__)
 
@@ -55,7 +52,9 @@ def from_loci(loaded: LoadedLoci, run: Run) -> Analysis:
             dataset, constraints, run.seed, settings.keep_outliers, settings.correct_bias
         )
         unrooted = loaded.gene_trees is not None and bool(dataset.loci.unrooted.all())
-        estimate, outliers = estimate_by_likelihood(evidence, loaded.names, run, unrooted), evidence.outliers
+        takes_graphs = loaded.gene_trees is not None and not settings.for_trees_only()
+        estimator = estimate_from_gene_trees if takes_graphs else estimate_by_likelihood
+        estimate, outliers = estimator(evidence, loaded.names, run, unrooted), evidence.outliers
     fields = {
         "evidence": "haplotypes" if loaded.haplotypes else "gene trees",
         "input_kind": loaded.kind.value,
@@ -135,7 +134,7 @@ def from_frequencies(review: Review, run: Run, is_quiet: bool = False) -> Analys
         )
     warnings = idle_options(run.settings, evidence.num_blocks, len(run.populations), True)
     run = run.for_units(evidence.num_blocks)
-    estimate = _tree_or_graph(evidence, run)
+    estimate = estimate_from_frequencies(evidence, run)
     if estimate.findings["lengths_are_relative"]:
         why = evidence.ascertainment or "no population has two copies of a SNP"
         warnings.append(f"Lengths are relative, not in coalescent units, and have no intervals: {why}.")
@@ -149,27 +148,3 @@ def from_frequencies(review: Review, run: Run, is_quiet: bool = False) -> Analys
     }
     summary = dict(account.counts) | {what: count for what, count in evidence.summary.items() if count}
     return Analysis(estimate, fields, summary, account.warnings, warnings)
-
-
-def _tree_or_graph(evidence: FrequencyEvidence, run: Run) -> Estimate:
-    settings = run.settings
-    given = [] if settings.graph_source is None else read_graphs_on(settings.graph_source, run.populations)
-    if not given and not settings.edges:
-        return estimate_by_likelihood(evidence, evidence.block_names, run)
-    # The checkpoint is left to the search for graphs, which takes far longer.
-    for_tree = replace(settings, tree=None, start=None) if given else settings
-    tree = estimate_by_likelihood(
-        evidence, evidence.block_names, replace(run, settings=for_tree, checkpoint=None)
-    )
-    if settings.edges or settings.start is not None:
-        graphs = search_graphs(evidence.graphs, given or [PopulationGraph.of_tree(tree.tree)], run)
-    else:
-        graphs = fit_given(evidence.graphs, given)
-    if graphs is None:
-        return tree
-    if not graphs.growth.edges and not graphs.given:
-        tree.findings["gene_flow"] = describe_tree(evidence.graphs, graphs, run)
-        return tree
-    estimate = describe_graphs(evidence.graphs, graphs, root_clade(tree.tree), evidence.block_names, run)
-    estimate.findings["misfit"] = tree.findings.get("misfit")
-    return estimate

@@ -105,8 +105,10 @@ def _check_choice(
     if kind.holds_trees:
         if settings.evidence != "auto":
             raise InputError(f"--evidence {settings.evidence} does not apply to {kind.value}; leave it out")
-        if needs_frequencies:
-            raise InputError(f"{needs_frequencies[0]} needs genotypes; graphs are not fitted to {kind.value}")
+        if needs_frequencies and (for_trees := settings.for_trees_only()):
+            raise InputError(
+                f"{for_trees[0]} is for trees, and {needs_frequencies[0]} for graphs; drop one of them"
+            )
         return
     wish = [*["--evidence haplotypes"] * (settings.evidence == "haplotypes"), *needs_haplotypes]
     if wish and not kind.may_hold_haplotypes:

@@ -25,8 +25,11 @@ def idle_options(settings: Settings, num_loci: int, num_populations: int, has_ge
         "--keep-outliers": (pairwise and settings.keep_outliers, "the pairwise method keeps every locus"),
         "--check-fit": (checks, "it needs --method ml, several loci, and 4 to 200 populations"),
         "--bootstrap": (alone and settings.bootstrap not in (0, Settings.bootstrap), "there is one locus"),
-        "--unadmixed": (settings.unadmixed and not (settings.edges and has_genotypes), "no edges are sought"),
-        "--admixture auto": (settings.admixture == "auto" and not has_genotypes, "it needs genotypes"),
+        "--unadmixed": (settings.unadmixed and not settings.edges, "no edges are sought"),
+        "--admixture auto": (
+            settings.admixture == "auto" and not has_genotypes and settings.for_trees_only(),
+            "other options need a plain tree",
+        ),
         "--skip-checks": (settings.skip_checks and not has_genotypes, "it is for genotypes"),
         "--no-correct-bias": (not (settings.correct_bias or has_genotypes), "it is for haplotypes"),
     }

@@ -1,20 +1,26 @@
-"""The probability of each gene tree, given a population tree."""
+"""The probability of each gene tree, given a population tree or admixture graph."""
 
 import logging
 import math
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from coalkit.arrays import Booleans, Floats
 from coalkit.coalescent.engines import ENGINES, compute_probabilities
+from coalkit.coalescent.gene_graphs import Loci
+from coalkit.coalescent.networks.edges import Edges
+from coalkit.coalescent.networks.probabilities import graph_probabilities
 from coalkit.coalescent.packing import pack_loci
 from coalkit.errors import InputError, some_of
 from coalkit.evidence.gene_trees.dataset import check_size
 from coalkit.formats.gene_trees import Source, read_gene_trees
+from coalkit.formats.graphs import NamedGraph, holds_plain_trees, measures_drift, read_graphs
 from coalkit.formats.text import FilePath, once_each
 from coalkit.formats.tree_files import read_tree
+from coalkit.models.population_graph import PopulationGraph
 from coalkit.models.population_tree import from_named, members
 from coalkit.models.tree import Tree
 from coalkit.runtime.parallel import start_workers
@@ -55,27 +61,19 @@ def gene_tree_probabilities(
 ) -> GeneTreeProbabilities:
     """The log probability of each gene tree's topology under the multispecies coalescent.
 
-    `tree` is rooted, with lengths in coalescent units. A polytomy in a gene tree stands for the sum over
-    its resolutions, and an unrooted gene tree for the sum over its rootings. `rooted` overrides the
-    trees' own marks; an unmarked tree is scored as written. `engine` is "auto", "exact", "configurations",
-    "compact" or "sampled". A sampled value is drawn until its standard error is at most `max_error`.
+    `tree` is rooted, with lengths in coalescent units; its file may hold an admixture graph. A polytomy in a
+    gene tree stands for the sum over its resolutions, and an unrooted gene tree for the sum over its
+    rootings. `rooted` overrides the trees' own marks; an unmarked tree is scored as written. `engine` is
+    "auto", "exact", "configurations", "compact" or "sampled". A sampled value is drawn until its standard
+    error is at most `max_error`.
     """
     if not max_error > 0:
         raise InputError(f"the largest standard error must be above 0, not {max_error}")
     path = tree if isinstance(tree, str | os.PathLike) else None
-    named = tree if isinstance(tree, Tree) else read_tree(tree)
-    names, seed = list(dict.fromkeys(named.leaf_names())), choose_seed(seed)
+    (graph, names), seed = _read_model(tree), choose_seed(seed)
     check_size(len(names), 0)
-    try:
-        if named.rooted is False:
-            raise InputError("the population tree is marked unrooted; root it, and drop the [&U] mark")
-        model = from_named(named, {name: number for number, name in enumerate(names)})
-    except InputError as error:
-        raise InputError(str(error), path) from None
-    if len(named.children()[-1]) > 2:
-        _log.warning(
-            "The population tree's root has more than two children. They are taken to split at once."
-        )
+    if graph.admixed and engine not in ("auto", "sampled"):
+        raise InputError(f"an admixture graph has only the sampled engine, so leave out --engine {engine}")
     read = read_gene_trees(
         gene_trees if isinstance(gene_trees, str | os.PathLike | Tree) else once_each(gene_trees),
         populations=populations,
@@ -86,14 +84,17 @@ def gene_tree_probabilities(
     )
     check_size(len(names), max(int(np.count_nonzero(each.taxon >= 0)) for each in read.trees))
     loci = pack_loci(read.trees, len(names))
-    if len(lacking := np.flatnonzero(np.isnan(model.length) & loci.depends_on(model))):
-        clade = [names[population] for population in members(model.clades()[lacking[0]])]
-        raise InputError(f"the branch above {some_of(clade)} needs a length, in coalescent units", path)
-    model = model.with_lengths(
-        np.append(np.minimum(np.nan_to_num(model.length[:-1]), LONGEST_SCORED), np.inf)
-    )
     with start_workers(threads) as workers:
-        found = compute_probabilities(loci, model, engine, max_error, seed, workers)
+        if graph.admixed:
+            found = graph_probabilities(
+                loci, _checked_edges(graph, loci, names, path), max_error, seed, workers
+            )
+        else:
+            model = graph.major_tree()
+            model = model.with_lengths(
+                _checked(model.length, loci.depends_on(model), model.clades(), names, path)
+            )
+            found = compute_probabilities(loci, model, engine, max_error, seed, workers)
     if (short := np.count_nonzero(found.standard_error > max_error)) > 0:
         _log.warning(
             f"The standard error of {short} trees is still above {max_error:g} after millions of draws."
@@ -112,4 +113,49 @@ def gene_tree_probabilities(
         standard_error=math.sqrt(((loci.count * found.standard_error) ** 2).sum()),
         loci=tuple(LocusProbability(value, error, engines[number]) for value, error, number in values),
         seed=seed,
+    )
+
+
+def _read_model(source: Tree | FilePath) -> NamedGraph:
+    path = source if isinstance(source, str | os.PathLike) else None
+    if path is not None and not holds_plain_trees(path):
+        if len(graphs := read_graphs(path)) > 1:
+            raise InputError(f"the file holds {len(graphs)} graphs; give one", path)
+        if measures_drift(path):
+            _log.warning(
+                "The lengths of TreeMix and ADMIXTOOLS are not in coalescent units, but are taken so."
+            )
+        return graphs[0]
+    named = source if isinstance(source, Tree) else read_tree(source)
+    names = tuple(dict.fromkeys(named.leaf_names()))
+    try:
+        if named.rooted is False:
+            raise InputError("the population tree is marked unrooted; root it, and drop the [&U] mark")
+        model = from_named(named, {name: number for number, name in enumerate(names)})
+    except InputError as error:
+        raise InputError(str(error), path) from None
+    if len(named.children()[-1]) > 2:
+        _log.warning(
+            "The population tree's root has more than two children. They are taken to split at once."
+        )
+    return PopulationGraph.of_tree(model), names
+
+
+def _checked(
+    length: Floats, matters: Booleans, clades: Sequence[int], names: Sequence[str], path: FilePath | None
+) -> Floats:
+    """A length may be missing where no gene tree depends on it."""
+    if len(lacking := np.flatnonzero(np.isnan(length) & matters)):
+        clade = [names[population] for population in members(clades[lacking[0]])]
+        raise InputError(f"the branch above {some_of(clade)} needs a length, in coalescent units", path)
+    return np.append(np.minimum(np.nan_to_num(length[:-1]), LONGEST_SCORED), np.inf)
+
+
+def _checked_edges(graph: PopulationGraph, loci: Loci, names: Sequence[str], path: FilePath | None) -> Edges:
+    edges, below = Edges.of(graph), graph.descendants()
+    if np.isnan(edges.proportion).any():
+        raise InputError("each admixed node needs its proportion, as in #H1:0::0.3", path)
+    matters = (edges.below @ loci.graphs.lineages.T).max(axis=1, initial=0) > 1
+    return edges._replace(
+        length=_checked(edges.length, matters, [below[node] for node in edges.node], names, path)
     )

@@ -92,20 +92,26 @@ class Settings:
         return source if isinstance(source, str | os.PathLike) and not holds_plain_trees(source) else None
 
     def for_frequencies(self) -> list[str]:
-        """The options given that only allele frequencies can obey."""
+        """The options given that need graphs, which haplotypes do not fit."""
         given = {
             f"--admixture {self.admixture}": isinstance(self.admixture, int) and self.admixture > 0,
             f"the graph of {'--tree' if self.start is None else '--start'}": self.graph_source is not None,
         }
         return [flag for flag, is_given in given.items() if is_given]
 
-    def for_haplotypes(self) -> list[str]:
-        """The options given that allele frequencies cannot obey."""
+    def for_trees_only(self) -> list[str]:
+        """The options given that no graph can obey."""
         given = {
             "--method pairwise": self.method == "pairwise",
             "--clock": self.clock,
             "--min-length": self.min_length is not None,
             "--max-length": self.max_length is not None,
+        }
+        return [flag for flag, is_given in given.items() if is_given]
+
+    def for_haplotypes(self) -> list[str]:
+        """The options given that allele frequencies cannot obey."""
+        given = dict.fromkeys(self.for_trees_only(), True) | {
             "--no-correct-bias": not self.correct_bias,
             "--keep-outliers": self.keep_outliers,
             "--max-haplotypes": self.max_haplotypes is not None,

@@ -62,7 +62,9 @@ def run_stells(
     def run_infer(**settings: Any) -> Inference:
         options = InputOptions(rooted=True, keep_zero_branches=True)
         settings["keep_outliers"] = "method" not in settings
-        result = infer(gene_trees, options=options, bootstrap=0, seed=seed, threads=threads, **settings)
+        result = infer(
+            gene_trees, options=options, admixture=0, bootstrap=0, seed=seed, threads=threads, **settings
+        )
         if unknown := sum(branch.length is None for branch in result.branches):
             _log.warning(
                 f"The data cannot tell {unknown} of the lengths. STELLS's format needs one on every "

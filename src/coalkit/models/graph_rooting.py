@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from coalkit.arrays import Floats
 from coalkit.models.population_graph import NONE, PopulationGraph, build_graph
 
 
@@ -11,6 +12,29 @@ def major_clades(graph: PopulationGraph) -> list[int]:
     for node, parent in enumerate(graph.parent[:-1].tolist()):
         clades[parent] |= clades[node]
     return clades
+
+
+def major_paths(graph: PopulationGraph) -> Floats:
+    """By branch of the major tree and node of the graph: 1 if the node's branch is a stretch of it."""
+    clades = np.array(major_clades(graph), dtype=object)
+    return np.array([clades == clade for clade in [*graph.major_tree().clades()[:-1], None]], dtype=float)
+
+
+def root_sides(graph: PopulationGraph) -> list[int]:
+    """The two clades at the root of the major tree."""
+    tree = graph.major_tree()
+    return [tree.clades()[child] for child in (tree.left[-1], tree.right[-1])]
+
+
+def nearby_rootings(graph: PopulationGraph) -> list[PopulationGraph]:
+    """With the root moved by one branch."""
+    children, is_plain = graph.children(), graph.second == NONE
+    return [
+        _root_above(graph, node)
+        for child in children[-1]
+        for node in children[child]
+        if is_plain[child] and is_plain[node]
+    ]
 
 
 def root_near(graph: PopulationGraph, clade: int) -> PopulationGraph:
@@ -32,15 +56,17 @@ def root_near(graph: PopulationGraph, clade: int) -> PopulationGraph:
         )
 
     places = [node for node in range(graph.root) if is_open[node] and 0 < clades[node] < everyone]
-    if not places:
-        return graph
-    path = [min(places, key=distance)]
+    return _root_above(graph, min(places, key=distance)) if places else graph
+
+
+def _root_above(graph: PopulationGraph, place: int) -> PopulationGraph:
+    path = [place]
     while graph.parent[path[-1]] != graph.root:
         path.append(int(graph.parent[path[-1]]))
     parents, lengths = np.array([graph.parent, graph.second]), np.array([graph.length, graph.second_length])
     while len(path) > 1:
         node = path.pop()
-        other = (parents == graph.root) & (np.arange(len(clades)) != node)
+        other = (parents == graph.root) & (np.arange(len(graph.parent)) != node)
         parents[other], parents[0, path[-1]] = node, graph.root
         lengths[other] += lengths[0, node]
         lengths[0, node] = 0

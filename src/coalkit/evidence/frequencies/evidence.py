@@ -94,7 +94,7 @@ class FrequencyEvidence(Evidence):
         is_chosen = self.ascertainment is not None
         whole_noise = replace(self.blocks, noise=weighted.noise)
         self._units = Calibration(whole_noise, self.plain, self._heterozygosity, is_chosen, not is_chosen)
-        self.graphs = FrequencyGraphs(self.blocks, self._units, MODEL_ERROR[is_chosen] * self.blocks.scale)
+        self.graphs = FrequencyGraphs(self.blocks, MODEL_ERROR[is_chosen] * self.blocks.scale, self._units)
         self._total, self.num_blocks = self.blocks.total(), len(starts)
         ends = [*starts[1:].tolist(), len(data.blocks.rows)]
         self.block_names = [

@@ -14,8 +14,8 @@ from coalkit.drift.likelihood import NONE, Moments
 from coalkit.drift.moves import Limits
 from coalkit.drift.residuals import worst_residuals
 from coalkit.evidence.frequencies.units import Calibration
-from coalkit.evidence.graphs import GraphEvidence, GraphFit, GraphRules
-from coalkit.evidence.interface import Lengths
+from coalkit.evidence.graphs import GraphEvidence, GraphFit, GraphRules, GraphSearchEvidence
+from coalkit.evidence.interface import Lengths, LocusTerms
 from coalkit.models.population_graph import PopulationGraph
 from coalkit.models.population_tree import members
 from coalkit.runtime.storage import digest
@@ -27,13 +27,13 @@ MOST_WORK = 3e7
 FIRST_HEAT = 0.08
 """As a share of the log-likelihood that the start leaves unexplained, which sets the height of the hills."""
 LAST_HEAT = 0.7
+NEIGHBOURS_A_NODE = 40
 PROPORTION_SPREAD = 0.25
 
 
 @dataclass(eq=False)
-class FrequencyGraphs(GraphEvidence):
+class DriftSearch(GraphSearchEvidence):
     blocks: BlockMoments
-    units: Calibration
     model_error: float
 
     def __post_init__(self) -> None:
@@ -84,6 +84,23 @@ class FrequencyGraphs(GraphEvidence):
             self._as_fit(each, moments)
             for each in anneal(drift, moments, self._limits(rules), heats, seed, kept)
         ]
+
+    def neighbours(self, graph: PopulationGraph, rules: GraphRules, seed: int, kept: int) -> list[GraphFit]:
+        """The best of the graphs that are one move away, roughly fitted."""
+        drift, moments = as_drift(graph), self.blocks.total()
+        heats = np.full(NEIGHBOURS_A_NODE * len(graph.parent), -np.inf)
+        return [
+            self._as_fit(each, moments)
+            for each in anneal(drift, moments, self._limits(rules), heats, seed, kept)
+        ]
+
+
+@dataclass(eq=False)
+class FrequencyGraphs(DriftSearch, GraphEvidence):
+    units: Calibration
+
+    def by_locus(self, graph: PopulationGraph) -> LocusTerms:
+        return LocusTerms(self.fit(graph)[1], np.zeros(self.num_blocks))
 
     def log_volume(self, graph: PopulationGraph) -> float:
         """By Laplace's method. Lengths have exponential priors with their own mean, and a length that is

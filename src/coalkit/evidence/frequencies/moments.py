@@ -59,6 +59,10 @@ class Sums(NamedTuple):
     """Four rows, over the SNPs with two copies or more: the sums of w, of w times the unbiased
     heterozygosity, and of w times the sampling variance. Then the sum of w over those with one copy."""
 
+    @classmethod
+    def empty(cls, blocks: int, size: int) -> "Sums":
+        return cls(np.zeros((blocks, size, size)), np.zeros(blocks), np.zeros((blocks, 4, size)))
+
     def heterozygosity(self) -> Floats:
         """By block and population, scaled to all SNPs. It is 0 where a population never has two copies."""
         return self._scaled(self.by_population[:, 1], self.by_population[:, 0])
@@ -135,10 +139,7 @@ class Reduced:
 
 def reduce_snps(data: SnpData, weighting: Weighting, workers: Workers) -> Reduced:
     size, blocks, at_once = len(data.populations), data.blocks.rows, rows_at_once(len(data.samples))
-    plain, weighted = (
-        Sums(np.zeros((len(blocks), size, size)), np.zeros(len(blocks)), np.zeros((len(blocks), 4, size)))
-        for _ in range(2)
-    )
+    plain, weighted = Sums.empty(len(blocks), size), Sums.empty(len(blocks), size)
     length = BATCHES_AT_ONCE * at_once
 
     def run(part: slice) -> tuple[Floats, int]:
@@ -151,8 +152,8 @@ def reduce_snps(data: SnpData, weighting: Weighting, workers: Workers) -> Reduce
         for (block, _), calls in zip(cuts, data.calls([rows for _, rows in cuts]), strict=True):
             stop_if_cancelled()
             snps = Frequencies.of(data.counts(calls))
-            filled = _add(plain, block, snps, np.ones(len(snps.repeats)), weighting.plain)
-            _add(weighted, block, snps, weighting.weights(filled, snps.repeats), weighting.weighted)
+            filled = add_snps(plain, block, snps, np.ones(len(snps.repeats)), weighting.plain)
+            add_snps(weighted, block, snps, weighting.weights(filled, snps.repeats), weighting.weighted)
             gappy = snps.called[~snps.called.all(axis=1)].astype(np.float32)
             together += gappy.T @ gappy + float(len(filled) - len(gappy))
             with_gaps += len(gappy)
@@ -171,7 +172,7 @@ def reduce_snps(data: SnpData, weighting: Weighting, workers: Workers) -> Reduce
     return Reduced(plain, weighted, together, num_snps, with_gaps)
 
 
-def _add(sums: Sums, block: int, snps: Frequencies, weight: Floats, regression: Regression) -> Floats:
+def add_snps(sums: Sums, block: int, snps: Frequencies, weight: Floats, regression: Regression) -> Floats:
     """Return the frequencies with their gaps filled."""
     filled, second = regression.moments(snps.frequency, snps.called, weight)
     variance = snps.frequency * (1 - snps.frequency) / np.maximum(snps.copies - 1, 1)

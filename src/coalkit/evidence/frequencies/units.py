@@ -14,7 +14,7 @@ from coalkit.arrays import Floats, Integers
 from coalkit.drift.blocks import BlockMoments, as_drift
 from coalkit.evidence.interface import Lengths, Unknown
 from coalkit.evidence.pooling import pooled_excess
-from coalkit.models.graph_rooting import major_clades
+from coalkit.models.graph_rooting import major_paths
 from coalkit.models.population_graph import PopulationGraph
 
 MOST_POOLED_RATIO = 1.5
@@ -93,12 +93,10 @@ class Calibration:
         # Only the tips' heterozygosities are seen, so that of a branch is uncertain by their spread.
         spread = np.sqrt(np.maximum(ends @ at_tips**2 / mean**2 - at_tips.any(), 0)) / 2
         variance = 4 * variance / mean**2 + length**2 * (spread**2 + (RELATIVE_ERROR * length) ** 2)
-        branch_of = {clade: branch for branch, clade in enumerate(graph.major_tree().clades()[:-1])}
-        paths, left_out = np.zeros((len(branch_of) + 1, len(length))), dict[int, Unknown]()
-        for node, clade in enumerate(major_clades(graph)):
-            if clade in branch_of:
-                paths[branch_of[clade], node] = 1
-                left_out |= {branch_of[clade]: unknown[node]} if node in unknown else {}
+        paths = major_paths(graph)
+        left_out = {
+            int(branch): why for node, why in unknown.items() for branch in np.flatnonzero(paths[:, node])
+        }
         error = np.sqrt(((influence @ paths.T) ** 2).sum(axis=0) + paths @ variance)
         are_relative = self.is_ascertained or not at_tips.any()
         major = Lengths(np.append(paths[:-1] @ length, np.inf), error, left_out, are_relative=are_relative)

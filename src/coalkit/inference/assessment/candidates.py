@@ -51,10 +51,6 @@ class Scored(NamedTuple):
     by_locus: Floats
     variance: Floats
 
-    @classmethod
-    def exactly(cls, newick: str, by_block: Floats) -> "Scored":
-        return cls(newick, float(by_block.sum()), by_block, by_block, np.zeros(len(by_block)))
-
 
 def score_candidate(evidence: Evidence, fit: Fit, populations: Sequence[str], workers: Workers) -> Scored:
     terms = np.add(evidence.by_locus(fit), evidence.score_outliers(fit.model, workers))

@@ -18,7 +18,7 @@ from coalkit.inference.graphs.finding import Graphs
 from coalkit.inference.result import GeneFlow, RankedGraph, RankedTree, Residual, RootBasis
 from coalkit.inference.run import Run
 from coalkit.models.branch import Admixture
-from coalkit.models.graph_rooting import major_clades, root_near
+from coalkit.models.graph_rooting import root_near, root_sides
 from coalkit.models.population_graph import PopulationGraph, Pulse
 from coalkit.models.population_tree import members, to_named
 from coalkit.significance import student_quantile
@@ -34,7 +34,7 @@ FEWEST_MATCHES = 5
 
 
 def describe_graphs(
-    evidence: GraphEvidence, graphs: Graphs, root_clade: int, block_names: Sequence[str], run: Run
+    evidence: GraphEvidence, graphs: Graphs, root_clade: int, locus_names: Sequence[str], run: Run
 ) -> Estimate:
     """`root_clade` says where to draw the root if nothing places it."""
     growth, names, settings = graphs.growth, run.populations, run.settings
@@ -45,14 +45,17 @@ def describe_graphs(
 
     best = growth.pool[0].log_likelihood
     pool = [
-        fit._replace(graph=rooted(fit.graph)) for fit in growth.pool if fit.log_likelihood > best - WEIGHED
+        fit if graphs.keeps_roots else fit._replace(graph=rooted(fit.graph))
+        for fit in growth.pool
+        if fit.log_likelihood > best - WEIGHED
     ]
-    obeying = [fit for fit in pool if run.outgroup in _root_sides(fit.graph)]
+    obeying = [fit for fit in pool if run.outgroup in root_sides(fit.graph)]
     pool, resampled = obeying or pool, list(map(rooted, growth.resampled))
     close = [fit for fit in pool if fit.log_likelihood > pool[0].log_likelihood - INSEPARABLE]
     weights, shapes = consensus.graph_weights(evidence, pool), [fit.graph for fit in pool]
     place = consensus.most_central(shapes, weights, len(close))
-    graph, by_block = evidence.fit(pool[place].graph)
+    graph = evidence.fit(pool[place].graph)[0]
+    by_locus, variance = evidence.by_locus(graph)
     scaled, lengths = evidence.lengths(graph)
     tree = graph.major_tree().with_lengths(lengths.length)
     basis: RootBasis = "outgroup" if obeying else "given" if keeps_root else "unidentified"
@@ -79,36 +82,34 @@ def describe_graphs(
         (fit._replace(graph=fit.graph._replace(length=fit.graph.length * factor)), weight)
         for fit, weight in listed
     ]
-    listed[0] = listed[0][0]._replace(graph=scaled, log_likelihood=float(by_block.sum())), listed[0][1]
+    listed[0] = listed[0][0]._replace(graph=scaled, log_likelihood=float(by_locus.sum())), listed[0][1]
     estimate.findings = {
         "graph": format_graph(scaled, names) if graph.admixed else None,
         "population_graph": scaled if graph.admixed else None,
         "admixture": tuple(map(pulses.describe, graph.pulses(), errors)),
         "gene_flow": _gene_flow(evidence, graphs, graph, listed, run),
         "lengths_are_relative": lengths.are_relative,
-        "log_likelihood": float(by_block.sum()),
-        "standard_error": 0.0,
-        "locus_log_likelihoods": tuple(by_block.tolist()),
+        "log_likelihood": float(by_locus.sum()),
+        "standard_error": math.sqrt(variance.sum()),
+        "locus_log_likelihoods": tuple(by_locus.tolist()),
         "best_trees": _major_trees([fit for fit, _ in listed], names)[: settings.best_trees],
     }
     if len(graphs.given) > 1:
-        scored = [
-            Scored.exactly(format_graph(evidence.lengths(each)[0], names), evidence.fit(each)[1])
-            for each in graphs.given
-        ]
-        estimate.findings["candidates"] = compare_scored(scored, block_names, settings.bootstrap, run.seed)
+        scored = [_score_given(evidence, each, names) for each in graphs.given]
+        estimate.findings["candidates"] = compare_scored(scored, locus_names, settings.bootstrap, run.seed)
     return estimate
+
+
+def _score_given(evidence: GraphEvidence, given: PopulationGraph, names: Sequence[str]) -> Scored:
+    graph, by_block = evidence.fit(given)
+    newick = format_graph(evidence.lengths(graph)[0], names)
+    return Scored(newick, float(by_block.sum()), by_block, *evidence.by_locus(graph))
 
 
 def describe_tree(evidence: GraphEvidence, graphs: Graphs, run: Run) -> GeneFlow:
     """For a search that added no edge."""
     fit = _gene_flow(evidence, graphs, graphs.growth.pool[0].graph, [], run)
     return replace(fit, searches=0, searches_at_best=0)
-
-
-def _root_sides(graph: PopulationGraph) -> list[int]:
-    clades = major_clades(graph)
-    return [clades[child] for child in graph.children()[-1] if clades[child]]
 
 
 def _major_trees(fits: list[GraphFit], names: Sequence[str]) -> tuple[RankedTree, ...]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from coalkit.errors import InputError, LimitError
-from coalkit.evidence.graphs import GraphEvidence, GraphFit, GraphRules
+from coalkit.evidence.graphs import GraphEvidence, GraphFit, GraphRules, GraphSearchEvidence
 from coalkit.inference.graphs.growing import FOLDS, GraphSearch, Growth
 from coalkit.inference.run import Run
 from coalkit.inference.user_trees import find_populations
@@ -29,6 +29,8 @@ class Graphs:
     """The user's own, fitted, in the user's order."""
     is_at_limit: bool = False
     """Whether the default's search stopped at its limit, and not for lack of support."""
+    keeps_roots: bool = False
+    """Whether the likelihood depends on them."""
 
 
 def identifiable_edges(num_populations: int) -> int:
@@ -36,14 +38,21 @@ def identifiable_edges(num_populations: int) -> int:
     return math.ceil((num_populations - 2) * (num_populations - 3) / 4) if num_populations > 3 else 0
 
 
-def fit_given(evidence: GraphEvidence, given: Sequence[PopulationGraph]) -> Graphs:
+def fit_given(evidence: GraphEvidence, given: Sequence[PopulationGraph], keeps_roots: bool = False) -> Graphs:
     fitted = [evidence.fit(graph) for graph in given]
     fits = [GraphFit(graph, float(by_block.sum()), key) for key, (graph, by_block) in enumerate(fitted)]
     best = max(fits, key=lambda fit: fit.log_likelihood)
-    return Graphs(Growth([], [], [best], is_grown=True), [fit.graph for fit in fits])
+    return Graphs(Growth([], [], [best], is_grown=True), [fit.graph for fit in fits], keeps_roots=keeps_roots)
 
 
-def search_graphs(evidence: GraphEvidence, starts: Sequence[PopulationGraph], run: Run) -> Graphs | None:
+def search_rules(run: Run) -> GraphRules:
+    unadmixed = find_populations(run.settings.unadmixed, run.populations, "--unadmixed")
+    return GraphRules(run.outgroup, unadmixed, keeps_tree=run.settings.tree is not None)
+
+
+def search_graphs(
+    evidence: GraphSearchEvidence, starts: Sequence[PopulationGraph], run: Run
+) -> Graphs | None:
     """None if no search was made."""
     settings, size = run.settings, len(run.populations)
     wanted, most = settings.edges, identifiable_edges(size)
@@ -62,15 +71,13 @@ def search_graphs(evidence: GraphEvidence, starts: Sequence[PopulationGraph], ru
     elif size not in AUTOMATIC_POPULATIONS or evidence.num_blocks < FEWEST_BLOCKS:
         if size >= AUTOMATIC_POPULATIONS.start:
             _log.info(
-                f"Gene flow was not looked for: by default that needs {FEWEST_BLOCKS} blocks of SNPs or "
+                f"Gene flow was not looked for: by default that needs {FEWEST_BLOCKS} blocks or "
                 f"more, and at most {AUTOMATIC_POPULATIONS[-1]} populations. --admixture N fits N edges."
             )
         if not any(graph.admixed for graph in starts):
             return None
         wanted = len(starts[0].admixed)
-    unadmixed = find_populations(settings.unadmixed, run.populations, "--unadmixed")
-    rules = GraphRules(run.outgroup, unadmixed, keeps_tree=settings.tree is not None)
-    search = GraphSearch(evidence, rules, run.seed, run.workers, run.checkpoint)
+    search = GraphSearch(evidence, search_rules(run), run.seed, run.workers, run.checkpoint)
     starts = [root_near(graph, run.outgroup) if run.outgroup else graph for graph in starts]
     limit = wanted if isinstance(wanted, int) else min(most, MOST_AUTOMATIC_EDGES)
     if (growth := search.grow(starts, limit, isinstance(wanted, int))) is None:

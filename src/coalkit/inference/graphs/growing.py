@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from coalkit.arrays import Floats
-from coalkit.evidence.graphs import GraphEvidence, GraphFit, GraphRules
+from coalkit.evidence.graphs import GraphFit, GraphRules, GraphSearchEvidence
 from coalkit.inference.result import HeldOut
 from coalkit.models.population_graph import PopulationGraph
 from coalkit.runtime.parallel import Workers
@@ -48,7 +48,7 @@ class _Task(NamedTuple):
     kept: int
 
 
-def _search(shared: tuple[GraphEvidence, GraphRules], task: _Task) -> list[GraphFit]:
+def _search(shared: tuple[GraphSearchEvidence, GraphRules], task: _Task) -> list[GraphFit]:
     (evidence, rules), graph = shared, task.graph
     if task.adds:
         if (added := evidence.add_edge(graph, task.weight, rules)) is None:
@@ -85,7 +85,12 @@ class Growth:
 
 class GraphSearch:
     def __init__(
-        self, evidence: GraphEvidence, rules: GraphRules, seed: int, workers: Workers, folder: Path | None
+        self,
+        evidence: GraphSearchEvidence,
+        rules: GraphRules,
+        seed: int,
+        workers: Workers,
+        folder: Path | None,
     ) -> None:
         self.evidence, self.rules, self._seed, self._workers = evidence, rules, seed, workers
         self._folder, self._checkpoint = folder, Checkpoint(None, {})
@@ -188,13 +193,13 @@ class GraphSearch:
         ]
         return (np.array(scores) * (1 - np.array(self._training))).sum(axis=0)
 
-    def resample(self, growth: Growth, count: int) -> None:
-        """Search again on each resample of the blocks, from a graph drawn by its likelihood."""
-        chance = np.exp(np.array([fit.log_likelihood for fit in growth.pool]) - growth.pool[0].log_likelihood)
+    def _resamples(self, pool: list[GraphFit], count: int) -> list[_Task]:
+        """A search for each resample of the blocks, from a graph drawn by its likelihood."""
+        chance = np.exp(np.array([fit.log_likelihood for fit in pool]) - pool[0].log_likelihood)
         generator, blocks = np.random.default_rng([self._seed, 5]), self.evidence.num_blocks
-        tasks = [
+        return [
             self._task(
-                growth.pool[generator.choice(len(chance), p=chance / chance.sum())].graph,
+                pool[generator.choice(len(chance), p=chance / chance.sum())].graph,
                 generator.multinomial(blocks, np.full(blocks, 1 / blocks)).astype(float),
                 False,
                 RESAMPLE_EFFORT,
@@ -202,11 +207,21 @@ class GraphSearch:
             )
             for number in range(count)
         ]
+
+    def _best_of(self, tasks: list[_Task]) -> list[PopulationGraph]:
+        return [
+            fits[0].graph if fits else task.graph for fits, task in zip(self._run(tasks), tasks, strict=True)
+        ]
+
+    def resampled(self, pool: list[GraphFit], count: int) -> list[PopulationGraph]:
+        return self._best_of(self._resamples(pool, count))
+
+    def resample(self, growth: Growth, count: int) -> None:
+        """The same, in steps that are saved, and with what is found added to the pool."""
+        tasks = self._resamples(growth.pool, count)
         while (done := len(growth.resampled)) < count:
             status(f"Resampling the graph: {done} of {count}")
-            some = tasks[done : done + RESAMPLES_BETWEEN_SAVES]
-            found = zip(self._run(some), some, strict=True)
-            growth.resampled += [fits[0].graph if fits else task.graph for fits, task in found]
+            growth.resampled += self._best_of(tasks[done : done + RESAMPLES_BETWEEN_SAVES])
             self._checkpoint.save(_encode(growth))
         del growth.resampled[count:]
         before, growth.pool = growth.pool[0], merged([*growth.pool, *self._refitted(growth.resampled)])

@@ -1,0 +1,1 @@
+"""The probability of a gene tree on an admixture graph."""

@@ -1,0 +1,61 @@
+"""A quick stand-in for the likelihood of gene trees on a graph, with which graphs are proposed.
+
+Each branch of a gene tree is taken as one SNP, carried by the leaves below it. Lineages are exchangeable
+above a clade, so an f4 that a tree makes zero stays zero, and graphs can be searched as for allele
+frequencies.
+"""
+
+import math
+
+import numpy as np
+
+from coalkit.arrays import Floats
+from coalkit.drift.blocks import BlockMoments
+from coalkit.evidence.frequencies.gaps import Regression
+from coalkit.evidence.frequencies.graphs import DriftSearch
+from coalkit.evidence.frequencies.moments import Frequencies, Sums, add_snps
+from coalkit.evidence.gene_trees.dataset import Dataset
+from coalkit.models.gene_tree import GeneTree
+from coalkit.models.population_tree import PopulationTree
+
+MOST_BLOCKS = 128
+MOST_CELLS = 1e7
+"""Branches times populations. Past this, evenly spaced gene trees stand for them all."""
+MODEL_ERROR = 1e-3
+
+
+def _branches(tree: GeneTree, size: int) -> Frequencies:
+    below = (tree.taxon[:, None] == np.arange(size)).astype(float)
+    for node, parent in enumerate(tree.parent[:-1].tolist()):
+        below[parent] += below[node]
+    copies = np.broadcast_to(below[-1], below[:-1].shape)
+    repeats: Floats = np.ones(len(copies))
+    if tree.log_odds is not None:
+        # A branch counts as far as it is likelier than its two rivals.
+        repeats += 2 * np.exp(-tree.log_odds[:-1]) * (tree.taxon[:-1] < 0)
+    # The two branches at a binary root are one.
+    at_root = tree.parent[:-1] == len(copies)
+    repeats[at_root] *= 1 + (np.count_nonzero(at_root) == 2)
+    return Frequencies(below[:-1] / np.maximum(copies, 1), copies, copies > 0, repeats)
+
+
+def split_search(dataset: Dataset, tree: PopulationTree) -> DriftSearch:
+    size, trees = dataset.num_populations, dataset.gene_trees
+    step = math.ceil(sum(len(each.parent) for each in trees) * size / MOST_CELLS)
+    used = [number for number, each in enumerate(trees) if len(np.unique(each.taxon)) > 2][::step]
+    parts = [_branches(trees[number], size) for number in used]
+    snps = Frequencies(*map(np.concatenate, zip(*parts, strict=True)))
+    block = np.unique(dataset.block[np.array(used) // dataset.trees_per_locus], return_inverse=True)[1]
+    count = min(int(block.max()) + 1, MOST_BLOCKS)
+    block = np.repeat(block * count // (block.max() + 1), [len(each.repeats) for each in parts])
+    regression, sums = Regression(snps.frequency, snps.called, 1 / snps.repeats), Sums.empty(count, size)
+    for number in range(count):
+        some = Frequencies(*(each[block == number] for each in snps))
+        add_snps(sums, number, some, 1 / some.repeats, regression)
+    if not snps.called.all():
+        together = snps.called.T.astype(float) @ snps.called / len(block)
+        sums.second[:] = regression.unshrunk(sums.second, np.bincount(block).astype(float), together)
+    blocks = BlockMoments.of(sums.second / len(used), sums.noise() / len(used)).calibrated(
+        tree, may_merge=False
+    )[0]
+    return DriftSearch(blocks, MODEL_ERROR * blocks.scale)

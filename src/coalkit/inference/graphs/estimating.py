@@ -1,0 +1,90 @@
+"""The best tree, and then the gene flow that it leaves unexplained, for each kind of evidence."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+
+from coalkit.evidence.frequencies.evidence import FrequencyEvidence
+from coalkit.evidence.gene_trees.evidence import GeneTreeEvidence
+from coalkit.evidence.gene_trees.split_frequencies import split_search
+from coalkit.evidence.graphs import GraphEvidence
+from coalkit.formats.graphs import read_graphs_on
+from coalkit.inference.estimate import Estimate
+from coalkit.inference.graphs.describing import describe_graphs, describe_tree
+from coalkit.inference.graphs.finding import Graphs, fit_given, search_graphs
+from coalkit.inference.graphs.rescoring import search_gene_tree_graphs
+from coalkit.inference.maximum_likelihood import estimate_by_likelihood
+from coalkit.inference.result import GeneFlow
+from coalkit.inference.rooting import root_clade
+from coalkit.inference.run import Run
+from coalkit.models.graph_rooting import root_near
+from coalkit.models.population_graph import PopulationGraph
+
+MOST_AUTOMATIC_SPECIES = 30
+"""For gene trees, whose graphs cost far more than those of frequencies."""
+
+_log = logging.getLogger(__name__)
+
+
+def _given_graphs(run: Run) -> tuple[list[PopulationGraph], Run]:
+    """Also the run for the plain tree, which those do not bind."""
+    if (source := run.settings.graph_source) is None:
+        return [], run
+    return read_graphs_on(source, run.populations), replace(
+        run, settings=replace(run.settings, tree=None, start=None)
+    )
+
+
+def _described(
+    tree: Estimate, graphs: Graphs | None, evidence: GraphEvidence, locus_names: Sequence[str], run: Run
+) -> Estimate:
+    if graphs is None:
+        return tree
+    if not graphs.growth.edges and not graphs.given:
+        tree.findings["gene_flow"] = describe_tree(evidence, graphs, run)
+        return tree
+    estimate = describe_graphs(evidence, graphs, root_clade(tree.tree), locus_names, run)
+    estimate.findings["misfit"] = tree.findings.get("misfit")
+    return estimate
+
+
+def estimate_from_frequencies(evidence: FrequencyEvidence, run: Run) -> Estimate:
+    settings, (given, for_tree) = run.settings, _given_graphs(run)
+    if not given and not settings.edges:
+        return estimate_by_likelihood(evidence, evidence.block_names, run)
+    # The checkpoint is left to the search for graphs, which takes far longer.
+    tree = estimate_by_likelihood(evidence, evidence.block_names, replace(for_tree, checkpoint=None))
+    if settings.edges or settings.start is not None:
+        graphs = search_graphs(evidence.graphs, given or [PopulationGraph.of_tree(tree.tree)], run)
+    else:
+        graphs = fit_given(evidence.graphs, given)
+    return _described(tree, graphs, evidence.graphs, evidence.block_names, run)
+
+
+def estimate_from_gene_trees(
+    evidence: GeneTreeEvidence, locus_names: Sequence[str], run: Run, are_unrooted: bool
+) -> Estimate:
+    """The check of fit is the cheap test: where it is made and passed, the default looks no further."""
+    settings, (given, for_tree) = run.settings, _given_graphs(run)
+    given = [root_near(graph, run.outgroup) if run.outgroup else graph for graph in given]
+    tree = estimate_by_likelihood(evidence, locus_names, for_tree, are_unrooted)
+    if given and not settings.edges and settings.start is None:
+        return _described(tree, fit_given(evidence.graphs, given, True), evidence.graphs, locus_names, run)
+    misfit, is_default = tree.findings["misfit"], settings.edges == "auto" and not given
+    if not (given or settings.edges) or (is_default and len(run.populations) < 4):
+        return tree
+    if is_default and misfit is not None and not misfit.pairs:
+        tree.findings["gene_flow"] = GeneFlow()
+        return tree
+    if is_default and len(run.populations) > MOST_AUTOMATIC_SPECIES:
+        _log.info(
+            "Gene flow was not looked for: from gene trees, the default does that for up to "
+            f"{MOST_AUTOMATIC_SPECIES} "
+            "populations. Choose some with --only, or fit N edges with --admixture N."
+        )
+        return tree
+    guide = split_search(evidence.graphs.dataset, tree.tree)
+    graphs = search_gene_tree_graphs(
+        evidence.graphs, guide, given or [PopulationGraph.of_tree(tree.tree)], run
+    )
+    return _described(tree, graphs, evidence.graphs, locus_names, run)
