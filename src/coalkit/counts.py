@@ -35,6 +35,7 @@ class Count(StrEnum):
     COLLAPSED = "branches collapsed for low support or no length"
     CLADES = "gene tree clades"
     DISSOLVED = "clades dissolved into large polytomies"
+    THINNED_FOR_GRAPHS = "gene trees whose large polytomies lost leaves in the graph's fit"
     SNPS_USED = "SNPs used"
     SNPS_WITH_GAPS = "SNPs at which some population has no call"
     CONTIGS = "contigs with SNPs"

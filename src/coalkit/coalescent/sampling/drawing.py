@@ -194,7 +194,8 @@ def _draw_pair(
 
 @lean_kernel
 def split_choice(locus: LocusTables, walker: Walker, clade: int, branch: int, k: int) -> tuple[int, int, int]:
-    """The two parts of a clade that has k coalescences on the branch, and the first one's share of the others."""
+    """The two parts of a clade that has k coalescences on the branch, and the first one's share of the
+    others."""
     tables, depth = locus.tables, locus.tree.depth[branch]
     first, second = (
         locus.graphs.first[locus.clade_start + clade],

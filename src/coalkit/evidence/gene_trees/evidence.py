@@ -16,8 +16,8 @@ from coalkit.evidence.gene_trees.covariance import length_covariance
 from coalkit.evidence.gene_trees.dataset import Dataset
 from coalkit.evidence.gene_trees.distances import distance_tree
 from coalkit.evidence.gene_trees.fitting import FittedLengths, Fitter
-from coalkit.evidence.gene_trees.guide import with_quartet_lengths
 from coalkit.evidence.gene_trees.graphs import GeneTreeGraphs
+from coalkit.evidence.gene_trees.guide import with_quartet_lengths
 from coalkit.evidence.gene_trees.interchanges import score_interchanges
 from coalkit.evidence.gene_trees.latent_trees import as_latent_trees
 from coalkit.evidence.gene_trees.length_correction import correct_lengths
@@ -77,9 +77,12 @@ class GeneTreeEvidence(Evidence):
             return None
         return GeneTreeEvidence(self._dataset.thinned(step), self.constraints, self.seed, True, False)
 
-    @functools.cached_property
-    def graphs(self) -> GeneTreeGraphs:
-        return GeneTreeGraphs(self._dataset, self._outliers, self.seed)
+    @property
+    def fitted_loci(self) -> Dataset:
+        return self._dataset
+
+    def on_graphs(self, best: PopulationTree) -> GeneTreeGraphs:
+        return GeneTreeGraphs(self._dataset, self._outliers, best, self.seed)
 
     def fingerprint(self) -> str:
         return digest(*self._fitter.loci.graphs, self._fitter.loci.count, self._dataset.block)

@@ -2,7 +2,8 @@
 
 import functools
 import math
-from dataclasses import dataclass
+import operator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,9 +19,11 @@ from coalkit.evidence.gene_trees.identifiability import unknown_lengths
 from coalkit.evidence.graphs import GraphEvidence
 from coalkit.evidence.interface import Lengths, LocusTerms, Precision, Unknown
 from coalkit.models.constraints import Constraints
+from coalkit.models.gene_tree import GeneTree
+from coalkit.models.gene_tree_edits import restrict
 from coalkit.models.graph_rooting import major_paths
 from coalkit.models.population_graph import PopulationGraph, build_graph
-from coalkit.models.population_tree import FIRST_LENGTH
+from coalkit.models.population_tree import FIRST_LENGTH, PopulationTree
 from coalkit.runtime.parallel import Workers
 from coalkit.runtime.random_numbers import derive_seed
 
@@ -33,7 +36,10 @@ SHORTEST_DRAWN = 0.05
 """Over the pairs of lineages that may enter. Without a coalescence, no draw shows if a branch should grow."""
 LEAST_DRAWN_SHARE = 0.05
 LEAST_SHARE = 1e-3
+MOST_CHILDREN = 5
 LONGEST_FITTED = 15.0
+LONGEST_BLURRED = 0.5
+NOISY_SHARES = np.array([1e-6, 0.002, 0.005, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15, 0.2])[:, None]
 OUTLIER_ERROR = 0.05
 
 
@@ -48,15 +54,52 @@ class FittedGraph:
         return float(self.by_block.sum())
 
 
+def _thinned(dataset: Dataset, generator: np.random.Generator) -> Dataset:
+    """A large polytomy keeps some of its children, drawn at random, since each triples its cost."""
+
+    def thin(tree: GeneTree) -> GeneTree:
+        wide = np.flatnonzero(np.bincount(tree.parent[:-1]) > MOST_CHILDREN)
+        is_kept = np.ones(len(tree.parent), dtype=bool)
+        for node in wide:
+            children = generator.permutation(np.flatnonzero(tree.parent == node))
+            is_kept[children[np.argsort(tree.taxon[children] >= 0, kind="stable")][MOST_CHILDREN:]] = False
+        for node in reversed(range(len(is_kept) - 1) if len(wide) else ()):
+            is_kept[node] &= is_kept[tree.parent[node]]
+        return restrict(tree, is_kept) if len(wide) else tree
+
+    trees = list(map(thin, dataset.gene_trees))
+    return (
+        dataset if all(map(operator.is_, trees, dataset.gene_trees)) else replace(dataset, gene_trees=trees)
+    )
+
+
 class GeneTreeGraphs(GraphEvidence):
-    def __init__(self, dataset: Dataset, outliers: Dataset | None, seed: int) -> None:
-        self.dataset, self.num_blocks, self._outliers, self._seed = (
-            dataset,
-            dataset.num_blocks,
-            outliers,
-            seed,
+    """Errors make some loci look like far more lineage sorting, and an edge could explain those. So fits take
+    a share of the loci to come from the best tree with its branches much shortened."""
+
+    def __init__(self, dataset: Dataset, outliers: Dataset | None, best: PopulationTree, seed: int) -> None:
+        self.num_blocks, self._seed, generator = dataset.num_blocks, seed, np.random.default_rng([seed, 7])
+        self.dataset, self._outliers = (
+            _thinned(dataset, generator),
+            outliers and _thinned(outliers, generator),
         )
-        self._loci, self._budget = as_forks(dataset.loci), Budget(dataset.loci)
+        self.num_thinned = sum(
+            one is not other for one, other in zip(dataset.gene_trees, self.dataset.gene_trees, strict=True)
+        )
+        self._loci, self._budget = as_forks(self.dataset.loci), Budget(self.dataset.loci)
+        blurred = best.with_lengths(np.append(np.minimum(best.length[:-1] / 4, LONGEST_BLURRED), np.inf))
+        edges = Edges.of(PopulationGraph.of_tree(blurred))
+        found = edges.likelihood(self._draw(edges, Precision.STEADY, 0), self._loci.count, Workers())[0]
+        self._if_noisy = found.log_probability
+
+    def _with_noise(self, found: Likelihood) -> tuple[Likelihood, Floats]:
+        """At the best share of noisy loci. Also each locus's chance of being sound."""
+        totals = np.logaddexp(
+            found.log_probability + np.log1p(-NOISY_SHARES), self._if_noisy + np.log(NOISY_SHARES)
+        )
+        best = int((totals @ self._loci.count).argmax())
+        sound = np.exp(found.log_probability + np.log1p(-NOISY_SHARES[best]) - totals[best])
+        return replace(found, log_probability=totals[best], variance=found.variance * sound**2), sound
 
     def _pairs(self, edges: Edges) -> Floats:
         """By edge: of the lineages that may enter, or 0 for the root."""
@@ -124,7 +167,8 @@ class GeneTreeGraphs(GraphEvidence):
                 found.score[:, free] * (length + offset)[free],
                 in_shares * moved.proportion * (1 - moved.proportion),
             )
-            return moved, found, np.hstack(slopes)
+            found, sound = self._with_noise(found)
+            return moved, found, np.hstack(slopes) * sound[:, None]
 
         _, first, scores = at(start.tobytes())
         scale, before = np.sqrt(count @ scores**2 + 1), first.total(count)
@@ -153,7 +197,10 @@ class GeneTreeGraphs(GraphEvidence):
         found, in_shares = edges.likelihood(
             self._draw(edges, Precision.FINE, -1), self._loci.count, Workers()
         )
-        scores = self.dataset.per_block(np.hstack((found.score * (self._pairs(edges) > 0), in_shares)))
+        scores = self.dataset.per_block(
+            np.hstack((found.score * (self._pairs(edges) > 0), in_shares))
+            * self._with_noise(found)[1][:, None]
+        )
         scores -= scores.mean(axis=0)
         # The ridge gives what the data cannot tell an error that is huge, and not zero.
         return edges, found, np.linalg.inv(scores.T @ scores + np.eye(scores.shape[1]) / LONGEST_FITTED**2)

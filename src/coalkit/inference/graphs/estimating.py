@@ -4,8 +4,11 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
+from coalkit.counts import Count
 from coalkit.evidence.frequencies.evidence import FrequencyEvidence
+from coalkit.evidence.gene_trees.asymmetry import has_asymmetric_quartets
 from coalkit.evidence.gene_trees.evidence import GeneTreeEvidence
+from coalkit.evidence.gene_trees.graphs import GeneTreeGraphs
 from coalkit.evidence.gene_trees.split_frequencies import split_search
 from coalkit.evidence.graphs import GraphEvidence
 from coalkit.formats.graphs import read_graphs_on
@@ -44,6 +47,8 @@ def _described(
         tree.findings["gene_flow"] = describe_tree(evidence, graphs, run)
         return tree
     estimate = describe_graphs(evidence, graphs, root_clade(tree.tree), locus_names, run)
+    if isinstance(evidence, GeneTreeGraphs) and evidence.num_thinned:
+        estimate.summary[Count.THINNED_FOR_GRAPHS] = evidence.num_thinned
     estimate.findings["misfit"] = tree.findings.get("misfit")
     return estimate
 
@@ -64,17 +69,15 @@ def estimate_from_frequencies(evidence: FrequencyEvidence, run: Run) -> Estimate
 def estimate_from_gene_trees(
     evidence: GeneTreeEvidence, locus_names: Sequence[str], run: Run, are_unrooted: bool
 ) -> Estimate:
-    """The check of fit is the cheap test: where it is made and passed, the default looks no further."""
+    """The default looks no further unless the check of fit or the quartets speak against a tree."""
     settings, (given, for_tree) = run.settings, _given_graphs(run)
     given = [root_near(graph, run.outgroup) if run.outgroup else graph for graph in given]
     tree = estimate_by_likelihood(evidence, locus_names, for_tree, are_unrooted)
     if given and not settings.edges and settings.start is None:
-        return _described(tree, fit_given(evidence.graphs, given, True), evidence.graphs, locus_names, run)
+        on_graphs = evidence.on_graphs(tree.tree)
+        return _described(tree, fit_given(on_graphs, given, True), on_graphs, locus_names, run)
     misfit, is_default = tree.findings["misfit"], settings.edges == "auto" and not given
     if not (given or settings.edges) or (is_default and len(run.populations) < 4):
-        return tree
-    if is_default and misfit is not None and not misfit.pairs:
-        tree.findings["gene_flow"] = GeneFlow()
         return tree
     if is_default and len(run.populations) > MOST_AUTOMATIC_SPECIES:
         _log.info(
@@ -83,8 +86,11 @@ def estimate_from_gene_trees(
             "populations. Choose some with --only, or fit N edges with --admixture N."
         )
         return tree
-    guide = split_search(evidence.graphs.dataset, tree.tree)
-    graphs = search_gene_tree_graphs(
-        evidence.graphs, guide, given or [PopulationGraph.of_tree(tree.tree)], run
-    )
-    return _described(tree, graphs, evidence.graphs, locus_names, run)
+    dataset = evidence.fitted_loci
+    is_asymmetric = is_default and has_asymmetric_quartets(dataset, tree.tree, run.seed)
+    if is_default and not is_asymmetric and not (misfit and misfit.pairs):
+        tree.findings["gene_flow"] = GeneFlow()
+        return tree
+    on_graphs, starts = evidence.on_graphs(tree.tree), given or [PopulationGraph.of_tree(tree.tree)]
+    graphs = search_gene_tree_graphs(on_graphs, split_search(dataset, tree.tree), starts, run, is_asymmetric)
+    return _described(tree, graphs, on_graphs, locus_names, run)

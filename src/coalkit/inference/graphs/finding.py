@@ -50,10 +50,8 @@ def search_rules(run: Run) -> GraphRules:
     return GraphRules(run.outgroup, unadmixed, keeps_tree=run.settings.tree is not None)
 
 
-def search_graphs(
-    evidence: GraphSearchEvidence, starts: Sequence[PopulationGraph], run: Run
-) -> Graphs | None:
-    """None if no search was made."""
+def edges_sought(num_blocks: int, starts: Sequence[PopulationGraph], run: Run) -> tuple[int, bool] | None:
+    """The most edges, and whether that number is fixed. None if no search is to be made."""
     settings, size = run.settings, len(run.populations)
     wanted, most = settings.edges, identifiable_edges(size)
     if isinstance(wanted, int):
@@ -68,7 +66,7 @@ def search_graphs(
             raise InputError(
                 f"the graph to start from has {had} admixture edges, more than --admixture {wanted}"
             )
-    elif size not in AUTOMATIC_POPULATIONS or evidence.num_blocks < FEWEST_BLOCKS:
+    elif size not in AUTOMATIC_POPULATIONS or num_blocks < FEWEST_BLOCKS:
         if size >= AUTOMATIC_POPULATIONS.start:
             _log.info(
                 f"Gene flow was not looked for: by default that needs {FEWEST_BLOCKS} blocks or "
@@ -77,19 +75,34 @@ def search_graphs(
         if not any(graph.admixed for graph in starts):
             return None
         wanted = len(starts[0].admixed)
-    search = GraphSearch(evidence, search_rules(run), run.seed, run.workers, run.checkpoint)
+    return (wanted, True) if isinstance(wanted, int) else (min(most, MOST_AUTOMATIC_EDGES), False)
+
+
+def check_room(found: int, wanted: int) -> None:
+    if found < wanted:
+        raise InputError(
+            f"there is room for only {found} admixture edges when the outgroup and the populations named "
+            "by --unadmixed take none"
+        )
+
+
+def search_graphs(
+    evidence: GraphSearchEvidence, starts: Sequence[PopulationGraph], run: Run
+) -> Graphs | None:
+    """None if no search was made."""
+    if (sought := edges_sought(evidence.num_blocks, starts, run)) is None:
+        return None
+    (limit, is_fixed), search = (
+        sought,
+        GraphSearch(evidence, search_rules(run), run.seed, run.workers, run.checkpoint),
+    )
     starts = [root_near(graph, run.outgroup) if run.outgroup else graph for graph in starts]
-    limit = wanted if isinstance(wanted, int) else min(most, MOST_AUTOMATIC_EDGES)
-    if (growth := search.grow(starts, limit, isinstance(wanted, int))) is None:
+    if (growth := search.grow(starts, limit, is_fixed)) is None:
         raise InputError(
             "the graph to start from has a cycle of under four nodes, which no data identify, or it admixes "
             "the outgroup or a population named by --unadmixed"
         )
-    if isinstance(wanted, int) and growth.edges < wanted:
-        raise InputError(
-            f"there is room for only {growth.edges} admixture edges when the outgroup and the populations "
-            "named by --unadmixed take none"
-        )
+    check_room(growth.edges, limit * is_fixed)
     if growth.edges:
-        search.resample(growth, min(settings.bootstrap, MOST_RESAMPLES))
-    return Graphs(growth, is_at_limit=wanted == "auto" and growth.edges == MOST_AUTOMATIC_EDGES)
+        search.resample(growth, min(run.settings.bootstrap, MOST_RESAMPLES))
+    return Graphs(growth, is_at_limit=not is_fixed and growth.edges == MOST_AUTOMATIC_EDGES)

@@ -1,7 +1,7 @@
 """Finds admixture graphs for gene trees: a quick stand-in proposes them, and the full likelihood decides."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -9,7 +9,14 @@ from coalkit.evidence.frequencies.graphs import DriftSearch
 from coalkit.evidence.gene_trees.graphs import FittedGraph, GeneTreeGraphs
 from coalkit.evidence.graphs import GraphFit, GraphRules
 from coalkit.evidence.interface import Precision
-from coalkit.inference.graphs.finding import MOST_RESAMPLES, Graphs, search_graphs, search_rules
+from coalkit.inference.graphs.finding import (
+    MOST_AUTOMATIC_EDGES,
+    MOST_RESAMPLES,
+    Graphs,
+    check_room,
+    edges_sought,
+    search_rules,
+)
 from coalkit.inference.graphs.growing import LEAST_GAIN, GraphSearch, Growth
 from coalkit.inference.run import Run
 from coalkit.models.graph_rooting import major_clades, nearby_rootings, root_near, root_sides
@@ -24,8 +31,8 @@ PROPOSALS = 8
 MOST_CLIMBS = 8
 FINALISTS = 6
 HOPELESS = 10.0
-LEVEL = 0.01
-"""Of the test that the full likelihood gains by an edge. The edge was chosen on these same loci."""
+LEVEL = 0.025
+"""Of the test that an edge's gain is spread over the loci, and not due to a few."""
 
 
 def _refit(shared: tuple[GeneTreeGraphs, Precision, float], graph: PopulationGraph) -> FittedGraph:
@@ -61,7 +68,7 @@ class _Rescoring:
         proposed: list[GraphFit] = []
         # The stand-in may spoil parts of the tree that the full likelihood has right.
         for rules in dict.fromkeys((self.rules, self.rules._replace(keeps_tree=True))):
-            growth = self.search(rules).grow([self._for_guide(smaller.graph)], edges, True)
+            growth = self.search(rules).grow([self.for_guide(smaller.graph)], edges, True)
             proposed += growth.pool[:PROPOSALS] if growth and growth.edges == edges else []
         fits, seen, best = list[FittedGraph](), set[int](), smaller
         for climb in range(MOST_CLIMBS):
@@ -77,12 +84,12 @@ class _Rescoring:
                 break
             best, seed = leader, derive_seed(self._run.seed, edges, climb)
             nearby = self._guide.neighbours(
-                self._for_guide(best.graph), self.rules, seed, len(seen) + 2 * PROPOSALS
+                self.for_guide(best.graph), self.rules, seed, len(seen) + 2 * PROPOSALS
             )
             proposed = [each for each in nearby if each.key not in seen][: 2 * PROPOSALS]
         return self._finalists(fits)
 
-    def _for_guide(self, graph: PopulationGraph) -> PopulationGraph:
+    def for_guide(self, graph: PopulationGraph) -> PopulationGraph:
         outgroup = self._run.outgroup
         return root_near(graph, outgroup) if outgroup else graph
 
@@ -104,37 +111,34 @@ class _Rescoring:
 
 
 def search_gene_tree_graphs(
-    evidence: GeneTreeGraphs, guide: DriftSearch, starts: Sequence[PopulationGraph], run: Run
+    evidence: GeneTreeGraphs,
+    guide: DriftSearch,
+    starts: Sequence[PopulationGraph],
+    run: Run,
+    is_asymmetric: bool,
 ) -> Graphs | None:
-    """By default an edge must pass the stand-in's test on held-out loci, and then a test of the full
-    likelihood."""
-    quick = replace(run, settings=replace(run.settings, bootstrap=0), checkpoint=None)
-    guided = search_graphs(guide, starts, quick)
-    if guided is None or not guided.growth.edges:
-        return guided
-    rescoring, is_fixed = _Rescoring(evidence, guide, run), isinstance(run.settings.edges, int)
-    kept = latest = sorted(
-        rescoring.fit_all(starts, Precision.STEADY, -np.inf), key=lambda fit: -fit.log_likelihood
-    )
-    had = len(kept[0].graph.admixed)
-    for edges in range(max(had, 1), guided.growth.edges + 1):
-        if not (latest := rescoring.best_with(edges, latest[0])):
+    """By default, edges are added for as long as each gains more than the best of so many would by chance.
+
+    Quartets that are asymmetric have passed such a test already, so the first edge need only bear them out.
+    """
+    if (sought := edges_sought(evidence.num_blocks, starts, run)) is None:
+        return None
+    (limit, is_fixed), rescoring = sought, _Rescoring(evidence, guide, run)
+    least = 2 * math.log(4 * len(run.populations) ** 2)
+    kept = sorted(rescoring.fit_all(starts, Precision.STEADY, -np.inf), key=lambda fit: -fit.log_likelihood)
+    if edges := len(kept[0].graph.admixed):
+        kept = rescoring.best_with(edges, kept[0]) or kept
+    while edges < limit and (larger := rescoring.best_with(edges + 1, kept[0])):
+        gains = larger[0].by_block - kept[0].by_block
+        is_borne_out = is_asymmetric and not edges and gains.sum() > LEAST_GAIN
+        if not (is_fixed or is_borne_out or (gains.sum() > least and is_clearly_positive(gains, LEVEL))):
             break
-        gains, added = latest[0].by_block - kept[0].by_block, edges - len(kept[0].graph.admixed)
-        if is_fixed or not added or (gains.sum() > LEAST_GAIN * added and is_clearly_positive(gains, LEVEL)):
-            kept = latest
+        kept, edges = larger, edges + 1
+    check_room(edges, limit * is_fixed)
     pool = [GraphFit(fit.graph, fit.log_likelihood, key) for key, fit in enumerate(kept)]
-    edges = len(pool[0].graph.admixed)
-    held_out = [
-        replace(each, is_supported=each.is_supported and each.edges <= edges)
-        for each in guided.growth.held_out
-    ]
-    growth = Growth([], [], pool, held_out, is_grown=True)
+    growth = Growth([], [], pool, is_grown=True)
     if edges:
-        for_guide = [
-            fit._replace(graph=root_near(fit.graph, run.outgroup)) if run.outgroup else fit for fit in pool
-        ]
-        growth.resampled = rescoring.search(rescoring.rules).resampled(
-            for_guide, min(run.settings.bootstrap, MOST_RESAMPLES)
-        )
-    return Graphs(growth, is_at_limit=guided.is_at_limit and edges == guided.growth.edges, keeps_roots=True)
+        for_guide = [fit._replace(graph=rescoring.for_guide(fit.graph)) for fit in pool]
+        count = min(run.settings.bootstrap, MOST_RESAMPLES)
+        growth.resampled = rescoring.search(rescoring.rules).resampled(for_guide, count)
+    return Graphs(growth, is_at_limit=not is_fixed and edges == MOST_AUTOMATIC_EDGES, keeps_roots=True)

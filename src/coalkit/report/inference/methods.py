@@ -26,6 +26,8 @@ _PAPERS = {
     "Bioinformatics 31:691-698.",
     "Wu 2016": "Wu Y (2016). An algorithm for computing the gene tree probability under the multispecies "
     "coalescent and its application in the inference of population tree. Bioinformatics 32:i225-i233.",
+    "Yu et al. 2012": "Yu Y, Degnan JH, Nakhleh L (2012). The probability of a gene tree topology within a "
+    "phylogenetic network with applications to hybridization detection. PLoS Genetics 8:e1002660.",
 }
 
 
@@ -127,9 +129,23 @@ def _samples(result: Inference) -> list[str]:
     return [f"Checks of the genotypes led to these treatments of samples: {listed}."] if done else []
 
 
+def _network(result: Inference) -> str:
+    if not result.admixture:
+        return "We tested the gene trees for gene flow, and no admixture edge was clearly supported."
+    edges = count_of(len(result.admixture), "admixture edge", "admixture edges")
+    return (
+        f"We then fitted a graph with {edges} under the network coalescent (Yu et al. 2012), by importance "
+        "sampling, allowing for a share of noisy loci."
+    )
+
+
 def _gene_flow(result: Inference) -> list[str]:
     flow = result.gene_flow
-    if flow is None or (result.admixture and not flow.searches):
+    if flow is None:
+        return []
+    if result.evidence == "gene trees":
+        return [_network(result)]
+    if result.admixture and not flow.searches:
         return []
     if not result.admixture:
         return ["We looked for admixture edges in the allele frequencies, and none was clearly supported."]

@@ -1,0 +1,84 @@
+"""Admixture graphs from gene trees."""
+
+import numpy as np
+import pytest
+
+import coalkit
+from coalkit.formats.graphs import read_graphs_on
+from harness.simulated import loaded_gene_trees, shuffled, wrong_tip_sets
+
+GRAPH = "(O:4,(((A:0.5,(B:0.5)#H1:0::0.7):1,C:1.5):1,((D:0.5,#H1:0::0.3):1,E:1.5):1):1.5);"
+TREE = "(O:4,(((A:0.5,B:0.5):1,C:1.5):1,(D:1.5,E:1.5):1):1.5);"
+
+
+def genes(model, seed=1):
+    return coalkit.simulate_gene_trees(coalkit.read_graphs(model)[0], haplotypes=1, num_loci=400, seed=seed)
+
+
+@pytest.fixture(scope="module")
+def admixed():
+    return loaded_gene_trees(genes(GRAPH))
+
+
+@pytest.fixture(scope="module")
+def result(admixed):
+    return coalkit.infer(admixed, outgroup="O", seed=1)
+
+
+def test_the_default_finds_the_hybrid(result, tmp_path):
+    (pulse,) = result.admixture
+    assert (pulse.populations, pulse.major_source, pulse.minor_source) == (("B",), ("A",), ("D",))
+    assert pulse.interval[0] < 0.3 < pulse.interval[1] < pulse.interval[0] + 0.2
+    assert pulse.support > 0.9
+    assert (
+        wrong_tip_sets(*(read_graphs_on(each, result.populations)[0] for each in (result.graph, GRAPH))) == 0
+    )
+    assert (result.evidence, len(result.locus_log_likelihoods)) == ("gene trees", 400)
+    coalkit.write_inference(result, tmp_path, population_size=1000)
+    assert "network coalescent" in (tmp_path / "report.html").read_text()
+    scored = coalkit.gene_tree_probabilities(
+        genes(GRAPH), tree=tmp_path / "graph.tre", rooted=False, seed=1, max_error=0.005
+    )
+    assert result.log_likelihood == pytest.approx(
+        scored.log_likelihood, abs=4 * np.hypot(result.standard_error, scored.standard_error)
+    )
+
+
+def test_threads_change_nothing(admixed, result):
+    assert coalkit.infer(admixed, outgroup="O", seed=1, threads=1).graph == result.graph
+
+
+def test_given_graphs_are_compared(admixed, result, tmp_path):
+    (tmp_path / "both").write_text(f"(O,(((A,(B,#H1)),C),((D)#H1,E)));\n{GRAPH}\n")
+    compared = coalkit.infer(admixed, tree=tmp_path / "both", seed=1)
+    assert compared.candidates[0].p_value < 0.01 < compared.candidates[1].p_value
+    assert compared.admixture[0].proportion == pytest.approx(result.admixture[0].proportion, abs=0.02)
+
+
+def test_a_tree_gets_no_edge_even_with_wild_loci():
+    trees, generator = genes(TREE), np.random.default_rng(1)
+    trees[:12] = [shuffled(each, generator) for each in trees[:12]]
+    result = coalkit.infer(loaded_gene_trees(trees), outgroup="O", seed=1)
+    assert (result.graph, result.gene_flow is not None) == (None, True)
+
+
+def test_options_for_trees_keep_a_tree(admixed):
+    assert coalkit.infer(admixed, seed=1, admixture=0, bootstrap=0).gene_flow is None
+    assert coalkit.infer(admixed, seed=1, clock=True, bootstrap=0).graph is None
+    with pytest.raises(coalkit.InputError, match="drop one of them"):
+        coalkit.infer(admixed, clock=True, admixture=1)
+
+
+def test_large_polytomies_are_thinned_and_counted():
+    wide = coalkit.parse_newick("((A,A,A,B,B,B,C,C,C,D,D,D,E,E),(O,O));")
+    result = coalkit.infer(
+        loaded_gene_trees([*genes(GRAPH)[:60], wide]), admixture=1, seed=1, bootstrap=0, keep_outliers=True
+    )
+    assert result.summary["gene trees whose large polytomies lost leaves in the graph's fit"] == 1
+
+
+def test_papionini(shared_data):
+    result = coalkit.infer(shared_data / "gene_trees" / "papionini.gene.tre.gz", seed=1)
+    clades = [{name.split("_")[0] for name in each.populations} for each in result.branches]
+    assert {"Cercocebus", "Mandrillus"} in clades and {"Papio", "Theropithecus"} in clades
+    assert len(result.admixture) == 1
