@@ -1,12 +1,15 @@
 """Runs the programs that coalkit is compared with. Each is given by its path."""
 
 import math
+import re
 import resource
 import signal
 import subprocess
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
+
+import numpy as np
 
 from coalkit import Tree, format_newick, parse_newick
 from coalkit.formats.graphs import read_graphs_on
@@ -72,6 +75,22 @@ def treemix(program, snps, seed, *options):
 
 def treemix_tree(program, snps, seed, *options):
     return to_named(treemix(program, snps, seed, *options)[0].major_tree(), snps.populations)
+
+
+def phylonet(classpath, gene_trees, command, edges, cap):
+    """Its defaults, on rooted gene trees with one leaf a species. Return its best graph, or None if capped."""
+    trees = [f"Tree g{number} = {format_newick(without_lengths(tree))}" for number, tree in enumerate(gene_trees)]
+    blocks = ["#NEXUS", "BEGIN TREES;", *trees, "END;", "BEGIN PHYLONET;", f"{command} (all) {edges};", "END;"]
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "in.nex").write_text("\n".join(blocks) + "\n")
+        main = "edu.rice.cs.bioinfo.programs.phylonet.Program"
+        done = run(["java", "-XX:+UseSerialGC", "-cp", classpath, main, "in.nex"], folder, cap=cap)
+    found = re.search(r"Inferred Network #1:\s*(\S+;)", done.output)
+    return found and found[1], done.seconds
+
+
+def without_lengths(tree):
+    return Tree(tree.parent, np.full(len(tree.parent), np.nan), tree.label)
 
 
 def fasttree(program, alignments):

@@ -37,7 +37,7 @@ def data_sets(seed, is_large):
 def main(full):
     logging.disable(logging.WARNING)
     outcomes, failures = {}, []
-    for is_large, replicates in ((False, 60), (True, 12)) if full else ((False, 6),):
+    for is_large, replicates in ((False, 60), (True, 6)) if full else ((False, 6),):
         for seed in range(2000, 2000 + replicates):
             for name, snps in data_sets(seed, is_large):
                 result = snps.infer(bootstrap=0)

@@ -60,7 +60,7 @@ def _thinned(dataset: Dataset, generator: np.random.Generator) -> Dataset:
     def thin(tree: GeneTree) -> GeneTree:
         wide = np.flatnonzero(np.bincount(tree.parent[:-1]) > MOST_CHILDREN)
         is_kept = np.ones(len(tree.parent), dtype=bool)
-        for node in wide:
+        for node in wide.tolist():
             children = generator.permutation(np.flatnonzero(tree.parent == node))
             is_kept[children[np.argsort(tree.taxon[children] >= 0, kind="stable")][MOST_CHILDREN:]] = False
         for node in reversed(range(len(is_kept) - 1) if len(wide) else ()):
