@@ -28,7 +28,7 @@ def read(tmp_path):
 
 def shapes(found):
     written = []
-    for parent, taxon, _ in found.trees:
+    for parent, taxon, *_ in found.trees:
         labels = tuple(found.populations[index] if index >= 0 else "" for index in taxon)
         tree = Tree(parent, np.full(len(parent), math.nan), labels)
         written.append(format_newick(tree, semicolon=False) if labels else "")

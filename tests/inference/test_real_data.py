@@ -14,9 +14,8 @@ def clades(tree):
 
 
 def test_primates(shared_data):
-    result = coalkit.infer(
-        shared_data / "gene_trees" / "song_primates.424.gene.tre", outgroup="Sloth", seed=1
-    )
+    path = shared_data / "gene_trees" / "song_primates.424.gene.tre"
+    result = coalkit.infer(path, outgroup="Sloth", seed=1)
     expected = parse_newick(
         "(Sloth,(Horse,((Tree_Shrew,(Rat,Rabbit)),((Galago,Mouse_Lemur),"
         "(Tarsier,(Marmoset,(Macaque,(Orangutan,(Gorilla,(Human,Chimpanzee))))))))));"
@@ -28,7 +27,10 @@ def test_primates(shared_data):
     assert len(supports) == 11
     assert all(clade in clades(expected) or "Tree_Shrew" in clade for clade in clades(result.tree))
     assert all("Tree_Shrew" in clade for clade in weak)
-    assert 0.55 < clade_lengths(result.tree)[frozenset(("Human", "Chimpanzee"))] < 0.7
+    # Many of the gene trees order the apes by a branch of no length. ASTRAL takes those at their word.
+    options, apes = InputOptions(keep_zero_branches=True), frozenset(("Human", "Chimpanzee"))
+    as_given = coalkit.infer(path, options=options, outgroup="Sloth", seed=1, bootstrap=0)
+    assert 0.55 < clade_lengths(as_given.tree)[apes] < 0.7 < clade_lengths(result.tree)[apes]
 
 
 def test_blue_tongued_skinks(shared_data):

@@ -7,6 +7,7 @@ less than drawing afresh, and its noise is smaller, because the rest of the hist
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -58,9 +59,16 @@ class _Job(NamedTuple):
 
 
 def neighbour_histories(
-    draws: Draws, log_term: Floats, lineages: Integers, tree: PopulationTree, branch: int
+    draws: Draws,
+    log_term: Floats,
+    lineages: Integers,
+    tree: PopulationTree,
+    branch: int,
+    outside: Sequence[int] = (LEFT, RIGHT),
 ) -> list[Histories]:
     """Tables for swapping the left child of `branch` with its sibling, and the right child.
+
+    With `outside` as SIBLING alone, the one table is for the tree itself.
 
     `log_term` holds the draws' terms at the tree's lengths. The tables have columns for the five
     branches whose lengths matter, under their numbers in `tree`.
@@ -101,8 +109,8 @@ def neighbour_histories(
         np.cumsum(np.log(np.maximum(np.arange(room), 1))),
         _Forest(position, sides, size, children, is_top, start, ways, np.empty(room), np.empty(room)),
     )
-    tables = [_new_table(job, leaving[:, kept] + leaving[:, SIBLING]) for kept in (RIGHT, LEFT)]
-    _expand(job, tables[0], tables[1])
+    tables = [_new_table(job, arriving - leaving[:, each]) for each in outside]
+    _expand(job, tables[0], tables[-1], np.array(outside))
     return [_trimmed(table) for table in tables]
 
 
@@ -126,27 +134,23 @@ def _trimmed(table: Histories) -> Histories:
 
 
 @kernel
-def _expand(job: _Job, left_swapped: Histories, right_swapped: Histories) -> None:
-    job, left_swapped, right_swapped = (
-        by_reference(job),
-        by_reference(left_swapped),
-        by_reference(right_swapped),
-    )
+def _expand(job: _Job, one: Histories, other: Histories, outside: Integers) -> None:
+    job, one, other = by_reference(job), by_reference(one), by_reference(other)
     start = job.draws.histories.start
     for locus in range(len(start) - 1):
         size = (job.draws.full_start[locus + 1] - job.draws.full_start[locus]) // (
             start[locus + 1] - start[locus]
         )
-        left_swapped.start[locus + 1] = left_swapped.start[locus]
-        right_swapped.start[locus + 1] = right_swapped.start[locus]
+        one.start[locus + 1], other.start[locus + 1] = one.start[locus], other.start[locus]
         for draw in range(start[locus], start[locus + 1]):
             first = job.draws.full_start[locus] + (draw - start[locus]) * size
             coalescences = _gather(job, first, size // FIELDS, draw)
             log_rest = job.log_term[draw] - _log_local_sum(job, draw, coalescences)
             share = math.exp(job.log_term[draw] - job.log_probability[locus])
-            for outside in range(2):
-                table = right_swapped if outside == RIGHT else left_swapped
-                _append(job, table, locus, draw, coalescences, outside, log_rest, share)
+            for number in range(len(outside)):
+                _append(
+                    job, other if number else one, locus, draw, coalescences, outside[number], log_rest, share
+                )
 
 
 @lean_kernel
@@ -262,7 +266,7 @@ def _append(
     share: float,
 ) -> None:
     count, log_scale = _count_orderings(job.forest, coalescences, outside)
-    entering = job.leaving[draw, LEFT + RIGHT - outside] + job.leaving[draw, SIBLING]
+    entering = job.entering[draw, LOWER] + job.leaving[draw, SIBLING] - job.leaving[draw, outside]
     for lower in range(count):
         row = table.start[locus + 1]
         for column in range(UPPER + 1):

@@ -61,7 +61,7 @@ class Dataset:
     most_clades: int = 0
     """The limit that polytomies were simplified to."""
     estimates: list[GeneTree] | None = None
-    """The gene trees as they were read, if their errors have been allowed for since."""
+    """For gene trees that may have errors: as they were before their weak conflicts were contracted."""
 
     @property
     def num_loci(self) -> int:
@@ -96,6 +96,14 @@ class Dataset:
         kept = np.flatnonzero(self.loci.distinct >= 0)[::step]
         block = np.unique(self.block[kept // self.trees_per_locus], return_inverse=True)[1]
         return Dataset(self.num_populations, [self.gene_trees[each] for each in kept], 1, block, {})
+
+    def among(self, populations: Sequence[int]) -> "Dataset":
+        """The lineages of those populations alone, which are numbered in order."""
+        number = np.full(self.num_populations + 1, -1)
+        number[list(populations)] = np.arange(len(populations))
+        kept = (restrict(tree, number[tree.taxon] >= 0) for tree in self.gene_trees)
+        trees = [tree._replace(taxon=number[tree.taxon]) for tree in kept]
+        return Dataset(len(populations), trees, self.trees_per_locus, self.block, {})
 
     def locus_terms(self, log_probability: Floats, variance: Floats) -> LocusTerms:
         """Loci that have one gene tree share its error, so each takes its part of their total's variance."""
@@ -153,8 +161,9 @@ def prepare_dataset(
         dataset.gene_trees[:] = [tree._replace(log_odds=None) for tree in dataset.gene_trees]
     if dataset.has_errors:
         guide = guide_tree(dataset.gene_trees, num_populations, seed)
-        trees = without_weak_conflicts(calibrate_odds(dataset.gene_trees, guide), guide)
-        dataset = dataclasses.replace(dataset, gene_trees=trees, estimates=dataset.gene_trees)
+        estimates = calibrate_odds(dataset.gene_trees, guide)
+        trees = without_weak_conflicts(estimates, guide)
+        dataset = dataclasses.replace(dataset, gene_trees=trees, estimates=estimates)
     return simplify(dataset, most_clades or _affordable_clades(dataset.gene_trees), generator)
 
 

@@ -76,6 +76,10 @@ class GeneTreeEvidence(Evidence):
             return None
         return GeneTreeEvidence(self._dataset.thinned(step), self.constraints, self.seed, True, False)
 
+    def among(self, populations: Sequence[int]) -> Evidence | None:
+        dataset, constraints = self._dataset.among(populations), replace(self.constraints, outgroup=0)
+        return GeneTreeEvidence(dataset, constraints, self.seed, True, False) if len(dataset.loci) else None
+
     def fingerprint(self) -> str:
         return digest(*self._fitter.loci.graphs, self._fitter.loci.count, self._dataset.block)
 

@@ -5,13 +5,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from coalkit.arrays import Floats, Integers
+from coalkit.arrays import Booleans, Floats, Integers
 from coalkit.coalescent.engines import exact_likelihood
 from coalkit.coalescent.gene_graphs import Loci, open_branches
 from coalkit.coalescent.histories import Histories, Likelihood, evaluate
 from coalkit.coalescent.sampling.engine import Draws, Tuning, draw, expected_lineages
 from coalkit.evidence.gene_trees.budget import Budget
-from coalkit.evidence.gene_trees.optimiser import ClockHeights, Coordinates, FreeLengths, maximise
+from coalkit.evidence.gene_trees.optimiser import (
+    ClockHeights,
+    Coordinates,
+    FreeLengths,
+    maximise,
+    newton_step,
+)
 from coalkit.evidence.interface import FitOptions, Precision
 from coalkit.models.constraints import Constraints
 from coalkit.models.population_tree import PopulationTree
@@ -25,6 +31,14 @@ REACH = 1.0
 """How far, in log length, draws are reweighted before they are drawn again."""
 MOST_ROUNDS = 6
 AT_THE_TOP = 0.1
+MANY_LENGTHS = 30
+FAR_PER_LENGTH = 0.5
+"""Draws cannot be reweighted to where many lengths have all moved, so a fit that expects to gain this much
+for each takes Newton's step on trust, and draws again."""
+NOISE_PER_LENGTH = 2.5
+VERY_MANY_LENGTHS = 150
+"""Among so many, short branches that few draws use promise about that gain each, over the number of draws,
+at every round. A fit that chased it would never stop."""
 EXACT_SECONDS = 1.5
 """Fine fits that are made together are exact if that is predicted to take no longer than this."""
 
@@ -61,7 +75,9 @@ class Fitter:
             num_draws = self.budget.draws[Precision.STEADY if keep_full else Precision.ROUGH]
         for attempt in range(MOST_ROUNDS):
             tree, draws = self.draw(tree, num_draws, derive_seed(options.stream, attempt), workers, keep_full)
-            tree, likelihood, still_to_gain = self._reweigh(tree, draws.histories, num_draws, workers)
+            tree, likelihood, still_to_gain = self._reweigh(
+                tree, draws.histories, num_draws, workers, attempt < MOST_ROUNDS - 1
+            )
             reach = likelihood.total(count) + 3 * likelihood.standard_error(count) + still_to_gain
             if not still_to_gain or reach < options.give_up_below:
                 break
@@ -107,11 +123,17 @@ class Fitter:
         return min(0.05, 0.3 / max(num_short, 1)) * time
 
     def _reweigh(
-        self, tree: PopulationTree, histories: Histories, num_draws: int, workers: Workers
+        self, tree: PopulationTree, histories: Histories, num_draws: int, workers: Workers, may_leap: bool
     ) -> tuple[PopulationTree, Likelihood, float]:
         """The best lengths near those drawn for, and a generous guess at what is left: 0 if they stayed."""
         count = self.loci.count
         first, log_term = evaluate(histories, count, tree.length, workers, with_information=True)
+        if len(histories.branches) >= MANY_LENGTHS and not self.constraints.clock:
+            assert first.information is not None
+            first = replace(first, information=first.information * _nearness(tree))
+            length, gain = newton_step(count, self.coordinates(tree), first, REACH)
+            if may_leap and gain > FAR_PER_LENGTH * len(histories.branches):
+                return tree.with_lengths(length), first, 3 * gain
         log_total = np.repeat(first.log_probability - first.correction, np.diff(histories.start))
 
         def at(length: Floats, table: Histories = histories) -> Likelihood:
@@ -124,6 +146,7 @@ class Fitter:
         noise = at(length, histories._replace(reference=np.exp(log_term - log_total))).standard_error(count)
         columns, first_error = len(histories.branches), first.standard_error(count)
         is_noise = gain < 0.5 + (1 + 0.6 * math.sqrt(columns)) * min(noise, 1 + first_error)
+        is_noise |= columns >= VERY_MANY_LENGTHS and gain < NOISE_PER_LENGTH * columns / num_draws
         is_in_reach = last.standard_error(count) <= 1.5 * first_error + 0.1
         from_noise = min(0.5, columns * noise**2 / (4 * max(gain, 1e-9) ** 2))
         if is_noise and not is_in_reach:
@@ -140,3 +163,18 @@ class Fitter:
         gradient = self.loci.count @ likelihood.score @ coordinates.jacobian(start)
         room = np.where(gradient > 0, coordinates.high - start, start - coordinates.low)
         return float(np.abs(gradient) @ np.minimum(room, REACH))
+
+
+def _nearness(tree: PopulationTree) -> Booleans:
+    """Which pairs of branches have at most one between them.
+
+    Lengths further apart hardly interact, and the noise in their many entries would swamp the information.
+    """
+    near = np.zeros((len(tree.parent),) * 2, dtype=bool)
+    touching = [{branch} for branch in range(len(tree.parent))]
+    for node, children in tree.children().items():
+        for branch in (node, *children):
+            touching[branch] |= {node, *children}
+    for branches in map(list, touching):
+        near[np.ix_(branches, branches)] = True
+    return near

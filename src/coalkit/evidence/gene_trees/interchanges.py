@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from coalkit.arrays import Floats
 from coalkit.coalescent.histories import Histories, Likelihood, evaluate
-from coalkit.coalescent.sampling.interchanges import LOWER, UPPER, neighbour_histories
+from coalkit.coalescent.sampling.interchanges import LOWER, SIBLING, UPPER, neighbour_histories
 from coalkit.evidence.comparison import Interchange
 from coalkit.evidence.gene_trees.fitting import FittedLengths, Fitter
 from coalkit.evidence.gene_trees.optimiser import FreeLengths, maximise
@@ -65,6 +66,16 @@ def score_interchanges(
     def both(branch: int) -> list[Interchange]:
         tables = neighbour_histories(draws, log_term, fitter.loci.graphs.lineages, tree, branch)
         children = (int(tree.left[branch]), int(tree.right[branch]))
-        return [score(table, branch, child) for table, child in zip(tables, children, strict=True)]
+        found = [score(table, branch, child) for table, child in zip(tables, children, strict=True)]
+        if max(each.gain for each in found) <= 0:
+            return found
+        # The tree's own lengths are a little off their best, and what refitting would gain anyway is no
+        # reason to move.
+        (table,) = neighbour_histories(draws, log_term, fitter.loci.graphs.lineages, tree, branch, [SIBLING])
+        own = score(table, branch, children[0])
+        if own.gain <= 0:
+            return found
+        by_block = own.by_block if own.by_block.sum() > 0 else 0.0
+        return [replace(each, gain=each.gain - own.gain, by_block=each.by_block - by_block) for each in found]
 
     return [each for pair in workers.map_here(both, branches) for each in pair]

@@ -115,14 +115,9 @@ def maximise(
     def price_of_noise(likelihood: Likelihood) -> float:
         return CAUTION * math.sqrt(len(coordinates.start)) * likelihood.standard_error(count)
 
-    assert first.information is not None
     point, current = coordinates.start, first
     low, high = np.maximum(coordinates.low, point - reach), np.minimum(coordinates.high, point + reach)
-    jacobian = coordinates.jacobian(point)
-    gradient = count @ first.score @ jacobian
-    curvature = positive_definite(
-        jacobian.T @ first.information @ jacobian + np.diag(np.maximum(-gradient, 0))
-    )
+    gradient, curvature = _quadratic(count, coordinates, first)
     for _ in range(MOST_STEPS):
         stop_if_cancelled()
         step = _bounded_step(
@@ -146,6 +141,25 @@ def maximise(
     step = _bounded_step(curvature, gradient, coordinates.low - point, coordinates.high - point)
     return Optimum(
         coordinates.lengths(point), current, value(current) - value(first), _rise(curvature, gradient, step)
+    )
+
+
+def newton_step(
+    count: Floats, coordinates: Coordinates, first: Likelihood, reach: float
+) -> tuple[Floats, float]:
+    """The lengths after one step that is not checked, and what it should gain."""
+    point, (gradient, curvature) = coordinates.start, _quadratic(count, coordinates, first)
+    low, high = np.maximum(coordinates.low - point, -reach), np.minimum(coordinates.high - point, reach)
+    step = _bounded_step(curvature, gradient, low, high)
+    return coordinates.lengths(point + step), _rise(curvature, gradient, step)
+
+
+def _quadratic(count: Floats, coordinates: Coordinates, first: Likelihood) -> tuple[Floats, Floats]:
+    assert first.information is not None
+    jacobian = coordinates.jacobian(coordinates.start)
+    gradient = count @ first.score @ jacobian
+    return gradient, positive_definite(
+        jacobian.T @ first.information @ jacobian + np.diag(np.maximum(-gradient, 0))
     )
 
 

@@ -1,11 +1,13 @@
 """Trees further away than one interchange: other rootings, and regrafts. Each needs a fit of its own."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from coalkit.evidence.comparison import Alternative, Difference, Interchange
 from coalkit.evidence.interface import Evidence, Fit, FitOptions, Precision
+from coalkit.evidence.locality import Divisible, compare_locally, nearby_populations
 from coalkit.inference.search import thresholds
 from coalkit.models.constraints import Constraints
 from coalkit.models.population_tree import PopulationTree
@@ -14,18 +16,36 @@ from coalkit.runtime.parallel import Workers
 from coalkit.runtime.progress import status
 
 
+def compare(
+    evidence: Evidence, best: Fit, trees: list[PopulationTree], options: FitOptions, workers: Workers
+) -> list[Alternative]:
+    """Each tree against the best: near their difference if the evidence allows and that pays, or else whole."""
+
+    def locally(tree: PopulationTree) -> Alternative | None:
+        if (nearby := nearby_populations(best.model, tree)) is None:
+            return None
+        return compare_locally(evidence, best.model, tree, nearby, replace(options, give_up_below=-math.inf))
+
+    # A clock ties each length to all the others.
+    is_local = isinstance(evidence, Divisible) and not evidence.constraints.clock
+    found = list(workers.map_here(locally, trees)) if is_local else [None] * len(trees)
+    left = [tree for tree, each in zip(trees, found, strict=True) if each is None]
+    whole = iter(evidence.fit_all(left, options, workers))
+    return [each or next(whole).against(best) for each in found]
+
+
 def try_trees(
     evidence: Evidence, best: Fit, trees: list[PopulationTree], step: int, workers: Workers
-) -> list[Fit]:
+) -> list[Alternative]:
     """Rough fits, which stop once a tree cannot come close."""
     floor = best.log_likelihood - thresholds.CLOSE - best.error
     options = FitOptions(precision=Precision.ROUGH, stream=step, give_up_below=floor)
-    return evidence.fit_all(trees, options, workers)
+    return compare(evidence, best, trees, options, workers)
 
 
-def contenders(best: Fit, fits: list[Fit]) -> tuple[Alternative, ...]:
+def contenders(tried: list[Alternative]) -> tuple[Alternative, ...]:
     """The close trees, and the best few others that the blocks disagree on enough to affect support."""
-    ranked = sorted((fit.against(best) for fit in fits), key=lambda each: -each.gain)
+    ranked = sorted(tried, key=lambda each: -each.gain)
     close = [each for each in ranked if each.may_exceed(-thresholds.CLOSE)]
     doubtful = [each for each in ranked if each not in close and _other_data_may_favour(each, 0)]
     return (*close, *doubtful[: thresholds.MOST_DOUBTFUL])
@@ -42,24 +62,24 @@ def _screen(
     if (pilot := evidence.pilot) is None or not trees:
         return trees
     reference = pilot.fit(best.model, FitOptions(precision=Precision.ROUGH, stream=step), workers)
-    fits = try_trees(pilot, reference, trees, step, workers)
-    return [fit.model for fit in fits if _other_data_may_favour(fit.against(reference), -thresholds.CLOSE)]
+    tried = try_trees(pilot, reference, trees, step, workers)
+    return [each.model for each in tried if _other_data_may_favour(each, -thresholds.CLOSE)]
 
 
-def try_rootings(evidence: Evidence, start: Fit, step: int, workers: Workers) -> list[Fit]:
+def try_rootings(evidence: Evidence, start: Fit, step: int, workers: Workers) -> list[Alternative]:
     """Walk the root outward for as long as it stays close to the best."""
-    fits: list[Fit] = []
-    seen, frontier, best = {start.model.topology}, [start], start
+    tried: list[Alternative] = []
+    seen, frontier = {start.model.topology}, [start.model]
     while frontier and not evidence.constraints.outgroup:
         status(f"Searching: {len(seen)} rootings tried")
-        trees = {tree.topology: tree for fit in frontier for tree in adjacent_rootings(fit.model)}
-        fresh = _screen(evidence, best, [trees[key] for key in trees if key not in seen], step, workers)
-        found = try_trees(evidence, best, fresh, step, workers)
+        trees = {tree.topology: tree for each in frontier for tree in adjacent_rootings(each)}
+        fresh = _screen(evidence, start, [trees[key] for key in trees if key not in seen], step, workers)
+        found = try_trees(evidence, start, fresh, step, workers)
         seen.update(trees)
-        fits += found
-        best = max([best, *found], key=lambda fit: fit.log_likelihood)
-        frontier = [fit for fit in found if fit.against(best).may_exceed(-thresholds.CLOSE)]
-    return fits
+        tried += found
+        best = max([0.0, *(each.gain for each in tried)])
+        frontier = [each.model for each in found if each.may_exceed(best - thresholds.CLOSE)]
+    return tried
 
 
 def weakest_regrafts(

@@ -16,7 +16,8 @@ import numpy as np
 
 from coalkit.evidence.comparison import Alternative, Interchange
 from coalkit.evidence.interface import Evidence, Fit, FitOptions, Precision
-from coalkit.inference.search.exploring import contenders, try_rootings, try_trees, weakest_regrafts
+from coalkit.inference.search.exploring import compare, contenders, try_rootings, try_trees, weakest_regrafts
+from coalkit.inference.search.moves import gains, near_changes
 from coalkit.inference.search.thresholds import CLOSE, MOST_CONTENDERS, NEGLIGIBLE, SMALLEST_GAIN
 from coalkit.models.population_tree import PopulationTree
 from coalkit.models.rearrange import interchange
@@ -65,7 +66,7 @@ def fit_given(
     """Fit one topology, and if asked measure the trees around it."""
     branches = evidence.constraints.movable_branches(tree) if with_alternatives else []
     rough, interchanges = _fit_and_interchanges(evidence, State(tree), Precision.ROUGH, branches, workers)
-    close = contenders(rough, try_rootings(evidence, rough, 0, workers)) if with_alternatives else ()
+    close = contenders(try_rootings(evidence, rough, 0, workers)) if with_alternatives else ()
     state = State(rough.model, compared=(*(each.alternative for each in interchanges), *close))
     return _compare_finely(evidence, state, lambda _: False, workers)[0]
 
@@ -84,12 +85,23 @@ def _moved(state: State, tree: PopulationTree, gain: float) -> State:
 
 
 def _climb(evidence: Evidence, state: State, workers: Workers) -> State:
-    branches = evidence.constraints.movable_branches(state.tree)
-    fit, interchanges = _fit_and_interchanges(evidence, state, Precision.ROUGH, branches, workers)
-    # An interchange's score frees the nearest lengths from any clock, so under one it is only a bound.
-    better = [each for each in interchanges if each.exceeds(NEGLIGIBLE) and not evidence.constraints.clock]
-    if (tree := _apply_together(fit.model, better, {tree.topology for tree, _ in state.visited})) is not None:
-        return _moved(state, tree, state.last_gain + better[0].gain)
+    """The branches near the last move come first, and the others are scored only once those gain nothing."""
+    branches, left = evidence.constraints.movable_branches(state.tree), [tree for tree, _ in state.visited]
+    near = near_changes(state.tree, left[-1]) if left else set(branches)
+    fit, interchanges = _fit_and_interchanges(
+        evidence, state, Precision.ROUGH, [each for each in branches if each in near], workers
+    )
+    for others in ([], [each for each in branches if each not in near]):
+        interchanges += evidence.score_interchanges(fit, others, workers) if others else []
+        interchanges.sort(key=lambda each: -each.gain)
+        # An interchange's score frees the nearest lengths from any clock, so under one it is only a bound.
+        better = (
+            []
+            if evidence.constraints.clock
+            else [each for each in interchanges if gains(each, NEGLIGIBLE, state.tree)]
+        )
+        if (tree := _apply_together(fit.model, better, {each.topology for each in left})) is not None:
+            return _moved(state, tree, state.last_gain + better[0].gain)
     return _explore(evidence, replace(state, phase=Phase.EXPLORE), fit, interchanges, workers)
 
 
@@ -116,10 +128,9 @@ def _explore(
 ) -> State:
     visited = {tree.topology for tree, _ in state.visited}
 
-    def clearly_best(fits: list[Fit]) -> Fit | None:
-        fresh = (fit for fit in fits if fit.model.topology not in visited)
-        better = [fit for fit in fresh if fit.against(best).exceeds(NEGLIGIBLE)]
-        return max(better, key=lambda fit: fit.log_likelihood, default=None)
+    def clearly_best(tried: list[Alternative]) -> Alternative | None:
+        better = (each for each in tried if each.model.topology not in visited and each.exceeds(NEGLIGIBLE))
+        return max(better, key=lambda each: each.gain, default=None)
 
     fits = try_rootings(evidence, best, state.step, workers)
     # After a gain that rough fits cannot see, regrafts would show nothing new.
@@ -131,7 +142,7 @@ def _explore(
         fits += try_trees(evidence, best, trees, state.step, workers)
     if (winner := clearly_best(fits)) is not None:
         return _moved(state, winner.model, math.inf)
-    compared = (*(each.alternative for each in interchanges), *contenders(best, fits))
+    compared = (*(each.alternative for each in interchanges), *contenders(fits))
     return replace(state, tree=best.model, phase=Phase.REFINE, compared=compared)
 
 
@@ -139,7 +150,7 @@ def _refine(evidence: Evidence, state: State, workers: Workers) -> State | Searc
     beaten = {tree.topology for tree, phase in state.visited if phase is Phase.REFINE}
 
     def wins(alternative: Alternative) -> bool:
-        return alternative.exceeds(SMALLEST_GAIN) and alternative.model.topology not in beaten
+        return gains(alternative, SMALLEST_GAIN, state.tree) and alternative.model.topology not in beaten
 
     result, interchanges = _compare_finely(evidence, state, wins, workers)
     if (winner := next(filter(wins, result.alternatives), None)) is None:
@@ -174,8 +185,8 @@ def _compare_finely(
         waiting = [each for each in waiting if each.may_exceed(-CLOSE if clock else -NEGLIGIBLE)]
         waiting = sorted(waiting, key=lambda each: -each.gain)[: None if clock else MOST_CONTENDERS]
         options = FitOptions(precision=precision, stream=state.step)
-        fits = evidence.fit_all([each.model for each in waiting], options, workers)
-        for before, after in zip(waiting, (fit.against(best) for fit in fits), strict=True):
+        refitted = compare(evidence, best, [each.model for each in waiting], options, workers)
+        for before, after in zip(waiting, refitted, strict=True):
             if clock or after.error <= before.error or after.exceeds(before.gain):
                 found[after.model.topology] = (
                     after if best.error else replace(after, by_block=before.by_block)

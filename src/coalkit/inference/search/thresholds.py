@@ -20,3 +20,8 @@ MOST_REGRAFTS = 8
 """Each costs a fit of its own, and those that break the weakest clades come first."""
 MOST_CONTENDERS = 4
 """The trees that get fits of their own at the dearest precisions."""
+FALSE_GAINS = 0.25
+"""How many moves the draws alone would win in a round, if every branch were a tie. A large tree makes so many
+comparisons that each must be clearer, or the search would never end."""
+NEAR_BRANCHES = 2
+"""How far from a move the interchanges are scored again first."""

@@ -1,0 +1,97 @@
+"""Compares two large trees on the populations near where they differ, at a cost that their size does not set.
+
+That is still a likelihood ratio, for the part of the data that bears most on the difference. It also has far
+less Monte Carlo error than the difference between two fits of all the data.
+"""
+
+import itertools
+from collections.abc import Sequence
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+
+from coalkit.evidence.comparison import Alternative
+from coalkit.evidence.interface import Evidence, FitOptions
+from coalkit.models.population_tree import PopulationTree, build_tree, members
+from coalkit.runtime.parallel import Workers
+
+NEARBY = 20
+NEARBY_FOR_ROOT = 48
+"""The root is told by slight asymmetries, which are spread over more of the tree."""
+SMALLEST_SAVING = 4
+"""A local comparison takes two fits, so it pays only in a tree with this many times its populations."""
+
+
+@runtime_checkable
+class Divisible(Protocol):
+    """Evidence whose likelihood for some of the populations can be had alone."""
+
+    def among(self, populations: Sequence[int]) -> Evidence | None:
+        """With those populations numbered in order, and the same blocks. None if nothing is left."""
+
+
+def nearby_populations(tree: PopulationTree, other: PopulationTree) -> list[int] | None:
+    """The nearest few from each subtree around the difference. None if a local comparison would not pay."""
+    clades, others = tree.clades(), other.clades()
+    moves_root = clades[tree.left[-1]] != others[other.left[-1]]
+    wanted = NEARBY_FOR_ROOT if moves_root else NEARBY
+    if tree.num_populations < SMALLEST_SAVING * wanted:
+        return None
+    kept, neighbours = set(others), {node: list(pair) for node, pair in tree.children().items()}
+    for node, parent in enumerate(tree.parent[:-1].tolist()):
+        neighbours.setdefault(node, []).append(parent)
+    changed = {
+        end
+        for node, clade in enumerate(clades)
+        if clade not in kept
+        for end in (node, int(tree.parent[node]))
+    }
+    seen, sides = set(changed), []
+    for start in sorted({each for node in changed for each in neighbours[node]} - changed):
+        reached = [start]
+        for node in reached:
+            seen.add(node)
+            reached += [each for each in neighbours[node] if each not in seen]
+        sides.append([node for node in reached if node < tree.num_populations])
+    in_turn = [each for turn in itertools.zip_longest(*sides) for each in turn if each is not None]
+    return sorted(in_turn[: max(wanted, 2 * len(sides))]) or None
+
+
+def compare_locally(
+    evidence: Evidence,
+    tree: PopulationTree,
+    other: PopulationTree,
+    populations: Sequence[int],
+    options: FitOptions,
+) -> Alternative | None:
+    """`other` keeps its lengths, apart from those of its new clades."""
+    assert isinstance(evidence, Divisible)
+    if (local := evidence.among(populations)) is None:
+        return None
+    before = local.fit(restricted(tree, populations), options, Workers())
+    after = local.fit(restricted(other, populations), options, Workers())
+    old, length = set(tree.clades()), other.length.copy()
+    fitted = {
+        sum(1 << populations[each] for each in members(clade)): value
+        for clade, value in zip(after.model.clades(), after.model.length, strict=True)
+    }
+    everyone = sum(1 << each for each in populations)
+    for branch, clade in enumerate(other.clades()):
+        if clade not in old and np.isfinite(value := fitted.get(clade & everyone, np.inf)):
+            length[branch] = value
+    found = after.against(before)
+    return Alternative(found.gain, found.error, found.by_block, other.with_lengths(length))
+
+
+def restricted(tree: PopulationTree, populations: Sequence[int]) -> PopulationTree:
+    """The tree of those populations, numbered in order."""
+    stands_for = {population: number for number, population in enumerate(populations)}
+    length, children = {number: tree.length[each] for each, number in stands_for.items()}, {}
+    for node, pair in tree.children().items():
+        kept = [stands_for[child] for child in pair if child in stands_for]
+        if len(kept) == 2:
+            stands_for[node], children[node], length[node] = node, (kept[0], kept[1]), tree.length[node]
+        elif kept:
+            stands_for[node] = kept[0]
+            length[kept[0]] += tree.length[node]
+    return build_tree(children, length, stands_for[tree.root])

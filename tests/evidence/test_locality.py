@@ -1,0 +1,53 @@
+import random
+
+import numpy as np
+
+from coalkit.evidence.gene_trees.dataset import Dataset
+from coalkit.evidence.gene_trees.evidence import GeneTreeEvidence
+from coalkit.evidence.gene_trees.replicates import draw_genealogy
+from coalkit.evidence.interface import FitOptions, Precision
+from coalkit.evidence.locality import NEARBY, compare_locally, nearby_populations, restricted
+from coalkit.inference.search.moves import near_changes
+from coalkit.models.constraints import Constraints
+from coalkit.models.gene_tree import GeneTree
+from coalkit.models.joining import path_lengths
+from coalkit.models.rearrange import regraft, regraft_moves
+from coalkit.runtime.parallel import Workers
+from tests.coalescent.cases import random_population_tree
+
+SIZE = 80
+TREE = random_population_tree(np.random.default_rng(1), SIZE).with_lengths(
+    np.append(np.full(2 * SIZE - 2, 0.5), np.inf)
+)
+MOVED = [
+    regraft(TREE, subtree, target)
+    for subtree, target, _ in list(regraft_moves(TREE, 3))[::97]
+    if TREE.depth[target] > 2 < TREE.depth[subtree]
+]
+
+
+def test_restricting_a_tree_keeps_its_distances():
+    kept = [3, 10, 11, 40, 41, 79]
+    assert np.allclose(path_lengths(restricted(TREE, kept))[:6], path_lengths(TREE)[np.ix_(kept, kept)])
+
+
+def test_the_nearby_populations_show_the_whole_difference():
+    assert len(MOVED) > 5
+    for moved in MOVED:
+        nearby = nearby_populations(TREE, moved)
+        before, after = (set(restricted(each, nearby).clades()) for each in (TREE, moved))
+        assert len(nearby) == NEARBY and len(after - before) == len(set(moved.clades()) - set(TREE.clades()))
+        assert len(after - before) < len(near_changes(moved, TREE)) < SIZE / 2
+
+
+def test_a_local_comparison_finds_most_of_what_a_whole_one_does():
+    stream, taxon = random.Random(1), np.append(np.arange(SIZE), np.full(SIZE - 1, -1))
+    trees = [GeneTree(draw_genealogy(TREE, [1] * SIZE, stream)[0], taxon, taxon < 0) for _ in range(60)]
+    evidence = GeneTreeEvidence(Dataset(SIZE, trees, 1, np.arange(60), {}), Constraints(), 1, True, False)
+    options = FitOptions(precision=Precision.ROUGH, stream=0)
+    best = evidence.fit(TREE, options, Workers())
+    for moved in MOVED[:2]:
+        whole = evidence.fit(moved, options, Workers()).against(best)
+        local = compare_locally(evidence, best.model, moved, nearby_populations(TREE, moved), options)
+        assert 1.2 * whole.gain < local.gain < 0.5 * whole.gain < 0 and local.error < whole.error
+        assert local.model.topology == moved.topology
