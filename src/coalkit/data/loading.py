@@ -90,7 +90,7 @@ def load_loci(inputs: Paths | Sequence[Tree], options: InputOptions | None = Non
         _log.info(f"Took {len(trees):,} local trees, with samples of {len(populations):,} populations.")
     else:
         data = read_haplotypes(files, options)
-        names = _distinct([locus.name for locus in data.loci])
+        names = distinct_names([locus.name for locus in data.loci])
         positions = [_position(locus) for locus in data.loci]
         return LoadedLoci(
             kind,
@@ -107,7 +107,7 @@ def load_loci(inputs: Paths | Sequence[Tree], options: InputOptions | None = Non
     return LoadedLoci(
         kind,
         populations,
-        _distinct(names),
+        distinct_names(names),
         positions,
         dict(account.counts),
         account.warnings,
@@ -115,7 +115,7 @@ def load_loci(inputs: Paths | Sequence[Tree], options: InputOptions | None = Non
     )
 
 
-def _distinct(names: list[str]) -> list[str]:
+def distinct_names(names: list[str]) -> list[str]:
     """Trees may share a line, and intervals a name. Such loci get their place among all the loci."""
     counts = Counter(names)
     return [name if counts[name] == 1 else f"{name} (locus {place})" for place, name in enumerate(names, 1)]
