@@ -36,15 +36,17 @@ def branch_log_odds(
     substitution = _one_substitution(length[is_branch], is_empty[is_branch])
     if substitution is None and not (chance[is_branch] < 1).any():
         return None
-    # A resample of the sites misses all of m substitutions with chance exp(-m).
-    substitutions = -np.log((1 - chance).clip(1e-9))
+    log_odds = log_odds_of(chance)
     if substitution is not None:
-        substitutions = np.where(np.isnan(chance), length / substitution, substitutions)
-        substitutions[is_empty] = 0
-    log_odds = np.where(
-        is_branch, np.nan_to_num(PER_SUBSTITUTION * substitutions, nan=FIRM).clip(0, FIRM), 0.0
-    )
+        log_odds = np.where(np.isnan(chance), PER_SUBSTITUTION * length / substitution, log_odds)
+        log_odds[is_empty] = 0
+    log_odds = np.where(is_branch, np.nan_to_num(log_odds, nan=FIRM).clip(0, FIRM), 0.0)
     return np.split(log_odds, np.cumsum([len(each) for each in parents])[:-1])
+
+
+def log_odds_of(support: Floats) -> Floats:
+    """A resample of the sites misses all of m substitutions with chance exp(-m), so a support tells m."""
+    return -PER_SUBSTITUTION * np.log((1 - support).clip(1e-9))
 
 
 def _through_top(parent: Integers, values: Floats, join: Callable[[Floats], float]) -> Floats:

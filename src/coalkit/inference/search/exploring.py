@@ -19,7 +19,7 @@ from coalkit.runtime.progress import status
 def compare(
     evidence: Evidence, best: Fit, trees: list[PopulationTree], options: FitOptions, workers: Workers
 ) -> list[Alternative]:
-    """Each tree against the best: near their difference if the evidence allows and that pays, or else whole."""
+    """Each tree against the best: near their difference where that is possible and pays, or else whole."""
 
     def locally(tree: PopulationTree) -> Alternative | None:
         if (nearby := nearby_populations(best.model, tree)) is None:
