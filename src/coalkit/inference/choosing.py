@@ -20,6 +20,7 @@ from coalkit.data.options import InputOptions
 from coalkit.errors import InputError
 from coalkit.evidence.gene_trees.dataset import MOST_HAPLOTYPES
 from coalkit.formats.input_kind import InputKind
+from coalkit.inference.likelihood_trees import likelihood_gene_trees
 from coalkit.inference.settings import Settings
 from coalkit.models.tree import Tree
 from coalkit.runtime.parallel import Workers
@@ -59,6 +60,16 @@ def read_input(
     _check_choice(kind, settings, needs_haplotypes, options)
     if kind.holds_trees:
         return Chosen(_placed(inputs, options), None)
+    is_open = settings.evidence == "auto" and not (
+        needs_haplotypes or settings.for_frequencies() or options.save_genotypes
+    )
+    if (
+        kind is InputKind.ALIGNMENT
+        and files
+        and is_open
+        and (trees := likelihood_gene_trees(files, options, workers))
+    ):
+        return Chosen(placed_loci(trees), None)
     if kind is InputKind.MS and not isinstance(inputs, LoadedLoci):
         inputs = load_loci(inputs, options)
     is_loaded = isinstance(inputs, LoadedLoci)

@@ -45,11 +45,15 @@ def _data(result: Inference) -> list[str]:
     summary, loci = result.summary, count_of(result.num_loci, "locus", "loci")
     kind = InputKind(result.input_kind)
     source = {InputKind.GENE_TREES: "gene trees", InputKind.TREE_SEQUENCE: "local trees"}.get(kind)
+    is_built = source is None and result.evidence == "gene trees"
+    sequences = "alignments" if is_built else "phased haplotypes"
     sentences = [
         f"We estimated the tree of {len(result.populations):,} populations from the "
-        f"{source or 'phased haplotypes'} at {loci} with coalkit {VERSION} (seed {result.seed})."
+        f"{source or sequences} at {loci} with coalkit {VERSION} (seed {result.seed})."
     ]
-    if source is None:
+    if is_built:
+        sentences.append("Each locus's gene tree was estimated by maximum likelihood (HKY with gamma rates).")
+    elif source is None:
         sentences.append(
             "Each locus's gene tree was its perfect phylogeny, after any conflicting sites were removed "
             "(Wu 2015)."
