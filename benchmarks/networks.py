@@ -48,11 +48,17 @@ def measure(cell, seed, phylonet, cap):
     def is_below(other):
         """By more than the Monte Carlo errors and the width of a near tie."""
         best = max(each.log_likelihood for each in result.gene_flow.close_graphs)
-        return max(best, result.log_likelihood) < other.log_likelihood - 2 * (result.standard_error + other.standard_error) - 0.5
+        return (
+            max(best, result.log_likelihood)
+            < other.log_likelihood - 2 * (result.standard_error + other.standard_error) - 0.5
+        )
 
     start = time.process_time()
     result = coalkit.infer(loci, admixture=edges, outgroup="O", seed=1, threads=1)
-    row["coalkit: CPU seconds"], row["coalkit: sets of tips wrong"] = time.process_time() - start, wrong(result.graph)
+    row["coalkit: CPU seconds"], row["coalkit: sets of tips wrong"] = (
+        time.process_time() - start,
+        wrong(result.graph),
+    )
     row["searches that end below the true graph"] = is_below(refitted(coalkit.format_graph(truth, names)))
     if phylonet and method:
         newick, row[f"{method}: CPU seconds"] = peers.phylonet(phylonet, genes, method, edges, cap)
@@ -70,7 +76,10 @@ def false_edges(fasttree, seed):
         start = time.process_time()
         result = coalkit.infer(loci, admixture=admixture, seed=1, threads=1)
         seconds.append(time.process_time() - start)
-    return {"data sets with an edge": bool(result.admixture), "time over that of --admixture 0": seconds[1] / seconds[0]}
+    return {
+        "data sets with an edge": bool(result.admixture),
+        "time over that of --admixture 0": seconds[1] / seconds[0],
+    }
 
 
 @click.command(help=__doc__)
@@ -83,9 +92,15 @@ def false_edges(fasttree, seed):
 def main(phylonet, fasttree, cap, replicates, first_seed, cells):
     logging.disable(logging.WARNING)
     print_row("data", "measure", "mean", "cases")
-    seeds, estimated = range(first_seed, first_seed + replicates), "estimated gene trees of 10 species, no gene flow"
+    seeds, estimated = (
+        range(first_seed, first_seed + replicates),
+        "estimated gene trees of 10 species, no gene flow",
+    )
     for cell in filter(re.compile(cells).search, [*CELLS, *[estimated] * bool(fasttree)]):
-        rows = [measure(cell, seed, phylonet, cap) if cell in CELLS else false_edges(fasttree, seed) for seed in seeds]
+        rows = [
+            measure(cell, seed, phylonet, cap) if cell in CELLS else false_edges(fasttree, seed)
+            for seed in seeds
+        ]
         for name in dict.fromkeys(name for row in rows for name in row):
             values = [row[name] for row in rows if name in row]
             print_row(cell, name, f"{sum(values) / len(values):.2f}", len(values))

@@ -78,9 +78,20 @@ def treemix_tree(program, snps, seed, *options):
 
 
 def phylonet(classpath, gene_trees, command, edges, cap):
-    """Its defaults, on rooted gene trees with one leaf a species. Return its best graph, or None if capped."""
-    trees = [f"Tree g{number} = {format_newick(without_lengths(tree))}" for number, tree in enumerate(gene_trees)]
-    blocks = ["#NEXUS", "BEGIN TREES;", *trees, "END;", "BEGIN PHYLONET;", f"{command} (all) {edges};", "END;"]
+    """Its defaults, on rooted gene trees with one leaf a species. Return its best graph, or None if
+    capped."""
+    trees = [
+        f"Tree g{number} = {format_newick(without_lengths(tree))}" for number, tree in enumerate(gene_trees)
+    ]
+    blocks = [
+        "#NEXUS",
+        "BEGIN TREES;",
+        *trees,
+        "END;",
+        "BEGIN PHYLONET;",
+        f"{command} (all) {edges};",
+        "END;",
+    ]
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "in.nex").write_text("\n".join(blocks) + "\n")
         main = "edu.rice.cs.bioinfo.programs.phylonet.Program"

@@ -84,6 +84,10 @@ class GeneTreeEvidence(Evidence):
     def on_graphs(self, best: PopulationTree) -> GeneTreeGraphs:
         return GeneTreeGraphs(self._dataset, self._outliers, best, self.seed)
 
+    def among(self, populations: Sequence[int]) -> Evidence | None:
+        dataset, constraints = self._dataset.among(populations), replace(self.constraints, outgroup=0)
+        return GeneTreeEvidence(dataset, constraints, self.seed, True, False) if len(dataset.loci) else None
+
     def fingerprint(self) -> str:
         return digest(*self._fitter.loci.graphs, self._fitter.loci.count, self._dataset.block)
 
