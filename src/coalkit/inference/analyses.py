@@ -12,6 +12,7 @@ from coalkit.data.loading import LoadedLoci
 from coalkit.evidence.frequencies.evidence import FrequencyEvidence
 from coalkit.evidence.gene_trees.dataset import prepare_dataset
 from coalkit.evidence.gene_trees.evidence import GeneTreeEvidence
+from coalkit.evidence.gene_trees.quartets import quartet_frequencies
 from coalkit.inference.choosing import Chosen
 from coalkit.inference.estimate import Estimate
 from coalkit.inference.graphs.estimating import estimate_from_frequencies, estimate_from_gene_trees
@@ -55,6 +56,8 @@ def from_loci(loaded: LoadedLoci, run: Run) -> Analysis:
         takes_graphs = loaded.gene_trees is not None and not settings.for_trees_only()
         estimator = estimate_from_gene_trees if takes_graphs else estimate_by_likelihood
         estimate, outliers = estimator(evidence, loaded.names, run, unrooted), evidence.outliers
+    if loaded.gene_trees is not None and settings.method == "ml" and settings.bootstrap:
+        estimate.quartets = quartet_frequencies(loaded.gene_trees, estimate.tree).frequency
     fields = {
         "evidence": "haplotypes" if loaded.haplotypes else "gene trees",
         "input_kind": loaded.kind.value,

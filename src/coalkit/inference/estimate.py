@@ -32,6 +32,9 @@ class Estimate:
     findings: dict[str, Any] = field(default_factory=dict)
     """Further fields of `Inference`, by name."""
     summary: dict[str, int] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    quartets: Floats | None = None
+    """By branch: the shares of its three quartet topologies in the gene trees; NaN where it has none."""
 
     def length_through_root(self) -> float | None:
         at_root = [int(self.tree.left[-1]), int(self.tree.right[-1])]
@@ -56,6 +59,7 @@ class Estimate:
             tested = branch >= tree.num_populations and not dictated and not trivial
             low, high = (math.nan, math.nan) if self.intervals is None else self.intervals[branch].tolist()
             note = self.unknown.get(branch)
+            shares = [math.nan] if self.quartets is None else self.quartets[branch].round(4).tolist()
             branches.append(
                 Branch(
                     populations=tuple(populations[population] for population in members(clade)),
@@ -64,6 +68,7 @@ class Estimate:
                     support=float(self.support[branch]) if self.support is not None and tested else None,
                     uncorrected_length=None if note else _length(uncorrected[branch]),
                     note=note and str(note),
+                    quartets=None if math.isnan(shares[0]) else tuple(shares),
                 )
             )
         return tuple(branches)

@@ -115,7 +115,7 @@ def infer(
     )
     for sentence in flow_sentences(result) if result.gene_flow is not None else ():
         _log.info(sentence)
-    warnings = analysis.warnings + result_warnings(result, analysis.from_unrooted_trees)
+    warnings = analysis.warnings + estimate.warnings + result_warnings(result, analysis.from_unrooted_trees)
     for warning in warnings:
         _log.warning(warning)
     return dataclasses.replace(result, warnings=(*analysis.given_warnings, *warnings))

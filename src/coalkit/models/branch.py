@@ -18,6 +18,9 @@ class Branch:
     uncorrected_length: float | None = None
     """The maximum-likelihood length. It differs from `length` only for haplotypes."""
     note: str | None = None
+    quartets: tuple[float, ...] | None = None
+    """For gene trees: the shares of the quartets around the branch that have its topology, and each other
+    one."""
 
 
 def format_support(support: float) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from coalkit.counts import Count
+from coalkit.errors import some_of
 from coalkit.evidence.frequencies.evidence import FrequencyEvidence
 from coalkit.evidence.gene_trees.asymmetry import has_asymmetric_quartets
 from coalkit.evidence.gene_trees.evidence import GeneTreeEvidence
@@ -25,6 +26,8 @@ from coalkit.models.population_graph import PopulationGraph
 
 MOST_AUTOMATIC_SPECIES = 30
 """For gene trees, whose graphs cost far more than those of frequencies."""
+LONGEST_MADE_BY_FLOW = 0.7
+"""At least a third of the loci contradict a clade that admixture has made, and so its branch is short."""
 
 _log = logging.getLogger(__name__)
 
@@ -42,6 +45,8 @@ def _described(
     tree: Estimate, graphs: Graphs | None, evidence: GraphEvidence, locus_names: Sequence[str], run: Run
 ) -> Estimate:
     if graphs is None:
+        if run.settings.edges:
+            _withhold_support(tree, run.populations)
         return tree
     if not graphs.growth.edges and not graphs.given:
         tree.findings["gene_flow"] = describe_tree(evidence, graphs, run)
@@ -51,6 +56,22 @@ def _described(
         estimate.summary[Count.THINNED_FOR_GRAPHS] = evidence.num_thinned
     estimate.findings["misfit"] = tree.findings.get("misfit")
     return estimate
+
+
+def _withhold_support(estimate: Estimate, populations: Sequence[str]) -> None:
+    """Where gene flow shows but was not fitted, it may have drawn each population involved to its
+    neighbours."""
+    misfit, tree = estimate.findings["misfit"], estimate.tree
+    if misfit is None or estimate.support is None:
+        return
+    involved = list(dict.fromkeys(name for pair in misfit.pairs if pair.z > 0 for name in pair.populations))
+    clades = {int(tree.parent[populations.index(name)]) for name in involved}
+    if doubted := [clade for clade in clades if tree.length[clade] < LONGEST_MADE_BY_FLOW]:
+        estimate.support[doubted] = 0.0
+        estimate.warnings.append(
+            f"Gene flow may involve {some_of(involved, 8)}, and was not fitted. So {len(doubted)} of the "
+            "clades that they form with their nearest relatives get no support."
+        )
 
 
 def estimate_from_frequencies(evidence: FrequencyEvidence, run: Run) -> Estimate:
@@ -85,6 +106,7 @@ def estimate_from_gene_trees(
             f"{MOST_AUTOMATIC_SPECIES} "
             "populations. Choose some with --only, or fit N edges with --admixture N."
         )
+        _withhold_support(tree, run.populations)
         return tree
     dataset = evidence.fitted_loci
     is_asymmetric = is_default and has_asymmetric_quartets(dataset, tree.tree, run.seed)

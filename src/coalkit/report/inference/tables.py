@@ -39,7 +39,12 @@ def _branches(result: Inference) -> str:
         (",".join(row.populations), row.length, *row.interval, row.support, row.uncorrected_length, row.note)
         for row in result.branches
     ]
-    return format_table(header, rows)
+    if not any(row.quartets for row in result.branches):
+        return format_table(header, rows)
+    shares = (row.quartets or (None,) * 3 for row in result.branches)
+    return format_table(
+        [*header, "q1", "q2", "q3"], ((*row, *own) for row, own in zip(rows, shares, strict=True))
+    )
 
 
 def _admixture(result: Inference) -> str:
