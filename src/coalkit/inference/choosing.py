@@ -60,9 +60,7 @@ def read_input(
     _check_choice(kind, settings, needs_haplotypes, options)
     if kind.holds_trees:
         return Chosen(_placed(inputs, options), None)
-    is_open = settings.evidence == "auto" and not (
-        needs_haplotypes or settings.for_frequencies() or options.save_genotypes
-    )
+    is_open = settings.evidence == "auto" and not (needs_haplotypes or options.save_genotypes)
     if (
         kind is InputKind.ALIGNMENT
         and files
@@ -80,6 +78,17 @@ def read_input(
             read_genotypes(files, kind, options, workers, kind is not InputKind.ALIGNMENT)
         )
     review = review_samples(SnpData.of(genotypes), settings.skipped_checks)
+    chosen = _choose_for_genotypes(inputs, review, options, settings)
+    if chosen.loci is None:
+        genotypes.account.announce(is_repeated=is_loaded)
+    review.account.announce()
+    return chosen
+
+
+def _choose_for_genotypes(
+    inputs: Paths | Sequence[Tree] | LoadedLoci, review: Review, options: InputOptions, settings: Settings
+) -> Chosen:
+    needs_haplotypes = [*settings.for_haplotypes(), *options.for_haplotypes()]
     is_asked = settings.evidence == "haplotypes" or bool(needs_haplotypes)
     loci, against = None, None
     if settings.evidence == "auto" and not is_asked:
@@ -99,9 +108,6 @@ def read_input(
             else "the loci are short and phased, and the samples few"
         )
         _log.info(f"Using haplotypes, because {why}.")
-    if loci is None:
-        genotypes.account.announce(is_repeated=is_loaded)
-    review.account.announce()
     return Chosen(loci, review, is_asked)
 
 
@@ -112,13 +118,13 @@ def _placed(inputs: Paths | Sequence[Tree] | LoadedLoci, options: InputOptions) 
 def _check_choice(
     kind: InputKind, settings: Settings, needs_haplotypes: list[str], options: InputOptions
 ) -> None:
-    needs_frequencies = settings.for_frequencies()
+    needs_graphs = settings.for_graphs()
     if kind.holds_trees:
         if settings.evidence != "auto":
             raise InputError(f"--evidence {settings.evidence} does not apply to {kind.value}; leave it out")
-        if needs_frequencies and (for_trees := settings.for_trees_only()):
+        if needs_graphs and (for_trees := settings.for_trees_only()):
             raise InputError(
-                f"{for_trees[0]} is for trees, and {needs_frequencies[0]} for graphs; drop one of them"
+                f"{for_trees[0]} is for trees, and {needs_graphs[0]} for graphs; drop one of them"
             )
         return
     wish = [*["--evidence haplotypes"] * (settings.evidence == "haplotypes"), *needs_haplotypes]
@@ -129,7 +135,7 @@ def _check_choice(
     other = [
         *["--evidence frequencies"] * (settings.evidence == "frequencies"),
         *["--save-genotypes"] * (options.save_genotypes is not None),
-        *needs_frequencies,
+        *needs_graphs,
     ]
     if wish and other:
         raise InputError(
@@ -142,7 +148,7 @@ def _against_haplotypes(review: Review, options: InputOptions, settings: Setting
     snps, genotypes, (pilot, _) = review.snps, review.snps.genotypes, review.snps.pilot
     if options.save_genotypes:
         return "--save-genotypes keeps no phase"
-    if asked := settings.for_frequencies():
+    if asked := settings.for_graphs():
         return f"{asked[0]} needs them"
     if not genotypes.kind.may_hold_haplotypes:
         return f"{genotypes.kind.value} hold no phase"

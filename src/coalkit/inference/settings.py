@@ -8,7 +8,7 @@ from typing import Literal
 
 from coalkit.data.checks.review import CHECKS
 from coalkit.errors import InputError
-from coalkit.formats.graphs import holds_plain_trees
+from coalkit.formats.graphs import holds_graph, holds_plain_trees
 from coalkit.formats.text import FilePath
 from coalkit.inference.user_trees import TreeSource
 from coalkit.models.constraints import LONGEST, SHORTEST, Constraints
@@ -53,6 +53,10 @@ class Settings:
             raise InputError(
                 "--tree fixes the topology, so there is no search for --start to begin; drop one"
             )
+        if self.admixture == 0 and self.graph_source is not None and holds_graph(self.graph_source):
+            raise InputError(
+                "--admixture 0 asks for a plain tree, but the graph that was given has edges; drop one"
+            )
         limits = self.constraints(0)
         if not 0 <= (self.min_length or 0) <= limits.longest or not limits.longest >= limits.shortest:
             raise InputError(
@@ -91,7 +95,7 @@ class Settings:
         source = self.tree if self.start is None else self.start
         return source if isinstance(source, str | os.PathLike) and not holds_plain_trees(source) else None
 
-    def for_frequencies(self) -> list[str]:
+    def for_graphs(self) -> list[str]:
         """The options given that need graphs, which haplotypes do not fit."""
         given = {
             f"--admixture {self.admixture}": isinstance(self.admixture, int) and self.admixture > 0,

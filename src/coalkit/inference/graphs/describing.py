@@ -15,12 +15,12 @@ from coalkit.inference.assessment.resampling import length_intervals, reconcile
 from coalkit.inference.estimate import Estimate
 from coalkit.inference.graphs import consensus
 from coalkit.inference.graphs.finding import Graphs
+from coalkit.inference.graphs.pulses import Pulses
 from coalkit.inference.result import GeneFlow, RankedGraph, RankedTree, Residual, RootBasis
 from coalkit.inference.run import Run
-from coalkit.models.branch import Admixture
 from coalkit.models.graph_rooting import root_near, root_sides
-from coalkit.models.population_graph import PopulationGraph, Pulse
-from coalkit.models.population_tree import members, to_named
+from coalkit.models.population_graph import PopulationGraph
+from coalkit.models.population_tree import to_named
 from coalkit.significance import student_quantile
 
 INSEPARABLE = 6.0
@@ -29,8 +29,6 @@ WEIGHED = 10.0
 MOST_LISTED = 200
 MOST_RESIDUALS = 10
 SAME_FIT = 0.1
-RIVAL_WEIGHT = 0.05
-FEWEST_MATCHES = 5
 
 
 def describe_graphs(
@@ -60,8 +58,7 @@ def describe_graphs(
     tree = graph.major_tree().with_lengths(lengths.length)
     basis: RootBasis = "outgroup" if obeying else "given" if keeps_root else "unidentified"
     estimate = Estimate(tree, basis, root_is_identifiable=False, unknown=lengths.unknown)
-    is_tested = bool(resampled)
-    if is_tested:
+    if resampled:
         in_major_tree = consensus.Support(consensus.major_splits, shapes, weights, resampled)
         estimate.support = None if settings.tree else np.array(list(map(in_major_tree, tree.clades())))
     if settings.bootstrap and not lengths.are_relative:
@@ -70,34 +67,44 @@ def describe_graphs(
             reconcile(
                 estimate.support, estimate.intervals, tree, np.full((len(tree.parent), 1), np.inf), False
             )
-    pulses = _Pulses(shapes, weights, resampled, names, student_quantile(0.975, evidence.num_blocks - 1))
+    pulses = Pulses(shapes, weights, resampled, names, student_quantile(0.975, evidence.num_blocks - 1))
     errors = evidence.proportion_errors(graph) if settings.bootstrap else [math.nan] * len(graph.admixed)
     order = sorted(range(len(close)), key=lambda other: (other != place, -weights[other]))
-    listed = [(pool[other], float(weights[other])) for other in order]
-    # Other graphs are brought near coalescent units by one factor, which costs no fit.
-    factor = np.nansum(scaled.length[:-1]) / max(
-        graph.length[:-1][np.isfinite(scaled.length[:-1])].sum(), 1e-12
-    )
-    listed = [
-        (fit._replace(graph=fit.graph._replace(length=fit.graph.length * factor)), weight)
-        for fit, weight in listed
-    ]
-    listed[0] = listed[0][0]._replace(graph=scaled, log_likelihood=float(by_locus.sum())), listed[0][1]
+    listed = _on_one_scale([close[other] for other in order], graph, scaled, float(by_locus.sum()))
+    if run.outgroup and not obeying:
+        estimate.warnings.append(
+            "No branch of the major tree parts the outgroup from the rest, so it gives no root."
+        )
     estimate.findings = {
         "graph": format_graph(scaled, names) if graph.admixed else None,
         "population_graph": scaled if graph.admixed else None,
         "admixture": tuple(map(pulses.describe, graph.pulses(), errors)),
-        "gene_flow": _gene_flow(evidence, graphs, graph, listed, run),
+        "gene_flow": _gene_flow(
+            evidence, graphs, graph, list(zip(listed, weights[order].tolist(), strict=True)), run
+        ),
         "lengths_are_relative": lengths.are_relative,
         "log_likelihood": float(by_locus.sum()),
         "standard_error": math.sqrt(variance.sum()),
         "locus_log_likelihoods": tuple(by_locus.tolist()),
-        "best_trees": _major_trees([fit for fit, _ in listed], names)[: settings.best_trees],
+        "best_trees": _major_trees(listed, names)[: settings.best_trees],
     }
     if len(graphs.given) > 1:
         scored = [_score_given(evidence, each, names) for each in graphs.given]
         estimate.findings["candidates"] = compare_scored(scored, locus_names, settings.bootstrap, run.seed)
     return estimate
+
+
+def _on_one_scale(
+    fits: list[GraphFit], fitted: PopulationGraph, scaled: PopulationGraph, log_likelihood: float
+) -> list[GraphFit]:
+    """The first graph as it is reported, and the others moved with it, which costs no fit."""
+    is_known = np.isfinite(scaled.length)
+    factor = scaled.length[is_known].sum() / max(fitted.length[is_known].sum(), 1e-12)
+    graphs = [scaled, *(fit.graph._replace(length=fit.graph.length * (factor or 1)) for fit in fits[1:])]
+    shift = log_likelihood - fits[0].log_likelihood
+    return [
+        GraphFit(graph, fit.log_likelihood + shift, fit.key) for graph, fit in zip(graphs, fits, strict=True)
+    ]
 
 
 def _score_given(evidence: GraphEvidence, given: PopulationGraph, names: Sequence[str]) -> Scored:
@@ -138,7 +145,7 @@ def _gene_flow(
             residuals.append(Residual(tuple(names[each] for each in quartet), abs(float(z))))
         tail = 0.025 / (3 * math.comb(size, 4))
         threshold = max(student_quantile(1 - tail, evidence.num_blocks - 1), NormalDist().inv_cdf(1 - tail))
-    best = growth.pool[0].log_likelihood
+    best, likeliest = growth.pool[0].log_likelihood, max((fit.log_likelihood for fit, _ in listed), default=0)
     return GeneFlow(
         held_out=tuple(growth.held_out),
         is_at_limit=graphs.is_at_limit,
@@ -150,7 +157,7 @@ def _gene_flow(
             RankedGraph(
                 format_graph(fit.graph, names),
                 fit.log_likelihood,
-                min(round(fit.log_likelihood - best, 6), 0.0) + 0.0,
+                fit.log_likelihood - likeliest,
                 weight,
             )
             for fit, weight in listed[:MOST_LISTED]
@@ -158,81 +165,3 @@ def _gene_flow(
         residuals=tuple(residuals),
         residual_threshold=threshold,
     )
-
-
-class _Pulses:
-    def __init__(
-        self,
-        graphs: list[PopulationGraph],
-        weights: np.ndarray,
-        resampled: list[PopulationGraph],
-        names: Sequence[str],
-        quantile: float,
-    ) -> None:
-        self._admixed = consensus.Support(consensus.admixed_sets, graphs, weights, resampled)
-        self._directed = consensus.Support(consensus.directed_edges, graphs, weights, resampled)
-        self._graphs, self._weights, self._names, self._quantile = graphs, weights, names, quantile
-        self._resampled = [graph.pulses() for graph in resampled]
-
-    def _named(self, populations: int) -> tuple[str, ...]:
-        return tuple(self._names[each] for each in members(populations))
-
-    def describe(self, pulse: Pulse, error: float) -> Admixture:
-        """`error` is that of the proportion in this graph alone; NaN if no interval is wanted."""
-        notes, interval = [], tuple[float | None, float | None]((None, None))
-        if math.isinf(error):
-            notes.append("the proportion cannot be identified, since branch lengths can make up for it")
-        elif not math.isnan(error):
-            reach = self._quantile * max(error, self._spread(pulse))
-            interval = max(pulse.proportion - reach, 0.0), min(pulse.proportion + reach, 1.0)
-        if rival := self._rival(pulse):
-            notes.append(
-                f"the direction cannot be identified, since graphs with {', '.join(self._named(rival))} "
-                "admixed instead fit about as well"
-            )
-        edge = pulse.populations, frozenset((pulse.major_source, pulse.minor_source))
-        return Admixture(
-            self._named(pulse.populations),
-            self._named(pulse.major_source),
-            self._named(pulse.minor_source),
-            pulse.proportion,
-            interval,
-            self._admixed(pulse.populations) if self._resampled else None,
-            self._directed(edge) if self._resampled else None,
-            "; ".join(notes) or None,
-        )
-
-    def _spread(self, pulse: Pulse) -> float:
-        """Of the proportion among the resamples that admix the same populations, whatever else they
-        change."""
-
-        def likeness(one: int, other: int) -> float:
-            return (one & other).bit_count() / (one | other).bit_count()
-
-        misses = []
-        for pulses in self._resampled:
-            options = [
-                (likeness(minor, pulse.minor_source) + likeness(major, pulse.major_source), share)
-                for each in pulses
-                if each.populations == pulse.populations
-                for minor, major, share in (
-                    (each.minor_source, each.major_source, each.proportion),
-                    (each.major_source, each.minor_source, 1 - each.proportion),
-                )
-            ]
-            misses += [max(options)[1] - pulse.proportion] if options else []
-        return math.sqrt(np.mean(np.square(misses))) if len(misses) >= FEWEST_MATCHES else 0.0
-
-    def _rival(self, pulse: Pulse) -> int:
-        """Other populations that are admixed in the graphs in which these are not; 0 if those count for
-        little."""
-
-        def instead(graph: PopulationGraph) -> list[int]:
-            admixed = consensus.admixed_sets(graph)
-            if any(each & pulse.populations for each in admixed):
-                return []
-            return [each for each in admixed if self._admixed.by_weight[each] < 1 - RIVAL_WEIGHT]
-
-        rivals = consensus.shares(instead, self._graphs, self._weights)
-        rival = max(rivals, key=rivals.__getitem__, default=0)
-        return rival if isinstance(rival, int) and rivals[rival] > RIVAL_WEIGHT else 0
