@@ -23,7 +23,7 @@ class Run(NamedTuple):
     finished: bool
 
 
-def run(command, folder, cap=None, text=None):
+def run(command, folder, cap=None, text=None, may_fail=False):
     def limit():
         resource.setrlimit(resource.RLIMIT_CPU, (math.ceil(cap), math.ceil(cap) + 5))
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
@@ -40,9 +40,9 @@ def run(command, folder, cap=None, text=None):
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
     capped = done.returncode == -signal.SIGXCPU
-    if done.returncode and not capped:
+    if done.returncode and not (capped or may_fail):
         raise RuntimeError(f"{command[0]} ended with status {done.returncode}: {done.stderr[-500:]}")
-    return Run(done.stdout, seconds, not capped)
+    return Run(done.stdout, seconds, not done.returncode)
 
 
 def with_unique_leaves(tree):
@@ -64,10 +64,11 @@ def astral(program, gene_trees):
 
 
 def treemix(program, snps, seed, *options):
-    """TreeMix or OrientAGraph on the allele counts at every SNP. Return its graph and its CPU time."""
+    """TreeMix or OrientAGraph on the allele counts at every SNP. Return its graph, or None if it crashed or was capped, and its CPU time."""
     with tempfile.TemporaryDirectory() as folder:
         snps.write_counts(Path(folder, "counts.gz"))
-        done = run([program, "-i", "counts.gz", "-seed", seed + 1, "-o", "out", *options], folder, cap=300)
+        command = [program, "-i", "counts.gz", "-seed", seed + 1, "-o", "out", *options]
+        done = run(command, folder, cap=300, may_fail=True)
         if not done.finished:
             return None, done.seconds
         return read_graphs_on(Path(folder, "out.vertices.gz"), snps.populations)[0], done.seconds

@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
 
-from coalkit.data.genotypes.counting import WINDOW_BASES, count_alleles
+from coalkit.data.genotypes.counting import WINDOW_BASES, AlleleCounts, count_alleles
 from coalkit.drift.blocks import centre
 from coalkit.evidence.frequencies.gaps import Regression
+from coalkit.data.genotypes.spectrum import Ascertainment
+from coalkit.evidence.frequencies.moments import Frequencies, Weighting
 from coalkit.formats.calls import Calls
 from harness.genotypes import linked_snps, random_history
 from harness.simulated import clade_lengths, sure_clades, wrong_splits
@@ -69,5 +71,17 @@ def test_chosen_snps_give_true_clades_but_no_root_or_intervals(history, snps, ch
 
 
 def test_weights_flatten_as_the_data_grow(snps):
-    few, many = (each.infer(bootstrap=0).summary[POWER] for each in (snps.where(snps.contig < 20), snps))
-    assert 200 == few > many > 0
+    alt, copies = snps.counts()
+    weighting, powers = Weighting(Frequencies.of(AlleleCounts(alt, copies, np.ones(len(alt))))), []
+    for num_snps, ascertainment in ((10**4, None), (10**6, None), (10**6, Ascertainment.FILTERED)):
+        weighting.choose_power(num_snps, ascertainment)
+        powers.append(weighting.power)
+    assert 2 == powers[0] > powers[1] > powers[2] > 0
+
+
+def test_steep_weights_make_no_clades_in_one_population():
+    whole = linked_snps(random_history(8, 1e-9, 1), 10, 400, 10, 1)
+    result = whole.infer(admixture=0)
+    assert result.summary[POWER] == 200
+    assert result.log_likelihood > -12
+    assert max(each.support or 0 for each in result.branches) < 0.95

@@ -2,8 +2,7 @@
 
 Plain sums are ruled by common SNPs on a few deep branches of each genealogy. Two weights recover most of what
 they waste. SNPs that repeat each other share one SNP's weight. And each is weighed by (p (1 - p) + tau /
-2)^-power, where p is the mean of its frequencies that is uncorrelated with every contrast, and tau the mean
-drift about it.
+2)^-power, where p is its frequency in all the samples together, and tau the mean drift about that.
 """
 
 from dataclasses import dataclass
@@ -21,7 +20,7 @@ from coalkit.runtime.parallel import Workers, split_by_cost, stop_if_cancelled
 from coalkit.runtime.progress import status
 
 STEEPEST = 2.0
-BIAS_AT_STEEPEST = 1.5e-5
+BIAS_AT_STEEPEST = 1e-6
 HALF_BIAS_DRIFT = 0.7
 """The drift, over the sampling variance, at which the bias is half of what it comes to."""
 TOLERATED_BIAS = 0.5
@@ -85,14 +84,13 @@ class Weighting:
     def __init__(self, pilot: Frequencies) -> None:
         self._pilot, ones = pilot, np.ones(len(pilot.repeats))
         self.plain = Regression(pilot.frequency, pilot.called, ones)
-        filled, second = self.plain.moments(pilot.frequency, pilot.called, ones)
-        sums = filled.sum(axis=0)
-        divergence = sums[:, None] + sums - 2 * second
-        self.average = np.linalg.lstsq(divergence, np.ones(len(sums)), rcond=1e-8)[0]
-        self.average /= self.average.sum()
-        ancestral = (filled @ self.average).clip(0, 1)
+        filled = self.plain.moments(pilot.frequency, pilot.called, ones)[0]
+        # Under any other mean, a rare allele's weight would depend on which populations share it, and that
+        # alone makes clades. Even the mean that is uncorrelated with every contrast does far worse.
+        self.average = pilot.copies.sum(axis=0) / pilot.copies.sum()
+        pooled = (filled @ self.average).clip(0, 1)
         self.drift = float(
-            np.mean((filled - ancestral[:, None]) ** 2) / max(np.mean(ancestral * (1 - ancestral)), 1e-12)
+            np.mean((filled - pooled[:, None]) ** 2) / max(np.mean(pooled * (1 - pooled)), 1e-12)
         )
         self.power, self.weighted = 0.0, self.plain
 
@@ -123,8 +121,8 @@ class Weighting:
         self.weighted = Regression(pilot.frequency, pilot.called, self.weights(filled, pilot.repeats))
 
     def weights(self, filled: Floats, repeats: Floats) -> Floats:
-        ancestral = (filled @ self.average).clip(0, 1)
-        return (4 * ancestral * (1 - ancestral) + 2 * self.drift + 1e-9) ** -self.power / repeats
+        pooled = (filled @ self.average).clip(0, 1)
+        return (4 * pooled * (1 - pooled) + 2 * self.drift + 1e-9) ** -self.power / repeats
 
 
 @dataclass(frozen=True, eq=False)
