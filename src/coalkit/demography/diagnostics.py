@@ -60,6 +60,12 @@ def summarise(draws: Floats, *, same_target: bool = True) -> Summary:
     return Summary(*location, error, float(array_stats.ess(standard)), float(array_stats.rhat(standard)))
 
 
+def summarise_known(draws: Floats) -> Summary:
+    """For a parameter that is held at one value."""
+    value = float(draws.flat[0])
+    return Summary(value, value, (value, value), 0.0, math.nan, math.nan)
+
+
 def shortfalls(parameters: dict[str, Summary], log_likelihood: Summary, ess: int) -> list[str]:
     """The reasons for which the run has not converged, if any."""
     reasons = []

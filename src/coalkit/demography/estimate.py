@@ -1,66 +1,96 @@
-"""From an alignment to the posterior of population size and growth."""
+"""From alignments to the posterior of population size through time."""
 
 import hashlib
 import logging
 import math
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Sequence
 from concurrent.futures import Executor
+from functools import partial
 from typing import Literal
 
-from coalkit.demography.chains import Goal, Run, Verdict, run_chains
-from coalkit.demography.diagnostics import Summary
-from coalkit.demography.genealogy import PARAMETERS
-from coalkit.demography.priors import DEFAULTS, Densities, Density, Prior, default_growth_prior, parse_prior
+import numpy as np
+
+from coalkit.demography import findings
+from coalkit.demography.chains import Goal, Run, run_chains
+from coalkit.demography.checks.survey import CHECKS, check_sites, check_trees, survey_trees
+from coalkit.demography.clock_options import Clock, ClockOptions, choose_rates
+from coalkit.demography.grid import GridOptions, pilot_ages, widening_knots
+from coalkit.demography.histories import MODELS, Constant, Exponential, SizeHistory, Skygrid
+from coalkit.demography.loci import (
+    LocusData,
+    Source,
+    by_codon_position,
+    link,
+    load_alignments,
+    names_in,
+    prepare,
+)
+from coalkit.demography.model import Model, Rates
+from coalkit.demography.prior_choice import choose_priors, for_kernels
+from coalkit.demography.priors import Prior
 from coalkit.demography.pruning import bytes_needed
-from coalkit.demography.result import AlignmentFacts, Demography, RealUnits
-from coalkit.demography.sampler import Model, plan_moves
-from coalkit.demography.sites import BASES, Sites, check_haploid, check_variable, find_patterns
-from coalkit.demography.starts import build_start, read_start_trees
+from coalkit.demography.quantities import Units
+from coalkit.demography.result import Demography
+from coalkit.demography.sampling_times import DateSource, find_ages
+from coalkit.demography.schedule import plan_moves
+from coalkit.demography.starts import build_start, read_start_trees, start_at
 from coalkit.demography.substitution import rate_table
 from coalkit.errors import InputError, LimitError
-from coalkit.formats.alignment import Alignment, read_alignment
 from coalkit.formats.text import FilePath, checksum
 from coalkit.models.tree import Tree
 from coalkit.runtime.parallel import Workers, available_cores, start_workers
 from coalkit.runtime.progress import status
-from coalkit.runtime.storage import Checkpoint, choose_seed
+from coalkit.runtime.storage import Checkpoint, choose_seed, digest
 
-MAX_SEQUENCES = 5000
 MAX_BYTES_PER_CHAIN = 2 * 2**30
 MAX_CHAINS = 1000
 MAX_RATE_CATEGORIES = 16
 MAX_ESS = 250_000
 DEFAULT_CHAINS = {"exact": 4, "bootstrap": 100}
+CHECKPOINT_VERSION = 2
 # Fewer threads are used if their chains would together need more than this.
 _MOST_BYTES_AT_ONCE = 8 * 2**30
-# Sequences whose ancestor is older than this, in substitutions per site, are nearly as unlike as random ones.
-_SATURATED_HEIGHT = 0.7
-# Where the parameters that a model lacks are held.
-_ABSENT = {"growth": Density(0.0, 0.0), "shape": Density(1.0, 1.0)}
-_BIAS = (
-    "the bootstrap method is biased: its fixed trees lack clades that few mutations support, which inflates "
-    "Theta, above all under growth. Use --method exact for estimates"
-)
 
 _logger = logging.getLogger(__name__)
 
 
 def estimate_demography(
-    alignment: FilePath | Alignment,
+    alignment: Source | Sequence[Source],
     *,
-    model: Literal["constant", "exponential"] = "constant",
+    model: Literal["constant", "exponential", "skygrid"] = "constant",
     method: Literal["exact", "bootstrap"] = "exact",
     rate_categories: int = 1,
+    dates: DateSource = None,
+    date_pattern: str | None = None,
+    date_format: Literal["day-first", "month-first", "age", "time"] | None = None,
+    no_dates: bool = False,
+    clock_rate: float | None = None,
+    grid_cells: int | None = None,
+    grid_cutoff: float | None = None,
+    grid_points: Sequence[float] | None = None,
+    partitions: FilePath | None = None,
+    codon_positions: bool = False,
+    linked: bool = False,
+    inheritance: Sequence[float | str] | None = None,
+    locus_rates: Sequence[float | str] | None = None,
+    reference_locus: str | None = None,
     theta_prior: str | None = None,
     growth_prior: str | None = None,
+    size_prior: str | None = None,
+    growth_rate_prior: str | None = None,
+    precision_prior: str | None = None,
+    clock_rate_prior: str | None = None,
     kappa_prior: str | None = None,
     shape_prior: str | None = None,
     mutation_rate: float | None = None,
-    time_unit: Literal["generation", "year"] = "generation",
+    time_unit: Literal["generation", "year"] | None = None,
     generation_time: float | None = None,
     trees: FilePath | None = None,
+    exclude: Sequence[str] = (),
+    constant_sites: int | Sequence[int] | None = None,
     allow_ambiguity: bool = False,
+    skip_checks: Collection[str] = (),
     chains: int | None = None,
     ess: int = 1000,
     time_limit: float = 1800.0,
@@ -70,81 +100,142 @@ def estimate_demography(
     scheduler: str | None = None,
     executor: Executor | None = None,
 ) -> Demography:
-    """Sample the posterior of Theta = N mu and G = g / mu, under the coalescent and HKY with a strict clock.
+    """Sample the posterior of a population's size through time, under the coalescent and HKY with a strict clock.
 
-    The sequences are haploid, sampled at one time from one population, at a locus that does not recombine.
-    At time t before the present, in substitutions per site, a pair coalesces at rate exp(G t) / Theta.
+    The sequences are haploid and from one population, at loci that do not recombine. Theta is N mu and G is
+    g / mu: at time t before the present, in substitutions per site, a pair coalesces at rate exp(G t) / Theta.
 
     Args:
-        alignment: A FASTA, PHYLIP or NEXUS file.
+        alignment: A FASTA, PHYLIP, NEXUS or ipyrad file, or a list of them. Each may hold several loci.
         method: `exact` samples the topology too. `bootstrap` holds one bootstrap tree fixed in each chain,
             and is biased.
         rate_categories: More than one lets rates vary among sites by a gamma distribution.
-        theta_prior: Such as `loguniform:1e-5,10`; also `uniform`, `lognormal` or `exponential`.
+        dates: A table of names and dates, or a mapping from names to decimal years. By default, names that
+            plainly end in dates give them, unless `no_dates`.
+        date_pattern: A regular expression whose group finds the date in each name.
+        date_format: Settles dates such as 01/02/2003, and whether numbers are ages or a time that runs forwards.
+        clock_rate: Substitutions per site and year, if they are known. With dates, they are otherwise estimated.
+        grid_cutoff: The age at which a skygrid's last cell starts. The others are then even, as in BEAST.
+        grid_points: Every age at which a skygrid's size changes.
+        partitions: A RAxML or NEXUS file that divides a concatenated alignment.
+        codon_positions: Give every third site of each locus its own rate and kappa.
+        linked: All the loci have one genealogy, as the genes of a mitochondrion do.
+        inheritance: For each locus, its share of an autosome's gene copies, or `autosomal`, `x`, `y` or `mt`.
+        locus_rates: The loci's relative rates, or `equal`. By default they are estimated.
+        reference_locus: The locus that Theta and the rate refer to, in place of the loci's mean.
+        theta_prior: Such as `loguniform:1e-5,10`; also `uniform`, `lognormal`, `exponential` or `gamma`.
             The other priors are written in the same way.
-        mutation_rate: Per site and `time_unit`. With it, the result also has `real_units`.
+        mutation_rate: Per site and `time_unit`. For an undated sample, it adds `real_units` to the result.
+        time_unit: By default a year if there are dates or a clock rate, and otherwise a generation.
         generation_time: In years; needed to turn a rate per year into a size.
         trees: A file of trees to use in place of bootstrap trees.
+        exclude: Sequences to leave out.
+        constant_sites: For an alignment of SNPs, the number of sites left out; or those of A, C, G and T.
         allow_ambiguity: Read two-base codes as uncertainty even if they look like heterozygotes.
+        skip_checks: Any of `snps`, `recombination`, `outgroup`, `clock`, `linkage` and `signal`; or `all`.
         chains: By default 4 for `exact`; for `bootstrap`, 100 or one for each of `trees`.
         ess: The effective sample size that every parameter must reach.
         time_limit: Seconds after which sampling stops, converged or not.
         checkpoint: A folder in which the run's state is kept, and from which the same call resumes.
     """
-    deadline = time.monotonic() + time_limit
+    deadline, exact = time.monotonic() + time_limit, method == "exact"
     _check_run(model, method, rate_categories, chains, ess, time_limit)
-    _check_units(mutation_rate, time_unit, generation_time)
-    path = None if isinstance(alignment, Alignment) else alignment
-    data = alignment if isinstance(alignment, Alignment) else read_alignment(alignment)
-    sites = _usable_sites(data, rate_categories, allow_ambiguity, path)
-    growing, exact = model == "exponential", method == "exact"
-    texts = {"theta": theta_prior, "growth": growth_prior, "kappa": kappa_prior, "shape": shape_prior}
-    priors = _choose_priors(texts, sites, growing, rate_categories)
-    prior_texts = {name: prior.text for name, prior in priors.items()}
-    densities = Densities(*(priors[name].density if name in priors else _ABSENT[name] for name in PARAMETERS))
-    schedule = plan_moves(sites, rate_categories, growing, exact)
-    target = Model(sites, rate_table(rate_categories), densities, growing, schedule)
-    given = _given_trees(trees, data.names, method, chains)
+    checks, grid = _checks_to_make(skip_checks), GridOptions(grid_cells, grid_cutoff, grid_points)
+    clock_options = ClockOptions(
+        clock_rate, clock_rate_prior is not None, mutation_rate, time_unit, generation_time
+    )
+    seed = choose_seed(Checkpoint.saved_seed(checkpoint) if seed is None else seed)
+
+    named = load_alignments(alignment, partitions, exclude)
+    named = [by_codon_position(locus) for locus in named] if codon_positions else named
+    named = [link(named)] if linked and len(named) > 1 else named
+    times, ages = find_ages(names_in(named), dates, date_pattern, date_format, not no_dates)
+    loci, clock = prepare(named, ages, inheritance, constant_sites), clock_options.settle(times)
+    affordable = _affordable_threads(loci, rate_categories, named[0].path)
+    given = _given_trees(trees, loci, method, chains)
+
+    texts = {
+        "theta": theta_prior,
+        "growth": growth_prior,
+        "size": size_prior,
+        "growth_rate": growth_rate_prior,
+    }
+    texts |= {
+        "precision": precision_prior,
+        "clock_rate": clock_rate_prior,
+        "kappa": kappa_prior,
+        "shape": shape_prior,
+    }
+    history, placed = _choose_history(model, grid, clock)
+    priors = choose_priors(texts, loci, history, rate_categories, clock.kind)
+    rates = choose_rates(loci, clock, locus_rates, reference_locus)
+    build = partial(_build_model, loci, rates, priors, rate_categories)
     fingerprint = {
         "command": "demography",
-        "alignment": hashlib.sha256(repr(data.names).encode() + data.letters.tobytes()).hexdigest(),
+        "checkpoint version": CHECKPOINT_VERSION,
+        **_data_fingerprint(loci),
         "trees": None if trees is None else checksum(trees),
-        "priors": prior_texts,
+        "priors": {name: prior.text for name, prior in priors.items()},
+        "rates": vars(rates),
+        "grid": vars(grid) | {"knots": history.knots.tolist()},
         "chains": len(given),
         **{"model": model, "method": method, "rate categories": rate_categories, "ess": ess, "seed": seed},
     }
     store = Checkpoint(checkpoint, fingerprint)
-    goal = Goal((*priors, "root_height"), ess, exact, deadline)
-    affordable = _MOST_BYTES_AT_ONCE // bytes_needed(sites, rate_categories)
-    threads = min(available_cores() if threads is None else threads, affordable)
-    with start_workers(threads, scheduler, executor) as workers:
-        run = _resume_or_start(target, given, seed, workers, store)
-        run, verdict = run_chains(target, run, goal, workers, store)
-    warnings = _warnings(run, verdict, priors.values(), exact, checkpoint is not None)
+    saved = store.load()
+
+    with start_workers(
+        min(available_cores() if threads is None else threads, affordable), scheduler, executor
+    ) as workers:
+        warnings = check_sites(named, loci, checks, allow_ambiguity)
+        survey = survey_trees(loci, rate_categories, workers)
+        check_trees(named, loci, survey, checks, clock)
+        if not placed:
+            status("Placing the grid")
+            constant = build(Constant(), True)
+            middle, root = pilot_ages(constant, start_at(constant, survey, np.random.default_rng(0)))
+            history = Skygrid(widening_knots(grid.count(), middle, root))
+        target = build(history, exact)
+        goal = Goal(Units(clock.kind != "none", times, generation_time), ess, exact, deadline)
+        run, verdict = run_chains(
+            target, _resume(saved) if saved else _start(target, given, seed, workers), goal, workers, store
+        )
+
+    judged = clock.kind == "free" and times is not None and times.span > 0 and "signal" in checks
+    signal = findings.has_temporal_signal(verdict.draws.parameters["clock_rate"]) if judged else None
+    warnings += [] if exact else [findings.BIAS]
+    warnings += findings.posterior_warnings(verdict, priors, signal, checkpoint is not None)
     for warning in warnings:
         _logger.warning(warning)
-    frequencies = dict(sorted(zip(BASES, sites.frequencies().tolist(), strict=True)))
+    parameters = {name: verdict.summaries[name] for name in verdict.draws.parameters}
     return Demography(
         converged=not verdict.shortfalls,
-        parameters=verdict.parameters,
+        parameters=parameters,
         log_likelihood=verdict.log_likelihood,
-        real_units=_real_units(verdict.parameters, mutation_rate, time_unit, generation_time),
+        real_units=findings.real_units(parameters, clock),
+        size_history=findings.size_history(target, verdict, clock.scale()),
+        scale=clock.scale(),
+        dates=times,
+        temporal_signal=signal,
         warnings=warnings,
         model=model,
         method=method,
         rate_categories=rate_categories,
-        priors=prior_texts,
-        alignment=AlignmentFacts(sites.num_sequences, sites.num_columns, sites.num_variable(), frequencies),
-        names=data.names,
+        priors=fingerprint["priors"],
+        alignment=findings.alignment_facts(loci),
+        loci=findings.locus_facts(target),
+        names=tuple(names_in(named)),
+        _model=target,
         _run=run,
+        _draws=verdict.draws,
     )
 
 
 def _check_run(
     model: str, method: str, categories: int, chains: int | None, ess: int, seconds: float
 ) -> None:
-    if model not in ("constant", "exponential"):
-        raise InputError(f"the model must be constant or exponential, not {model!r}")
+    if model not in MODELS:
+        raise InputError(f"the model must be constant, exponential or skygrid, not {model!r}")
     if method not in DEFAULT_CHAINS:
         raise InputError(f"the method must be exact or bootstrap, not {method!r}")
     for what, value, least, most in (
@@ -159,72 +250,77 @@ def _check_run(
         raise InputError(f"the time limit must be positive, not {seconds}")
 
 
-def _check_units(mutation_rate: float | None, time_unit: str, generation_time: float | None) -> None:
-    if time_unit not in ("generation", "year"):
-        raise InputError(f"the time unit must be generation or year, not {time_unit!r}")
-    for what, value in (("mutation rate", mutation_rate), ("generation time", generation_time)):
-        if value is not None and not 0 < value < math.inf:
-            raise InputError(f"the {what} must be a positive number, not {value}")
-    if time_unit == "year" and mutation_rate is None:
-        raise InputError("--time-unit year says what --mutation-rate is measured in; give that too")
-    if generation_time is not None and time_unit != "year":
-        raise InputError("--generation-time goes with a mutation rate per year; add --time-unit year")
+def _checks_to_make(skipped: Collection[str]) -> set[str]:
+    skipped = {skipped} if isinstance(skipped, str) else set(skipped)
+    if unknown := skipped.difference(CHECKS, ["all"]):
+        raise InputError(f"there is no check called {min(unknown)!r}; they are {', '.join(CHECKS)}")
+    return set() if "all" in skipped else set(CHECKS) - skipped
 
 
-def _usable_sites(data: Alignment, categories: int, allow_ambiguity: bool, path: FilePath | None) -> Sites:
-    if len(data.names) > MAX_SEQUENCES:
-        raise LimitError(
-            f"{len(data.names):,} sequences are past the limit of {MAX_SEQUENCES:,}; take a random sample",
-            path,
-        )
-    sites = find_patterns(data)
-    if (needed := bytes_needed(sites, categories)) > MAX_BYTES_PER_CHAIN:
+def _affordable_threads(loci: Sequence[LocusData], categories: int, path: FilePath | None) -> int:
+    tips, patterns = np.max([locus.sites.masks.shape for locus in loci], axis=0).tolist()
+    if (needed := bytes_needed(tips, patterns, categories)) > MAX_BYTES_PER_CHAIN:
         raise LimitError(
             f"each chain would need {needed / 2**30:.1f} GiB, past the limit of {MAX_BYTES_PER_CHAIN >> 30}; "
             "use fewer sequences, sites or rate categories",
             path,
         )
-    if not allow_ambiguity:
-        check_haploid(sites, path)
-    check_variable(sites, path)
-    return sites
+    return _MOST_BYTES_AT_ONCE // needed
 
 
-def _choose_priors(
-    texts: dict[str, str | None], sites: Sites, growing: bool, categories: int
-) -> dict[str, Prior]:
-    """The priors of the parameters that the model has."""
-    defaults = {**DEFAULTS, "growth": default_growth_prior(sites.diversity())}
-    lacking = {"growth": "" if growing else "--model exponential"}
-    lacking["shape"] = "" if categories > 1 else "--rate-categories above 1"
-    priors = {}
-    for name, text in texts.items():
-        if not lacking.get(name):
-            priors[name] = parse_prior(name, defaults[name] if text is None else text)
-        elif text is not None:
-            raise InputError(f"--{name}-prior needs {lacking[name]}")
-    return priors
+def _choose_history(name: str, grid: GridOptions, clock: Clock) -> tuple[SizeHistory, bool]:
+    """The history, and whether it is final: a skygrid's knots may have yet to be placed."""
+    if name != Skygrid.name:
+        if grid.given:
+            raise InputError("the grid's options need --model skygrid")
+        return Constant() if name == Constant.name else Exponential(), True
+    knots = grid.knots()
+    return Skygrid(
+        np.arange(float(grid.count())) if knots is None else knots / clock.scale().age_factor
+    ), knots is not None
+
+
+def _build_model(
+    loci: list[LocusData],
+    rates: Rates,
+    priors: dict[str, Prior],
+    categories: int,
+    history: SizeHistory,
+    exact: bool,
+) -> Model:
+    schedule = plan_moves(loci, history, rates, categories, exact)
+    return Model(loci, history, rates, rate_table(categories), for_kernels(priors), schedule)
+
+
+def _data_fingerprint(loci: Sequence[LocusData]) -> dict[str, object]:
+    patterns = digest(*(array for locus in loci for array in vars(locus.sites).values()))
+    return {
+        "alignment": hashlib.sha256(repr([patterns, *(locus.names for locus in loci)]).encode()).hexdigest(),
+        "dates": digest(*(locus.age_ranges for locus in loci)),
+        "inheritance": [locus.inheritance for locus in loci],
+    }
 
 
 def _given_trees(
-    path: FilePath | None, names: tuple[str, ...], method: str, chains: int | None
+    path: FilePath | None, loci: Sequence[LocusData], method: str, chains: int | None
 ) -> list[Tree | None]:
     """Each chain's tree, or None if it is to build its own. Too few trees are used in turn, equally often."""
     if path is None:
         return [None] * (chains or DEFAULT_CHAINS[method])
+    if len(loci) > 1:
+        raise InputError(f"--trees is for one locus, and there are {len(loci):,}")
     least = chains or DEFAULT_CHAINS["exact"]
-    trees = read_start_trees(path, names, least if method == "exact" else chains, MAX_CHAINS)
+    trees = read_start_trees(path, loci[0].names, least if method == "exact" else chains, MAX_CHAINS)
     repeated: list[Tree | None] = [*trees] * math.ceil(least / len(trees))
     return repeated[:least] if method == "exact" else repeated
 
 
-def _resume_or_start(
-    model: Model, given: list[Tree | None], seed: int | None, workers: Workers, store: Checkpoint
-) -> Run:
-    if saved := store.load():
-        _logger.info("Resuming from the checkpoint, after %d iterations of each chain.", saved["iterations"])
-        return Run.from_saved(saved)
-    seed = choose_seed(seed)
+def _resume(saved: dict) -> Run:
+    _logger.info("Resuming from the checkpoint, after %d iterations of each chain.", saved["iterations"])
+    return Run.from_saved(saved)
+
+
+def _start(model: Model, given: list[Tree | None], seed: int, workers: Workers) -> Run:
     starts = []
     status("Building the starting trees")
     for start in workers.map(
@@ -232,36 +328,4 @@ def _resume_or_start(
     ):
         starts.append(start)
         status(f"Building the starting trees: {len(starts)} of {len(given)}")
-    return Run.from_starts(seed, starts)
-
-
-def _warnings(run: Run, verdict: Verdict, priors: Iterable[Prior], exact: bool, saved: bool) -> list[str]:
-    warnings = [] if exact else [_BIAS]
-    if verdict.shortfalls:
-        remedy = "Run the same command with --force to go on from here" if saved else "Raise --time-limit"
-        warnings.append(f"the time limit came before convergence: {'; '.join(verdict.shortfalls)}. {remedy}")
-    if verdict.parameters["root_height"].hpd[0] > _SATURATED_HEIGHT:
-        warnings.append(
-            "some sequences look unrelated to the rest, which inflates Theta. Check that all are aligned, "
-            "on the same strand, and from one population"
-        )
-    for prior in priors:
-        for bound in prior.pressed_bounds(run.draws(prior.parameter)):
-            warnings.append(
-                f"the posterior of {prior.parameter} presses against its prior's bound of {bound:g}, so the "
-                f"estimates depend on that bound. Check it, and try another --{prior.parameter}-prior"
-            )
-    return warnings
-
-
-def _real_units(
-    parameters: dict[str, Summary], rate: float | None, time_unit: str, generation_time: float | None
-) -> RealUnits | None:
-    if rate is None:
-        return None
-    size = "size_times_generation_time" if time_unit == "year" and generation_time is None else "size"
-    scaled = {size: parameters["theta"].times(1 / (rate * (generation_time or 1)))}
-    if "growth" in parameters:
-        scaled["growth_rate"] = parameters["growth"].times(rate)
-    scaled["root_age"] = parameters["root_height"].times(1 / rate)
-    return RealUnits(rate, time_unit, generation_time, scaled)
+    return Run.from_starts(model, seed, starts)

@@ -1,4 +1,4 @@
-"""The state of a chain: a dated binary tree and the model's parameters."""
+"""The dated binary tree of one locus."""
 
 from typing import NamedTuple
 
@@ -6,9 +6,6 @@ import numpy as np
 
 from coalkit.arrays import Floats, Integers
 from coalkit.runtime.compilation.jit import lean_kernel
-
-PARAMETERS = ("theta", "growth", "kappa", "shape")
-THETA, GROWTH, KAPPA, SHAPE = range(4)
 
 
 class Genealogy(NamedTuple):
@@ -18,19 +15,14 @@ class Genealogy(NamedTuple):
     children: Integers
     """Nodes x 2; -1 for a tip."""
     time: Floats
-    """Before the present, in expected substitutions per site."""
-    parameters: Floats
-    """In the order of `PARAMETERS`."""
-
-    def copy(self) -> "Genealogy":
-        return Genealogy._make(np.array(array) for array in self)
+    """Before the latest sample: in the dates' unit or, without a clock, in substitutions per site."""
 
 
-def from_children(children: Integers, time: Floats, parameters: Floats) -> Genealogy:
+def from_children(children: Integers, time: Floats) -> Genealogy:
     parent = np.full(len(children), -1, dtype=np.int64)
     inner = np.arange(len(children) // 2 + 1, len(children))
     parent[children[inner]] = inner[:, None]
-    return Genealogy(parent, children.astype(np.int64), time, parameters)
+    return Genealogy(parent, children.astype(np.int64), time)
 
 
 @lean_kernel
@@ -48,6 +40,12 @@ def branch_length(tree: Genealogy, node: int) -> float:
 def root_edge_length(tree: Genealogy) -> float:
     """The root's two branches together: the likelihood sees only their sum."""
     return 2 * tree.time[-1] - tree.time[tree.children[-1, 0]] - tree.time[tree.children[-1, 1]]
+
+
+@lean_kernel
+def floor_of(tree: Genealogy, node: int) -> float:
+    """The time of the node's older child."""
+    return max(tree.time[tree.children[node, 0]], tree.time[tree.children[node, 1]])
 
 
 @lean_kernel

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from coalkit.arrays import Floats
+from coalkit.demography.substitution import SHAPE_RANGE
 from coalkit.errors import InputError
 from coalkit.runtime.compilation.jit import lean_kernel
 
@@ -15,12 +16,23 @@ FORMS = {
     "loguniform": "LOW,HIGH",
     "lognormal": "MEAN_OF_LOG,SD_OF_LOG",
     "exponential": "MEAN",
+    "gamma": "SHAPE,SCALE",
 }
 # What the sampler can represent. A prior without bounds of its own is cut off here.
-RANGES = {"theta": (1e-12, 1e6), "growth": (-1e12, 1e12), "kappa": (1e-3, 1e4), "shape": (0.02, 200.0)}
+RANGES = {
+    "theta": (1e-12, 1e6),
+    "size": (1e-12, 1e15),
+    "growth": (-1e12, 1e12),
+    "growth_rate": (-1e12, 1e12),
+    "precision": (1e-2, 1e8),
+    "clock_rate": (1e-20, 1e6),
+    "kappa": (1e-3, 1e4),
+    "shape": SHAPE_RANGE,
+}
 DEFAULTS = {"theta": "loguniform:1e-8,100", "kappa": "lognormal:1,1.25", "shape": "exponential:0.5"}
 # The default bound on growth lets the size change by e to this power over a typical pair's ancestry.
 DEFAULT_FOLDS = 50
+SPREAD_SHAPE, SPREAD_SCALE = 1.0, 0.1
 
 
 class Density(NamedTuple):
@@ -34,24 +46,46 @@ class Density(NamedTuple):
     precision: float = 0.0
 
 
-class Densities(NamedTuple):
-    theta: Density
-    growth: Density
-    kappa: Density
-    shape: Density
+@lean_kernel
+def log_density(density: Density, value: float) -> float:
+    """Up to a constant."""
+    if not density.low <= value <= density.high:
+        return -math.inf
+    if density.power == 0 and density.precision == 0:
+        return -density.rate * value
+    logarithm = math.log(value)
+    return (
+        density.power * logarithm
+        - density.rate * value
+        - density.precision * (logarithm - density.centre) ** 2 / 2
+    )
 
 
 @lean_kernel
-def log_prior_ratio(density: Density, new: float, old: float) -> float:
-    if not density.low <= new <= density.high:
-        return -math.inf
-    change = density.rate * (old - new)
-    if density.power != 0:
-        step = math.log(new / old)
-        change += density.power * step
-        if density.precision != 0:
-            change -= density.precision * step * (math.log(old) - density.centre + step / 2)
-    return change
+def log_density_of_log(density: Density, value: float) -> float:
+    """For a value that moves by steps in its logarithm."""
+    return log_density(density, value) + math.log(value)
+
+
+@lean_kernel
+def log_sums(rates: Floats) -> tuple[float, float]:
+    """Of the rates' logarithms, and of the squares of those."""
+    total = squares = 0.0
+    for rate in rates:
+        total += math.log(rate)
+        squares += math.log(rate) ** 2
+    return total, squares
+
+
+@lean_kernel
+def log_rates_density(count: int, sums: tuple[float, float]) -> float:
+    """The prior of the log ratios of relative rates, from their `log_sums`.
+
+    The logarithms are normal about any mean, and their variance is inverse gamma. With that integrated out,
+    rates that look alike are drawn together, and one that is ten times the others is still let be.
+    """
+    scatter = sums[1] - sums[0] ** 2 / count
+    return -(SPREAD_SHAPE + (count - 1) / 2) * math.log(SPREAD_SCALE + scatter / 2)
 
 
 @dataclass(frozen=True)
@@ -64,7 +98,7 @@ class Prior:
     def pressed_bounds(self, draws: Floats) -> list[float]:
         """The bounds that cut the posterior off: over 1% of it lies within a tenth of its width of them."""
         bounds = [self.density.low, self.density.high]
-        scale = np.asarray if self.parameter == "growth" else np.log
+        scale = np.asarray if self.parameter.startswith("growth") else np.log
         values = scale(draws)
         reach = np.ptp(np.quantile(values, [0.025, 0.975])) / 10
         return [bound for bound in bounds if np.mean(abs(values - scale(bound)) <= reach) > 0.01]
@@ -93,10 +127,16 @@ def parse_prior(parameter: str, text: str) -> Prior:
         density = Density(bottom, numbers[1], power=-1.0 if kind == "loguniform" else 0.0)
     elif not 1e-30 < numbers[-1] < 1e30:
         raise InputError(f"the prior of {parameter}, {text!r}, needs a positive {FORMS[kind].split(',')[-1]}")
+    elif kind == "gamma":
+        if numbers[0] <= 0:
+            raise InputError(f"the prior of {parameter}, {text!r}, needs a positive SHAPE")
+        density = Density(low if low > 0 else 1e-12, high, power=numbers[0] - 1, rate=1 / numbers[1])
     elif kind == "exponential":
         density = Density(max(low, 0.0), high, rate=1 / numbers[0])
     else:
-        density = Density(max(low, 1e-12), high, power=-1.0, centre=numbers[0], precision=numbers[1] ** -2)
+        density = Density(
+            low if low > 0 else 1e-12, high, power=-1.0, centre=numbers[0], precision=numbers[1] ** -2
+        )
     return Prior(parameter, f"{kind}:{','.join(f'{number:.12g}' for number in numbers)}", density)
 
 

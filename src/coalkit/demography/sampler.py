@@ -1,228 +1,189 @@
-"""One iteration of the chain: which moves it makes, and in what order."""
+"""One iteration of the chain: which moves it makes, and in what order.
+
+First come moves of all the loci together, given a history of substitutions on each. Then each locus by itself
+forgets its history, makes the moves that need the pruning likelihood, and draws a new history.
+"""
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
-from numpy.random import Generator
+import numpy as np
+from numpy.typing import NDArray
 
-from coalkit.arrays import Floats
-from coalkit.demography.conditional import (
-    Timing,
-    log_scaling_ratio,
-    move_along_ridge,
-    move_kappa,
-    move_scale,
-    move_size,
-    move_times,
-    new_timing,
-    shuffle_branches,
+from coalkit.arrays import Floats, Integers
+from coalkit.demography.chain import (
+    BUMP,
+    CLOCK_SCALE,
+    ONE_RATE,
+    RIDGE,
+    SCALE,
+    TUNING_ITERATIONS,
+    Chain,
+    count_loci,
+    locus_of,
 )
-from coalkit.demography.density import clock_at, log_density_change, move_node, scale_genealogy, set_clocks
-from coalkit.demography.genealogy import (
-    GROWTH,
-    PARAMETERS,
-    SHAPE,
-    Genealogy,
-    branch_length,
-    list_downwards,
-    root_edge_length,
-)
-from coalkit.demography.interchange import sweep_interchanges
-from coalkit.demography.metropolis import accept, symmetric_step
-from coalkit.demography.mutations import Mutations, Tracing, draw_mutations, new_mutations, new_tracing
-from coalkit.demography.priors import Densities, log_prior_ratio
-from coalkit.demography.pruning import Partials, log_likelihood_across, new_partials, prune, update_node
-from coalkit.demography.regraft import Parsimony, new_parsimony, regraft
-from coalkit.demography.sites import Sites
+from coalkit.demography.curve import update_curve
+from coalkit.demography.density import set_clocks, sort_nodes
+from coalkit.demography.genealogy import branch_length, count_tips
+from coalkit.demography.moves.hidden import move_all_branches, move_root, prune_afresh
+from coalkit.demography.moves.history import move_clock_rate, move_size
+from coalkit.demography.moves.interchange import sweep_interchanges
+from coalkit.demography.moves.joint import move_jointly, update_scores
+from coalkit.demography.moves.nodes import move_times, move_tips, shuffle_branches
+from coalkit.demography.moves.rates import move_locus_rates, move_substitution, stretch_loci
+from coalkit.demography.moves.regraft import Bits, Parsimony, load_sets, regraft
+from coalkit.demography.moves.skygrid import move_skygrid
+from coalkit.demography.mutations import Tracing, draw_mutations
+from coalkit.demography.pruning import Partials
+from coalkit.demography.vector_math import copy
 from coalkit.runtime.compilation.jit import kernel, lean_kernel
+from coalkit.runtime.compilation.references import by_reference
+from coalkit.runtime.random_numbers import uniform
 
-COLUMNS = (*PARAMETERS, "root_height", "tree_length", "log_likelihood")
-# Between sequences more different than this, the fast sites hide many substitutions.
-_HIDING_DIVERSITY = 0.05
-
-
-class Schedule(NamedTuple):
-    """How often an iteration makes each move. The five after `rounds` are made in every round."""
-
-    kappa: int = 0
-    rounds: int = 1
-    shuffles: int = 0
-    times: int = 0
-    size: int = 0
-    scale: int = 0
-    ridge: int = 0
-    shape: int = 0
-    free_scale: int = 0
-    root: int = 0
-    interchanges: float = 0.0
-    """The chance of a sweep."""
-    regrafts: int = 0
+# A row of the trace holds the parameters, and then these for each locus.
+LOCUS_COLUMNS = 3
+ROOT, LENGTH, LOG_LIKELIHOOD = range(LOCUS_COLUMNS)
 
 
-def plan_moves(sites: Sites, categories: int, growing: bool, free_topology: bool) -> Schedule:
-    """Rounds cost nothing per site, so long alignments afford more of them. Growth needs more to mix."""
-    affordable = sites.masks.shape[1] * categories // 32
-    # Moves of the topology get about a third of the time. With rate categories, the others cost more.
-    searching = (1.0 if categories > 1 else 0.5) * free_topology
-    hiding = bool(categories > 1 and sites.diversity() > _HIDING_DIVERSITY)
-    return Schedule(
-        kappa=1,
-        rounds=min(max(affordable, 8), 12) if growing else min(max(affordable // 4, 2), 6),
-        shuffles=int(free_topology),
-        times=1,
-        size=1,
-        scale=1,
-        ridge=2 * growing,
-        shape=3 * (categories > 1) - hiding,
-        free_scale=int(hiding),
-        root=4,
-        interchanges=searching,
-        regrafts=math.ceil(searching * sites.num_sequences / 8),
-    )
+class Data(NamedTuple):
+    """The sites of all the loci, padded to the width of the widest."""
 
-
-@dataclass(frozen=True, eq=False)
-class Model:
-    """Everything that the chains of one run share."""
-
-    sites: Sites
+    masks: NDArray[np.uint8]
+    """The tips of one locus after another x patterns."""
+    sets: Bits
+    """The same tips, for parsimony."""
+    weights: Floats
+    bounds: Integers
+    """Loci x subsets: as in `Sites`."""
     rate_table: Floats
-    priors: Densities
-    growing: bool
-    schedule: Schedule
 
 
-class Chain(NamedTuple):
-    tree: Genealogy
-    priors: Densities
-    growing: bool
-    schedule: Schedule
+class Workspace(NamedTuple):
+    """Room for the largest locus. Each thread has its own."""
+
     partials: Partials
     tracing: Tracing
-    mutations: Mutations
-    timing: Timing
     parsimony: Parsimony
+    loaded: Integers
+    """The locus whose tips are in place, or -1."""
 
 
-def new_chain(model: Model, start: Genealogy) -> Chain:
-    tree, sites = start.copy(), model.sites
-    return Chain(
-        tree=tree,
-        priors=model.priors,
-        growing=model.growing,
-        schedule=model.schedule,
-        partials=new_partials(sites, model.rate_table, tree.parameters),
-        tracing=new_tracing(sites, model.rate_table.shape[1]),
-        mutations=new_mutations(sites.num_sequences),
-        timing=new_timing(sites.num_sequences),
-        parsimony=new_parsimony(sites),
-    )
+class Task(NamedTuple):
+    iteration: int
+    """How many have been made."""
+    first_locus: int
+    last_locus: int
+    joint: bool
+    """Whether to make the moves of all the loci. Threads that share out a chain's loci leave them out."""
+    starting: bool
+    """Make no move, but prepare for the first."""
 
 
 @kernel
-def advance(chain: Chain, fresh: bool, trace: Floats, rng: Generator) -> None:
-    """Make one iteration for each row of `trace`, and record its `COLUMNS` there.
-
-    `fresh` says that this is the chain's first call, so its vectors are still to be computed.
-    """
-    tree, partials, schedule, clocks = chain.tree, chain.partials, chain.schedule, chain.timing.clocks
-    if fresh:
-        prune(partials, tree)
+def advance(whole_chain: Chain, all_data: Data, space: Workspace, task: Task, trace: Floats) -> None:
+    """Make one iteration for each row of `trace`, and record it there."""
+    chain, data, work = by_reference(whole_chain), by_reference(all_data), by_reference(space)
     for row in range(len(trace)):
-        list_downwards(tree, partials.order)
-        draw_mutations(partials, tree, chain.tracing, chain.mutations, rng)
-        set_clocks(tree, clocks)
-        _move_given_mutations(chain, rng)
-        # The moves from here on sum over histories, so the one that was drawn is forgotten.
-        log_likelihood = _move_shape_and_scale(chain, rng)
-        log_likelihood = _move_root(partials, tree, clocks, schedule.root, log_likelihood, rng)
-        if rng.random() < schedule.interchanges:
-            log_likelihood = sweep_interchanges(partials, tree, clocks, log_likelihood, rng)
-        if schedule.regrafts:
-            tries = schedule.regrafts
-            log_likelihood = regraft(partials, tree, chain.parsimony, clocks, tries, log_likelihood, rng)
-        for index in range(len(tree.parameters)):
-            trace[row, index] = tree.parameters[index]
-        length = 0.0
-        for node in range(len(tree.parent)):
-            length += branch_length(tree, node)
-        trace[row, -3], trace[row, -2], trace[row, -1] = tree.time[-1], length, log_likelihood
+        iteration = task.iteration + row
+        gain = 1 / math.sqrt(4 + iteration) if iteration < TUNING_ITERATIONS else 0.0
+        if task.joint:
+            update_curve(chain.curve)
+            if not task.starting:
+                _move_given_histories(chain, gain)
+        for number in range(task.first_locus, task.last_locus):
+            _move_locus(chain, data, work, number, task.starting, gain, trace[row])
+        if task.joint:
+            copy(trace[row], chain.parameters)
 
 
 @lean_kernel
-def _move_given_mutations(chain: Chain, rng: Generator) -> None:
-    tree, mutations, timing, priors = chain.tree, chain.mutations, chain.timing, chain.priors
-    schedule = chain.schedule
-    for _ in range(schedule.kappa):
-        move_kappa(tree, mutations, chain.partials.frequencies, priors.kappa, rng)
+def _move_given_histories(chain: Chain, gain: float) -> None:
+    schedule, rng = chain.schedule, chain.streams[-1]
+    for number in range(count_loci(chain)):
+        move_substitution(chain, number, schedule.substitution > 0, rng)
     for _ in range(schedule.rounds):
-        for _ in range(schedule.shuffles):
-            shuffle_branches(tree, mutations, rng)
-        for _ in range(schedule.times):
-            move_times(tree, mutations, timing, rng)
+        for number in range(count_loci(chain)):
+            locus = by_reference(locus_of(chain, number))
+            for _ in range(schedule.shuffles):
+                shuffle_branches(locus, rng)
+            for _ in range(schedule.times):
+                move_times(locus, rng)
+            for _ in range(schedule.tips):
+                move_tips(locus, chain.layout.tip_ranges[chain.layout.node_starts[number] :], rng)
+            sort_nodes(locus.tree, locus.coalescent.order)
         for _ in range(schedule.size):
-            move_size(tree, timing, priors, chain.growing, rng)
-        for _ in range(schedule.ridge):
-            move_along_ridge(tree, mutations, timing, priors, rng)
-        for _ in range(schedule.scale):
-            move_scale(tree, mutations, timing, priors, chain.growing, rng)
+            move_size(chain, gain, rng)
+        if schedule.skygrid:
+            move_skygrid(chain, schedule.skygrid, gain, rng)
+        for _ in range(schedule.clock_rate):
+            move_clock_rate(chain, rng)
+        for _ in range(schedule.locus_rates):
+            move_locus_rates(chain, rng)
+        update_scores(chain)
+        stretching = (
+            (SCALE, schedule.scale),
+            (CLOCK_SCALE, schedule.clock_scale),
+            (ONE_RATE, schedule.one_rate),
+        )
+        for move, tries in (*stretching, (RIDGE, schedule.ridge), (BUMP, schedule.bumps)):
+            for _ in range(tries):
+                move_jointly(chain, move, gain, rng)
+        for _ in range(schedule.locus_stretches):
+            stretch_loci(chain, gain, rng)
 
 
 @lean_kernel
-def _move_shape_and_scale(chain: Chain, rng: Generator) -> float:
-    """The moves that change every vector. Leaves those up to date, and returns the log-likelihood.
-
-    Where many substitutions are hidden, a history ties the tree's scale down far more than the data do.
-    """
-    tree, partials, clocks = chain.tree, chain.partials, chain.timing.clocks
-    log_likelihood, stale = prune(partials, tree), False
-    for attempt in range(chain.schedule.shape + chain.schedule.free_scale):
-        old, factor = tree.parameters[SHAPE], 1.0
-        if attempt < chain.schedule.shape:
-            step = math.exp(-3 * rng.random()) * symmetric_step(rng)
-            new = old * math.exp(step)
-            change = step + log_prior_ratio(chain.priors.shape, new, old)
-        else:
-            # The distinct columns stand in for the substitutions that can be seen.
-            new, factor = old, math.exp(0.7 * symmetric_step(rng) / math.sqrt(len(partials.weights)))
-            change = log_scaling_ratio(tree, chain.priors, chain.growing, factor, 1.0)
-        if change == -math.inf:
-            continue
-        tree.parameters[SHAPE] = new
-        scale_genealogy(tree, clocks, factor)
-        proposed = prune(partials, tree)
-        stale = not accept(change + proposed - log_likelihood, rng)
-        if stale:
-            tree.parameters[SHAPE] = old
-            scale_genealogy(tree, clocks, 1 / factor)
-        else:
-            log_likelihood = proposed
-    return prune(partials, tree) if stale else log_likelihood
+def _load(chain: Chain, data: Data, work: Workspace, number: int) -> Partials:
+    layout, space = chain.layout, work.partials
+    first, last = layout.subset_starts[number], layout.subset_starts[number + 1]
+    start, tips = (
+        (layout.node_starts[number] + number) // 2,
+        count_tips(by_reference(locus_of(chain, number)).tree),
+    )
+    bounds = data.bounds[number][: last - first + 1]
+    partials = Partials(
+        data.masks[start : start + tips],
+        bounds,
+        data.weights[number][: bounds[-1]],
+        layout.frequencies[first:last],
+        chain.values.kappas[first:last],
+        space.rates[: last - first],
+        space.vectors,
+        space.log_scale,
+        space.site,
+        space.order[: tips - 1],
+    )
+    if work.loaded[0] != number:
+        work.loaded[0] = number
+        load_sets(work.parsimony, data.sets[start : start + tips])
+        for tip in range(tips):
+            copy(work.tracing.shared_bases[tip], data.masks[start + tip])
+    return partials
 
 
 @lean_kernel
-def _move_root(
-    partials: Partials, tree: Genealogy, clocks: Floats, tries: int, log_likelihood: float, rng: Generator
-) -> float:
-    """Move the root free of any history, whose hidden substitutions on so long an edge would hold it back.
-
-    The step is in the square root of the edge's expected count, whose standard deviation is about a half.
-    """
-    root, left, right = len(tree.parent) - 1, tree.children[-1, 0], tree.children[-1, 1]
-    sites = 1.0
-    for weight in partials.weights:
-        sites += weight
-    for _ in range(tries):
-        length = root_edge_length(tree)
-        factor = 1 + 0.6 * symmetric_step(rng) / math.sqrt(sites * length)
-        time = tree.time[root] + length * (factor**2 - 1) / 2
-        if factor > 0 and time > max(tree.time[left], tree.time[right]):
-            clock = clock_at(time, tree.parameters[GROWTH])
-            proposed = log_likelihood_across(partials, left, right, length * factor**2)
-            change = math.log(factor) + log_density_change(tree, clocks, root, time, clock)
-            if accept(change + proposed - log_likelihood, rng):
-                move_node(tree, clocks, root, time, clock)
-                log_likelihood = proposed
-    update_node(partials, tree, root)
-    return log_likelihood
+def _move_locus(
+    chain: Chain, data: Data, work: Workspace, number: int, starting: bool, gain: float, row: Floats
+) -> None:
+    schedule, rng = chain.schedule, chain.streams[number]
+    locus, partials = by_reference(locus_of(chain, number)), by_reference(_load(chain, data, work, number))
+    tree, coalescent = locus.tree, locus.coalescent
+    if starting:
+        set_clocks(tree, coalescent)
+    log_likelihood = prune_afresh(chain, number, partials, data.rate_table)
+    if not starting:
+        log_likelihood = move_all_branches(
+            chain, number, partials, data.rate_table, gain, log_likelihood, rng
+        )
+        for _ in range(schedule.root):
+            log_likelihood = move_root(partials, tree, coalescent, locus.rate, log_likelihood, rng)
+        if uniform(rng) < schedule.interchanges:
+            log_likelihood = sweep_interchanges(partials, tree, coalescent, log_likelihood, rng)
+        if schedule.regrafts:
+            tries = math.ceil(schedule.regrafts * len(partials.masks))
+            log_likelihood = regraft(partials, tree, work.parsimony, coalescent, tries, log_likelihood, rng)
+    draw_mutations(partials, tree, work.tracing, locus.mutations, rng)
+    columns, length = row[len(chain.parameters) + LOCUS_COLUMNS * number :], 0.0
+    for node in range(len(tree.parent)):
+        length += branch_length(tree, node)
+    columns[ROOT], columns[LENGTH], columns[LOG_LIKELIHOOD] = tree.time[-1], length, log_likelihood

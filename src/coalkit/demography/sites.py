@@ -1,14 +1,15 @@
-"""An alignment as weighted site patterns, and the checks that it can tell us about demography."""
+"""An alignment as weighted site patterns."""
 
+import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from coalkit.arrays import Floats, Integers
-from coalkit.errors import InputError
 from coalkit.formats.alignment import Alignment
-from coalkit.formats.text import FilePath
 
 # In this order, `base ^ 1` is the base that a transition leads to, and `base >> 1` is 0 for purines.
 BASES = "AGCT"
@@ -31,6 +32,14 @@ class Sites:
     """Sequences x patterns: one bit for each base that the letter allows."""
     weights: Floats
     """How many columns show each pattern; 0 for the patterns that pad the arrays."""
+    bounds: Integers
+    """Where the patterns of each subset start, and where the last end."""
+
+    def subsets(self) -> list["Sites"]:
+        return [
+            Sites(self.masks[:, start:end], self.weights[start:end], np.array([0, end - start]))
+            for start, end in itertools.pairwise(self.bounds)
+        ]
 
     @property
     def num_sequences(self) -> int:
@@ -61,45 +70,48 @@ class Sites:
         return max(differing, 2.0) / max(known * (known - 1) @ self.weights, 2.0)
 
 
-def find_patterns(alignment: Alignment) -> Sites:
-    columns = np.ascontiguousarray(_MASK_OF_LETTER[alignment.letters].T)
-    distinct, counts = np.unique(columns.view(f"V{columns.shape[1]}"), return_counts=True)
-    return _padded(distinct.view(np.uint8).reshape(len(distinct), -1).T, counts)
+def masks_of(alignment: Alignment) -> NDArray[np.uint8]:
+    """Sequences x sites: one bit for each base that the letter allows."""
+    return _MASK_OF_LETTER[alignment.letters]
 
 
-def resample(sites: Sites, rng: np.random.Generator) -> Sites:
-    """A bootstrap replicate: as many columns again, drawn with replacement."""
-    shown = np.flatnonzero(sites.weights)
-    counts = rng.multinomial(sites.num_columns, sites.weights[shown] / sites.num_columns)
-    return _padded(sites.masks[:, shown[counts > 0]], counts[counts > 0])
+def find_patterns(alignment: Alignment, subsets: Sequence[Integers] = ()) -> Sites:
+    """`subsets` lists the columns of each set of sites that is to have its own rate."""
+    columns, parts = masks_of(alignment).T, []
+    for part in [columns[subset] for subset in subsets] or [columns]:
+        rows = np.ascontiguousarray(part).view(f"V{columns.shape[1]}")
+        distinct, counts = np.unique(rows, return_counts=True)
+        parts.append((distinct.view(np.uint8).reshape(len(distinct), -1).T, counts))
+    return _joined(parts)
 
 
-def _padded(masks: NDArray[np.uint8], counts: Integers) -> Sites:
-    padding = -len(counts) % _PADDING
-    return Sites(
-        np.ascontiguousarray(np.pad(masks, ((0, 0), (0, padding)), constant_values=ANY_BASE)),
-        np.pad(counts.astype(float), (0, padding)),
+def with_constant_sites(sites: Sites, counts: Floats) -> Sites:
+    """Add columns in which every sequence has A, G, C or T. The subsets share them by their sizes."""
+    constant = np.tile(np.array([1, 2, 4, 8], np.uint8), (sites.num_sequences, 1))
+    shares = np.cumsum([0] + [subset.num_columns for subset in sites.subsets()]) / sites.num_columns
+    added = np.diff(np.round(np.outer(shares, counts)), axis=0)
+    return _joined(
+        [
+            (np.hstack([subset.masks, constant]), np.append(subset.weights, more))
+            for subset, more in zip(sites.subsets(), added, strict=True)
+        ]
     )
 
 
-def check_haploid(sites: Sites, path: FilePath | None) -> None:
-    """Refuse sequences whose variation lies mostly in two-base codes, as that of unphased diploids does."""
-    shown = np.bitwise_or.reduce(np.where(np.bitwise_count(sites.masks) <= 2, sites.masks, 0))
-    as_diploids = int(sites.weights[np.bitwise_count(shown) > 1].sum())
-    if as_diploids > 2 * sites.num_variable():
-        raise InputError(
-            f"these look like unphased diploids: {as_diploids} sites vary if codes such as R and Y are "
-            f"heterozygotes, but only {sites.num_variable()} if they are uncertain bases, so Theta would be "
-            "far too low. Phase them into two sequences each or, if the codes do mean uncertainty, "
-            "add --allow-ambiguity",
-            path,
-        )
+def resample(sites: Sites, rng: np.random.Generator, keep: bool = False) -> Sites:
+    """A bootstrap replicate, in one subset. With `keep`, four copies of it are added to the columns themselves.
+
+    Conflicts between sites then still go either way, but no clade is lost for want of its only site.
+    """
+    counts = rng.multinomial(sites.num_columns, sites.weights / sites.num_columns) * (sites.weights > 0)
+    return _joined([(sites.masks, sites.weights + 4 * counts if keep else counts)])
 
 
-def check_variable(sites: Sites, path: FilePath | None) -> None:
-    if sites.num_sequences < 2:
-        raise InputError("there is only one sequence; a genealogy needs at least two", path)
-    if sites.num_variable() == 0:
-        raise InputError(
-            "no site varies, so the result would only repeat the prior; use longer or more sequences", path
-        )
+def _joined(parts: list[tuple[NDArray[np.uint8], NDArray[Any]]]) -> Sites:
+    masks, weights = [], []
+    for patterns, counts in parts:
+        padding = -np.count_nonzero(counts) % _PADDING
+        masks.append(np.pad(patterns[:, counts > 0], ((0, 0), (0, padding)), constant_values=ANY_BASE))
+        weights.append(np.pad(counts[counts > 0].astype(float), (0, padding)))
+    bounds = np.cumsum([0, *map(len, weights)])
+    return Sites(np.ascontiguousarray(np.hstack(masks)), np.concatenate(weights), bounds)

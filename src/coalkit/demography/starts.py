@@ -7,20 +7,23 @@ from collections.abc import Sequence
 import numpy as np
 
 from coalkit.arrays import Floats
-from coalkit.demography.distances import sequence_distances
-from coalkit.demography.genealogy import GROWTH, THETA, Genealogy, from_children
-from coalkit.demography.sampler import Model
+from coalkit.demography.genealogy import from_children
+from coalkit.demography.loci import LocusData
+from coalkit.demography.model import Model, State, new_state
+from coalkit.demography.priors import Density
+from coalkit.demography.rooting import node_times, root_by_dates, waiting_times
 from coalkit.demography.sites import resample
-from coalkit.demography.tree_search import improve
+from coalkit.demography.tree_search import Substitution, build_tree, improve
 from coalkit.errors import InputError, LimitError, with_near_matches
 from coalkit.formats.text import FilePath
 from coalkit.formats.tree_files import read_trees
-from coalkit.models.joining import join_neighbours
 from coalkit.models.phylogram import Phylogram, from_tree, root_at_midpoint
 from coalkit.models.tree import Tree
 
-# A start is squeezed until the size changes by at most e to this power over it, whatever the prior's G.
+# An undated start is squeezed until the size changes by at most e to this power over it, whatever the prior.
 _MOST_FOLDS = 5.0
+# If the dates suggest no rate, the start takes them to span this share of the tree's height.
+_LEAST_SPAN = 0.05
 
 
 def read_start_trees(path: FilePath, names: Sequence[str], count: int | None, limit: int) -> list[Tree]:
@@ -46,45 +49,94 @@ def read_start_trees(path: FilePath, names: Sequence[str], count: int | None, li
     return numbered
 
 
-def build_start(model: Model, task: tuple[Tree | None, Sequence[int]]) -> Genealogy:
-    """`task` is a tree from `read_start_trees`, or None for a bootstrap tree, and a seed.
-
-    The root is put at the midpoint, unless the given tree is marked as rooted.
-    """
+def build_start(model: Model, task: tuple[Tree | None, Sequence[int]]) -> State:
+    """`task` is a tree from `read_start_trees`, or None for bootstrap trees, and a seed."""
     given, seed = task
-    sites, rng = model.sites, np.random.default_rng(seed)
-    if given is None:
-        replicate = resample(sites, rng)
-        tree = join_neighbours(sequence_distances(replicate, rng))
-        tree, parameters = improve(tree, replicate, model.rate_table, rearrange=True)
-        tree = root_at_midpoint(tree)
-    else:
-        tree = from_tree(given, {str(tip): tip for tip in range(sites.num_sequences)}, rng)
-        measured = bool(np.isfinite(tree.length).all() and tree.length.any())
-        if measured and not given.rooted:
-            tree = root_at_midpoint(tree)
-        # The file's lengths may be in any unit, so they are scaled to the data and then fitted.
-        scale = sites.num_variable() / sites.num_columns / tree.length.sum() if measured else 0.0
-        tree = tree._replace(length=np.nan_to_num(tree.length) * scale)
-        tree, parameters = improve(tree, sites, model.rate_table, rearrange=False)
-        if not measured and not given.rooted:
-            tree = root_at_midpoint(tree)
-    time = node_times(tree, 0.01 / sites.num_columns, rng)
-    lows, highs = [prior.low for prior in model.priors], [prior.high for prior in model.priors]
-    ages = np.sort(time[sites.num_sequences :])[::-1]
-    parameters[THETA] = np.mean(ages * np.arange(1, len(ages) + 1))
-    parameters = np.clip(parameters, lows, highs)
-    time /= max(1.0, abs(parameters[GROWTH]) * time[-1] / _MOST_FOLDS)
-    return from_children(tree.children, time, parameters)
+    rng, fits = np.random.default_rng(seed), []
+    for locus in model.loci:
+        if given is None:
+            free = model.schedule.shuffles > 0
+            fits.append(build_tree(resample(locus.sites, rng, keep=free), model.rate_table, rng))
+        else:
+            fits.append(_fit_given(given, locus, model.rate_table, rng))
+    return start_at(model, fits, rng, rooted=given is not None and bool(given.rooted))
 
 
-def node_times(tree: Phylogram, least_gap: float, rng: np.random.Generator) -> Floats:
-    """Each node's mean distance to its tips, raised where it must be to lie above both its children."""
-    children, length = tree.children.tolist(), tree.length.tolist()
-    tips, total, time = [1] * len(length), [0.0] * len(length), [0.0] * len(length)
-    for node in tree.upwards():
-        tips[node] = sum(tips[child] for child in children[node])
-        total[node] = sum(total[child] + tips[child] * length[child] for child in children[node])
-        floor = max(time[child] for child in children[node])
-        time[node] = max(total[node] / tips[node], floor) + least_gap * (1 + rng.random())
-    return np.array(time)
+def _fit_given(
+    given: Tree, locus: LocusData, rate_table: Floats, rng: np.random.Generator
+) -> tuple[Phylogram, Substitution]:
+    sites = locus.sites
+    tree = from_tree(given, {str(tip): tip for tip in range(sites.num_sequences)}, rng)
+    measured = bool(np.isfinite(tree.length).all() and tree.length.any())
+    # The file's lengths may be in any unit, so they are scaled to the data and then fitted.
+    scale = sites.num_variable() / sites.num_columns / tree.length.sum() if measured else 0.0
+    return improve(
+        tree._replace(length=np.nan_to_num(tree.length) * scale), sites, rate_table, rearrange=False
+    )
+
+
+def start_at(
+    model: Model,
+    fits: Sequence[tuple[Phylogram, Substitution]],
+    rng: np.random.Generator,
+    rooted: bool = False,
+) -> State:
+    """Date a tree for each locus. Unless it is `rooted`, its root goes where dates put it, or at the midpoint."""
+    parameters = np.ones(model.num_parameters)
+    values, priors, layout = model.values(parameters), model.priors, model.layout
+    values.locus_rates[:] = model.rates.loci or 1.0
+    trees, suggested = [], []
+    for locus, (tree, _), relative in zip(model.loci, fits, values.locus_rates, strict=True):
+        if np.ptp(locus.ages):
+            known = (
+                None
+                if model.rates.clock is None or model.rates.loci is None
+                else model.rates.clock * relative
+            )
+            by_dates, rate = root_by_dates(tree, locus.ages, known)
+            least = (
+                _LEAST_SPAN
+                * max(locus.sites.diversity() / 2, 1 / locus.sites.num_columns)
+                / np.ptp(locus.ages)
+            )
+            suggested.append(max(rate, least) / relative)
+            trees.append(tree if rooted else by_dates)
+        else:
+            trees.append(tree if rooted else root_at_midpoint(tree))
+    clock = model.rates.clock or _within(
+        priors.clock_rate, np.mean(suggested or [_middle(priors.clock_rate)])
+    )
+    values.clock_rate[:] = clock
+    unit = clock if priors.growth_is_scaled else 1.0
+    values.growth[:] = _within(priors.growth, 0.0) * unit
+    genealogies = []
+    for number, (locus, tree, (_, substitution)) in enumerate(zip(model.loci, trees, fits, strict=True)):
+        rate = clock * values.locus_rates[number]
+        in_time = tree._replace(length=tree.length / rate)
+        time = node_times(in_time, locus.ages, 0.01 / locus.sites.num_columns / rate, rng)
+        if not layout.dated[number]:
+            time /= max(1.0, abs(values.growth[0]) * time[-1] / _MOST_FOLDS)
+        genealogies.append(from_children(tree.children, time))
+        values.shapes[number] = _within(priors.shape, substitution.shape)
+        values.kappas[slice(*layout.subset_starts[number : number + 2])] = _within(
+            priors.kappa, substitution.kappa
+        )
+    waited = [
+        waiting_times(tree.time) / share for tree, share in zip(genealogies, layout.inheritance, strict=True)
+    ]
+    unit = clock if priors.size_is_theta else 1.0
+    values.sizes[:] = _within(priors.size, np.concatenate(waited).mean() * unit) / unit
+    values.precision[:] = _within(priors.precision, len(values.sizes) / 4)
+    return new_state(model, genealogies, parameters)
+
+
+def _within(prior: Density, value: float) -> float:
+    """A little inside the bounds, so that no change of unit can round it outside."""
+    inside = prior.low + 1e-9 * abs(prior.low), prior.high - 1e-9 * abs(prior.high)
+    return prior.low if prior.low == prior.high else float(np.clip(value, *inside))
+
+
+def _middle(prior: Density) -> float:
+    if prior.precision:
+        return float(np.exp(prior.centre))
+    return (prior.power + 1) / prior.rate if prior.rate else float(np.sqrt(prior.low * prior.high))

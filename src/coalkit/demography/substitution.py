@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from coalkit.arrays import Floats
-from coalkit.demography.priors import RANGES
 from coalkit.runtime.compilation.arithmetic import multiply_add
 from coalkit.runtime.compilation.jit import lean_kernel
 
 Quartet = tuple[float, float, float, float]
 
-_LOG_LOWEST_SHAPE, _LOG_HIGHEST_SHAPE = (math.log(bound) for bound in RANGES["shape"])
+SHAPE_RANGE = (0.02, 200.0)
+_LOG_LOWEST_SHAPE, _LOG_HIGHEST_SHAPE = (math.log(bound) for bound in SHAPE_RANGE)
 _SHAPE_INTERVALS = 4096
 
 
@@ -36,12 +36,12 @@ def transversion_rate(pi: Quartet, kappa: float) -> float:
 
 @lean_kernel
 def chance_of_any(expected: float) -> float:
-    """1 - exp(-expected). Most branches are short, where Pade's approximant is as exact and much faster."""
-    if expected > 0.1:
-        return -math.expm1(-expected)
+    """1 - exp(-expected). On all but long branches, Pade's approximant is as exact and much faster."""
+    if expected > 0.8:
+        return 1 - math.exp(-expected)
     square = expected * expected
-    odd = expected * (1 + square * (1 / 42))
-    return odd / (1 + square * (3 / 28 + square * (1 / 1680)) + odd / 2)
+    odd = expected * (1 + square * (5 / 156 + square * (1 / 5720 + square * (1 / 8648640))))
+    return odd / (1 + square * (3 / 26 + square * (5 / 3432 + square * (1 / 308880))) + odd / 2)
 
 
 @lean_kernel
@@ -87,10 +87,11 @@ def rate_table(categories: int) -> Floats:
 
 
 @lean_kernel
-def set_rates(rates: Floats, table: Floats, shape: float) -> None:
-    """Each category's median, scaled to a mean of 1, as in BEAST. Interpolation errs by under 1e-5."""
+def set_rates(rates: Floats, table: Floats, shape: float, mean: float) -> None:
+    """Each category's median, scaled to the mean, as in BEAST. Interpolation errs by under 1e-5."""
     place = (math.log(shape) - _LOG_LOWEST_SHAPE) / (_LOG_HIGHEST_SHAPE - _LOG_LOWEST_SHAPE)
     row = min(int(place * _SHAPE_INTERVALS), _SHAPE_INTERVALS - 1)
     share = place * _SHAPE_INTERVALS - row
     for category in range(len(rates)):
-        rates[category] = math.exp((1 - share) * table[row, category] + share * table[row + 1, category])
+        logarithm = (1 - share) * table[row, category] + share * table[row + 1, category]
+        rates[category] = mean * math.exp(logarithm)

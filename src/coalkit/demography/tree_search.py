@@ -1,13 +1,13 @@
 """Maximum likelihood without a clock: branch lengths, interchanges, and a coarse kappa and shape."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from coalkit.arrays import Floats
+from coalkit.demography.distances import sequence_distances
 from coalkit.demography.genealogy import (
-    KAPPA,
-    SHAPE,
     Genealogy,
     from_children,
     list_downwards,
@@ -19,56 +19,63 @@ from coalkit.demography.pruning import (
     Partials,
     combine,
     log_likelihood_across,
-    new_partials,
     outside_slot,
+    partials_of,
     spare_slot,
+    start_walk,
 )
 from coalkit.demography.sites import Sites
 from coalkit.demography.substitution import set_rates
+from coalkit.models.joining import join_neighbours
 from coalkit.models.phylogram import Phylogram, reroot
 from coalkit.runtime.compilation.jit import kernel, lean_kernel
+from coalkit.runtime.compilation.references import by_reference
 from coalkit.runtime.parallel import stop_if_cancelled
 
 _MOST_PASSES = 12
 _LEAST_GAIN = 0.01
 _SHORTEST, _LONGEST = 1e-10, 3.0
-_GRIDS = {KAPPA: (1.0, 2.0, 4.0, 8.0, 16.0, 32.0), SHAPE: (0.1, 0.2, 0.5, 1.0, 3.0)}
+_KAPPAS, _SHAPES = (1.0, 2.0, 4.0, 8.0, 16.0, 32.0), (0.1, 0.2, 0.5, 1.0, 3.0)
+
+
+class Substitution(NamedTuple):
+    kappa: float = 2.0
+    shape: float = 0.5
+
+
+def build_tree(sites: Sites, rate_table: Floats, rng: np.random.Generator) -> tuple[Phylogram, Substitution]:
+    """Neighbour joining, improved by interchanges. The root is arbitrary, and `rng` only breaks ties."""
+    return improve(join_neighbours(sequence_distances(sites, rng)), sites, rate_table, rearrange=True)
 
 
 def improve(
     start: Phylogram, sites: Sites, rate_table: Floats, *, rearrange: bool
-) -> tuple[Phylogram, Floats]:
-    """Fit lengths, and with `rearrange` climb by interchanges, which loses the root.
-
-    Returns the tree and its parameters, of which kappa and the shape are set.
-    """
+) -> tuple[Phylogram, Substitution]:
+    """Fit lengths, and with `rearrange` climb by interchanges, which loses the root."""
     if rearrange:
         # With the root beside a tip, every inner branch has a parent branch to interchange across.
         start = reroot(start, 0)
     length = np.clip(np.nan_to_num(start.length, nan=0.0), 0.1 / sites.num_columns, _LONGEST)
-    tree = from_children(start.children, np.zeros(len(length)), np.array([1.0, 0.0, 2.0, 0.5]))
-    partials = new_partials(sites, rate_table, tree.parameters)
-    before = -math.inf
+    tree = from_children(start.children, np.zeros(len(length)))
+    partials = partials_of(sites, rate_table.shape[1])
+    table = np.array(rate_table)
+
+    def score(model: Substitution) -> float:
+        return _prune_unclocked(partials, table, model, tree, length)
+
+    model, before = Substitution(), -math.inf
     for number in range(_MOST_PASSES):
         stop_if_cancelled()
         if number == 1:
-            _choose_on_grid(partials, tree, length, KAPPA)
+            model = max((Substitution(kappa, model.shape) for kappa in _KAPPAS), key=score)
             if rate_table.shape[1] > 1:
-                _choose_on_grid(partials, tree, length, SHAPE)
-        reached = _prune_unclocked(partials, tree, length)
+                model = max((Substitution(model.kappa, shape) for shape in _SHAPES), key=score)
+        reached = score(model)
         if reached < before + 10 * _LEAST_GAIN:
             break
         before = reached
         _climb(partials, tree, length, float(sites.num_columns), rearrange and number > 0)
-    return Phylogram(tree.children, length), tree.parameters
-
-
-def _choose_on_grid(partials: Partials, tree: Genealogy, length: Floats, parameter: int) -> None:
-    def score(value: float) -> float:
-        tree.parameters[parameter] = value
-        return _prune_unclocked(partials, tree, length)
-
-    tree.parameters[parameter] = max(_GRIDS[parameter], key=score)
+    return Phylogram(tree.children, length), model
 
 
 @lean_kernel
@@ -78,8 +85,13 @@ def _update(partials: Partials, tree: Genealogy, length: Floats, node: int) -> N
 
 
 @kernel
-def _prune_unclocked(partials: Partials, tree: Genealogy, length: Floats) -> float:
-    set_rates(partials.rates, partials.rate_table, tree.parameters[SHAPE])
+def _prune_unclocked(
+    space: Partials, table: Floats, model: Substitution, topology: Genealogy, length: Floats
+) -> float:
+    partials, tree = by_reference(space), by_reference(topology)
+    for subset in range(len(partials.kappas)):
+        partials.kappas[subset] = model.kappa
+        set_rates(partials.rates[subset], table, model.shape, 1.0)
     list_downwards(tree, partials.order)
     for position in range(len(partials.order) - 1, -1, -1):
         _update(partials, tree, length, partials.order[position])
@@ -127,24 +139,25 @@ def _best_interchange(
 
 
 @kernel
-def _climb(partials: Partials, tree: Genealogy, length: Floats, columns: float, rearrange: bool) -> None:
+def _climb(space: Partials, topology: Genealogy, length: Floats, columns: float, rearrange: bool) -> None:
     """One walk round the tree, improving each branch on entering it. Needs the vectors up to date."""
-    root = len(length) - 1
+    partials, tree, root = by_reference(space), by_reference(topology), len(length) - 1
     node, side, depth = root, 0, 0
+    start_walk(partials)
     while side < 2 or node != root:
         if side == 2:
             _update(partials, tree, length, node)
             node, side, depth = tree.parent[node], side_of(tree, node) + 1, depth - 1
             continue
         child, slot = tree.children[node, side], outside_slot(partials, depth + 1)
-        searching = rearrange and child >= partials.tips and node != root
+        searching = rearrange and child >= len(partials.masks) and node != root
         if searching:
             _best_interchange(partials, tree, length, child, depth + 1, columns)
         uncle = sibling_of(tree, child)
         combine(partials, slot, slot - 1, length[node], uncle, length[uncle])
         if not searching:
             length[child] = _fit_length(partials, slot, child, length[child], columns)[0]
-        if child >= partials.tips:
+        if child >= len(partials.masks):
             node, side, depth = child, 0, depth + 1
         else:
             side += 1

@@ -2,33 +2,31 @@
 
 import math
 
-from numpy.random import Generator
-
-from coalkit.arrays import Floats
-from coalkit.demography.density import clock_at, log_density_change, move_node
+from coalkit.demography.density import Coalescent, log_density_change, move_node
 from coalkit.demography.genealogy import (
-    GROWTH,
     Genealogy,
     branch_length,
     sibling_of,
     side_of,
     swap_subtrees,
 )
-from coalkit.demography.metropolis import accept
 from coalkit.demography.pruning import (
     Partials,
     combine,
     log_likelihood_across,
     outside_slot,
     spare_slot,
+    start_walk,
     update_node,
 )
+from coalkit.demography.random_draws import accept
 from coalkit.runtime.compilation.jit import lean_kernel
+from coalkit.runtime.random_numbers import Stream, uniform
 
 
 @lean_kernel
 def sweep_interchanges(
-    partials: Partials, tree: Genealogy, clocks: Floats, log_likelihood: float, rng: Generator
+    partials: Partials, tree: Genealogy, coalescent: Coalescent, log_likelihood: float, rng: Stream
 ) -> float:
     """Try an interchange on entering each inner branch, and return the new log-likelihood.
 
@@ -36,10 +34,11 @@ def sweep_interchanges(
     order of every node's children, as part of the state. Each step and each move then keeps the place
     uniform given the tree, so the chain seen only at its returns to the root has the same target.
     """
-    tips, root = partials.tips, len(tree.parent) - 1
+    tips, root = len(partials.masks), len(tree.parent) - 1
     for node in range(tips, root + 1):
-        if rng.random() < 0.5:
+        if uniform(rng) < 0.5:
             tree.children[node, 0], tree.children[node, 1] = tree.children[node, 1], tree.children[node, 0]
+    start_walk(partials)
     node, side, depth, stale_depth = root, 0, 0, -1
     while True:
         if side == 2:
@@ -53,7 +52,9 @@ def sweep_interchanges(
             side += 1
         else:
             above, node, side, depth = node, tree.children[node, side], 0, depth + 1
-            moved, log_likelihood = _interchange(partials, tree, clocks, (node, depth), log_likelihood, rng)
+            moved, log_likelihood = _interchange(
+                partials, tree, coalescent, (node, depth), log_likelihood, rng
+            )
             if moved:
                 stale_depth = depth
             elif max(tree.children[node, 0], tree.children[node, 1]) >= tips:
@@ -67,16 +68,16 @@ def sweep_interchanges(
 def _interchange(
     partials: Partials,
     tree: Genealogy,
-    clocks: Floats,
+    coalescent: Coalescent,
     place: tuple[int, int],
     log_likelihood: float,
-    rng: Generator,
+    rng: Stream,
 ) -> tuple[bool, float]:
     """Swap one of the node's children with its sibling. The node keeps its relative place between its
     older child and its parent. If the move is accepted, the slot outside the node is left up to date.
     """
     node, depth = place
-    side, above, uncle = int(2 * rng.random()), tree.parent[node], sibling_of(tree, node)
+    side, above, uncle = int(2 * uniform(rng)), tree.parent[node], sibling_of(tree, node)
     leaving, staying = tree.children[node, side], tree.children[node, 1 - side]
     ceiling, floor = tree.time[above], max(tree.time[staying], tree.time[uncle])
     jacobian = (ceiling - floor) / (ceiling - max(tree.time[staying], tree.time[leaving]))
@@ -87,10 +88,9 @@ def _interchange(
     combine(partials, inside, staying, time - tree.time[staying], uncle, time - tree.time[uncle])
     combine(partials, outside, outside - 1, branch_length(tree, above), leaving, ceiling - tree.time[leaving])
     new = log_likelihood_across(partials, outside, inside, ceiling - time)
-    clock = clock_at(time, tree.parameters[GROWTH])
-    change = new - log_likelihood + math.log(jacobian) + log_density_change(tree, clocks, node, time, clock)
+    change = new - log_likelihood + math.log(jacobian) + log_density_change(tree, coalescent, node, time)
     if not accept(change, rng):
         return False, log_likelihood
     swap_subtrees(tree, leaving, uncle)
-    move_node(tree, clocks, node, time, clock)
+    move_node(tree, coalescent, node, time)
     return True, new

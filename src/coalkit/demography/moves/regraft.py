@@ -5,21 +5,30 @@ the likelihood decides, and is computed only when a branch other than the presen
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.random import Generator
 from numpy.typing import NDArray
 
 from coalkit.arrays import Floats, Integers
-from coalkit.demography.density import clock_at, log_density_change, move_node
-from coalkit.demography.genealogy import GROWTH, Genealogy, list_downwards, sibling_of, side_of, take_place
-from coalkit.demography.metropolis import accept, symmetric_step
+from coalkit.demography.density import Coalescent, log_density_change, move_node
+from coalkit.demography.genealogy import (
+    Genealogy,
+    count_tips,
+    list_downwards,
+    sibling_of,
+    side_of,
+    take_place,
+)
 from coalkit.demography.pruning import Partials, root_log_likelihood, update_node
+from coalkit.demography.random_draws import accept, symmetric_step
 from coalkit.demography.sites import Sites
 from coalkit.runtime.compilation.jit import lean_kernel
+from coalkit.runtime.random_numbers import Stream, uniform
 
 Bits = NDArray[np.uint64]
+Word = tuple[np.uint64, np.uint64, np.uint64, np.uint64]
 
 # The log odds against a branch for each extra change. The likelihood's own are higher, so this explores.
 _PENALTY = 2.5
@@ -38,25 +47,47 @@ class Parsimony(NamedTuple):
     waiting: Integers
 
 
-def new_parsimony(sites: Sites) -> Parsimony:
-    informative = np.flatnonzero((sites.base_counts() >= 2).sum(axis=0) >= 2)
-    columns = np.repeat(informative, sites.weights[informative].astype(int))
-    masks = sites.masks[:, columns[:: len(columns) // _MOST_SITES + 1]]
-    masks = np.pad(masks, ((0, 0), (0, -masks.shape[1] % 64)), constant_values=1)
-    nodes = 2 * sites.num_sequences - 1
-    below = np.zeros((nodes, masks.shape[1] // 64, 4), dtype=np.uint64)
+def pack_tips(loci: Sequence[Sites]) -> Bits:
+    """The sets of the tips of every locus, at its informative sites."""
+    chosen = []
+    for sites in loci:
+        informative = np.flatnonzero((sites.base_counts() >= 2).sum(axis=0) >= 2)
+        columns = np.repeat(informative, sites.weights[informative].astype(int))
+        chosen.append(sites.masks[:, columns[:: len(columns) // _MOST_SITES + 1]])
+    width = 64 * math.ceil(max(masks.shape[1] for masks in chosen) / 64)
+    masks = np.vstack(
+        [np.pad(each, ((0, 0), (0, width - each.shape[1])), constant_values=1) for each in chosen]
+    )
+    sets = np.zeros((len(masks), width // 64, 4), dtype=np.uint64)
     for base in range(4):
-        packed = np.ascontiguousarray(np.packbits(masks >> base & 1, axis=1))
-        below[: len(masks), :, base] = packed.view(np.uint64)
-    # Every base is possible outside the root, and its entry is never overwritten.
-    outside = ~np.zeros_like(below)
+        sets[:, :, base] = np.ascontiguousarray(np.packbits(masks >> base & 1, axis=1)).view(np.uint64)
+    return sets
+
+
+def new_parsimony(tips: int, words: int) -> Parsimony:
+    nodes = 2 * tips - 1
+    below, outside = np.zeros((2, nodes, words, 4), dtype=np.uint64)
     return Parsimony(below, outside, np.zeros(nodes, np.int64), np.zeros(nodes), np.zeros(nodes, np.int64))
 
 
 @lean_kernel
-def _fitch(first: Bits, second: Bits, word: int) -> tuple[np.uint64, np.uint64, np.uint64, np.uint64]:
+def load_sets(parsimony: Parsimony, tips: Bits) -> None:
+    for word in range(tips.shape[1]):
+        for base in range(4):
+            for tip in range(len(tips)):
+                parsimony.below[tip, word, base] = tips[tip, word, base]
+            # Every base is possible outside the root.
+            parsimony.outside[2 * len(tips) - 2, word, base] = ~np.uint64(0)
+
+
+@lean_kernel
+def _word(sets: Bits, node: int, word: int) -> Word:
+    return sets[node, word, 0], sets[node, word, 1], sets[node, word, 2], sets[node, word, 3]
+
+
+@lean_kernel
+def _fitch(x: Word, y: Word) -> Word:
     """The bases that both sets hold or, at sites where there are none, that either holds."""
-    x, y = first[word], second[word]
     a, g, c, t = x[0] & y[0], x[1] & y[1], x[2] & y[2], x[3] & y[3]
     none = ~(a | g | c | t)
     return (
@@ -68,30 +99,34 @@ def _fitch(first: Bits, second: Bits, word: int) -> tuple[np.uint64, np.uint64, 
 
 
 @lean_kernel
-def _merge(result: Bits, first: Bits, second: Bits) -> None:
-    for word in range(len(result)):
-        result[word, 0], result[word, 1], result[word, 2], result[word, 3] = _fitch(first, second, word)
+def _count_bits(bits: np.uint64) -> np.uint64:
+    bits -= (bits >> np.uint64(1)) & np.uint64(0x5555555555555555)
+    bits = (bits & np.uint64(0x3333333333333333)) + ((bits >> np.uint64(2)) & np.uint64(0x3333333333333333))
+    bits = (bits + (bits >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
+    return (bits * np.uint64(0x0101010101010101)) >> np.uint64(56)
 
 
 @lean_kernel
-def _extra_changes(subtree: Bits, below: Bits, outside: Bits) -> int:
-    total = 0
-    for word in range(len(subtree)):
-        a, g, c, t = _fitch(below, outside, word)
-        missed = ~(a & subtree[word, 0] | g & subtree[word, 1] | c & subtree[word, 2] | t & subtree[word, 3])
-        # The compiler turns this loop into one instruction that counts bits.
-        count = 0
-        while missed:
-            missed &= missed - np.uint64(1)
-            count += 1
-        total += count
-    return total
+def _extra_changes(parsimony: Parsimony, subtree: int, node: int) -> float:
+    below, outside, total = parsimony.below, parsimony.outside, np.uint64(0)
+    for word in range(below.shape[1]):
+        x, y = _fitch(_word(below, node, word), _word(outside, node, word)), _word(below, subtree, word)
+        total += _count_bits(~(x[0] & y[0] | x[1] & y[1] | x[2] & y[2] | x[3] & y[3]))
+    return float(np.int64(total))
+
+
+@lean_kernel
+def _merge(sets: Bits, node: int, first: int, below: Bits, second: int) -> None:
+    """Fill a node's entry of `sets` from another, and from one of `below`."""
+    for word in range(sets.shape[1]):
+        merged = _fitch(_word(sets, first, word), _word(below, second, word))
+        sets[node, word, 0], sets[node, word, 1], sets[node, word, 2], sets[node, word, 3] = merged
 
 
 @lean_kernel
 def _merge_upwards(below: Bits, tree: Genealogy, node: int) -> None:
     while node >= 0:
-        _merge(below[node], below[tree.children[node, 0]], below[tree.children[node, 1]])
+        _merge(below, node, tree.children[node, 0], below, tree.children[node, 1])
         node = tree.parent[node]
 
 
@@ -111,12 +146,12 @@ def _score_branches(parsimony: Parsimony, tree: Genealogy, subtree: int, old: fl
         above = waiting[size]
         for side in range(2):
             node = tree.children[above, side]
-            _merge(outside[node], outside[above], below[tree.children[above, 1 - side]])
+            _merge(outside, node, above, below, tree.children[above, 1 - side])
             if _crosses(tree, node, old) or _crosses(tree, node, new):
                 parsimony.branches[found] = node
-                parsimony.changes[found] = _extra_changes(below[subtree], below[node], outside[node])
+                parsimony.changes[found] = _extra_changes(parsimony, subtree, node)
                 found += 1
-            if tree.time[node] > min(old, new):
+            if tree.time[node] > min(old, new) and node >= count_tips(tree):
                 waiting[size] = node
                 size += 1
     return found
@@ -124,7 +159,7 @@ def _score_branches(parsimony: Parsimony, tree: Genealogy, subtree: int, old: fl
 
 @lean_kernel
 def _draw_branch(
-    parsimony: Parsimony, tree: Genealogy, found: int, time: float, rng: Generator
+    parsimony: Parsimony, tree: Genealogy, found: int, time: float, rng: Stream
 ) -> tuple[int, float]:
     """A candidate that crosses `time`, by its place in the list, and the log of all their weights."""
     fewest = math.inf
@@ -138,7 +173,7 @@ def _draw_branch(
         if extra < 40 / _PENALTY and _crosses(tree, parsimony.branches[index], time):
             weight = math.exp(-_PENALTY * extra)
             total += weight
-            if rng.random() * total < weight:
+            if uniform(rng) * total < weight:
                 chosen = index
     return chosen, math.log(total) - _PENALTY * fewest
 
@@ -173,20 +208,20 @@ def regraft(
     partials: Partials,
     tree: Genealogy,
     parsimony: Parsimony,
-    clocks: Floats,
+    coalescent: Coalescent,
     tries: int,
     log_likelihood: float,
-    rng: Generator,
+    rng: Stream,
 ) -> float:
     """Try to move `tries` random subtrees, and return the new log-likelihood."""
     below, root = parsimony.below, len(tree.parent) - 1
     list_downwards(tree, partials.order)
     for position in range(len(partials.order) - 1, -1, -1):
         node = partials.order[position]
-        _merge(below[node], below[tree.children[node, 0]], below[tree.children[node, 1]])
+        _merge(below, node, tree.children[node, 0], below, tree.children[node, 1])
     for _ in range(tries):
-        subtree = int(root * rng.random())
-        joint, step = tree.parent[subtree], symmetric_step(rng) * rng.random() ** 2 / 2
+        subtree = int(root * uniform(rng))
+        joint, step = tree.parent[subtree], symmetric_step(rng) * uniform(rng) ** 2 / 2
         old, origin = tree.time[joint], sibling_of(tree, subtree)
         new = tree.time[subtree] + (old - tree.time[subtree]) * math.exp(step)
         if joint == root or not tree.time[subtree] < new < tree.time[root]:
@@ -202,15 +237,14 @@ def regraft(
             for index in range(found):
                 if parsimony.branches[index] == origin:
                     change += _PENALTY * (parsimony.changes[chosen] - parsimony.changes[index])
-            clock = clock_at(new, tree.parameters[GROWTH])
-            change += log_density_change(tree, clocks, joint, new, clock)
+            change += log_density_change(tree, coalescent, joint, new)
             _graft(tree, subtree, target)
             tree.time[joint] = new
             _update_paths(partials, tree, stump, joint)
             proposed = root_log_likelihood(partials, tree)
             if accept(change + proposed - log_likelihood, rng):
                 log_likelihood = proposed
-                move_node(tree, clocks, joint, new, clock)
+                move_node(tree, coalescent, joint, new)
             else:
                 _cut(tree, subtree)
                 stump, tree.time[joint] = tree.parent[target], old

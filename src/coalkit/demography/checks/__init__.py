@@ -1,0 +1,1 @@
+"""Tests of the data against the model's assumptions, made before any sampling."""

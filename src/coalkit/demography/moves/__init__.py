@@ -1,0 +1,1 @@
+"""The moves of the sampler. Each keeps the posterior by itself."""
