@@ -175,7 +175,7 @@ def locus_of(chain: Chain, number: int) -> Locus:
 
 @lean_kernel
 def tuned_step(widths: Floats, move: int, rng: Stream) -> float:
-    """One step in five is longer, for posteriors with a plateau, as that of a rate that dates hardly bound."""
+    """One step in five is longer, for posteriors with a plateau, as when dates hardly bound a rate."""
     width = widths[move]
     return symmetric_step(rng) * (width if uniform(rng) < 0.8 else width ** uniform(rng))
 

@@ -67,7 +67,7 @@ class Run:
     def burn_in(self, model: Model) -> int:
         """The number of each chain's recorded draws that are left out: a tenth, or up to half if need be.
 
-        It covers the tuning, and twice what the chains took, on average, to climb to their later log-likelihood.
+        It covers the tuning, and twice what the average chain took to climb to its later log-likelihood.
         """
         count = len(self.records[0].trace)
         levels = [model.locus_column(kept.trace, LOG_LIKELIHOOD).sum(axis=1) for kept in self.records]

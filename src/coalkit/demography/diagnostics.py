@@ -56,7 +56,10 @@ def summarise(draws: Floats, *, same_target: bool = True) -> Summary:
     standard = (draws - draws.mean()) / spread
     error = max(float(array_stats.mcse(standard)) * spread, between)
     if not same_target:
-        standard = standard / standard.std(axis=1, keepdims=True)
+        from scipy.stats import rankdata
+
+        # Ranks put the chains on one scale even if a heavy tail sways their means and spreads.
+        standard = rankdata(standard, axis=1)
     return Summary(*location, error, float(array_stats.ess(standard)), float(array_stats.rhat(standard)))
 
 

@@ -7,13 +7,14 @@ import time
 from collections.abc import Collection, Sequence
 from concurrent.futures import Executor
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from coalkit.demography import findings
 from coalkit.demography.chains import Goal, Run, run_chains
-from coalkit.demography.checks.survey import CHECKS, check_sites, check_trees, survey_trees
+from coalkit.demography.checks.survey import CHECKS, Survey, checks_to_make
+from coalkit.demography.checks.variation import check_haploid, check_variable
 from coalkit.demography.clock_options import Clock, ClockOptions, choose_rates
 from coalkit.demography.grid import GridOptions, pilot_ages, widening_knots
 from coalkit.demography.histories import MODELS, Constant, Exponential, SizeHistory, Skygrid
@@ -21,6 +22,7 @@ from coalkit.demography.loci import (
     LocusData,
     Source,
     by_codon_position,
+    common_path,
     link,
     load_alignments,
     names_in,
@@ -100,10 +102,10 @@ def estimate_demography(
     scheduler: str | None = None,
     executor: Executor | None = None,
 ) -> Demography:
-    """Sample the posterior of a population's size through time, under the coalescent and HKY with a strict clock.
+    """Sample the posterior of a population's size through time, under the coalescent and a strict clock.
 
     The sequences are haploid and from one population, at loci that do not recombine. Theta is N mu and G is
-    g / mu: at time t before the present, in substitutions per site, a pair coalesces at rate exp(G t) / Theta.
+    g / mu: at an age t, in substitutions per site, a pair coalesces at rate exp(G t) / Theta.
 
     Args:
         alignment: A FASTA, PHYLIP, NEXUS or ipyrad file, or a list of them. Each may hold several loci.
@@ -113,8 +115,8 @@ def estimate_demography(
         dates: A table of names and dates, or a mapping from names to decimal years. By default, names that
             plainly end in dates give them, unless `no_dates`.
         date_pattern: A regular expression whose group finds the date in each name.
-        date_format: Settles dates such as 01/02/2003, and whether numbers are ages or a time that runs forwards.
-        clock_rate: Substitutions per site and year, if they are known. With dates, they are otherwise estimated.
+        date_format: Settles dates such as 01/02/2003, and whether numbers count backwards or forwards.
+        clock_rate: Substitutions per site and year, if known. Otherwise dates serve to estimate it.
         grid_cutoff: The age at which a skygrid's last cell starts. The others are then even, as in BEAST.
         grid_points: Every age at which a skygrid's size changes.
         partitions: A RAxML or NEXUS file that divides a concatenated alignment.
@@ -140,7 +142,7 @@ def estimate_demography(
     """
     deadline, exact = time.monotonic() + time_limit, method == "exact"
     _check_run(model, method, rate_categories, chains, ess, time_limit)
-    checks, grid = _checks_to_make(skip_checks), GridOptions(grid_cells, grid_cutoff, grid_points)
+    checks, grid = checks_to_make(skip_checks), GridOptions(grid_cells, grid_cutoff, grid_points)
     clock_options = ClockOptions(
         clock_rate, clock_rate_prior is not None, mutation_rate, time_unit, generation_time
     )
@@ -151,7 +153,11 @@ def estimate_demography(
     named = [link(named)] if linked and len(named) > 1 else named
     times, ages = find_ages(names_in(named), dates, date_pattern, date_format, not no_dates)
     loci, clock = prepare(named, ages, inheritance, constant_sites), clock_options.settle(times)
-    affordable = _affordable_threads(loci, rate_categories, named[0].path)
+    path = common_path(named)
+    affordable = _affordable_threads(loci, rate_categories, path)
+    if not allow_ambiguity:
+        check_haploid([locus.sites for locus in loci], path)
+    check_variable([locus.sites for locus in loci], path)
     given = _given_trees(trees, loci, method, chains)
 
     texts = {
@@ -170,12 +176,13 @@ def estimate_demography(
     priors = choose_priors(texts, loci, history, rate_categories, clock.kind)
     rates = choose_rates(loci, clock, locus_rates, reference_locus)
     build = partial(_build_model, loci, rates, priors, rate_categories)
+    prior_texts = {name: prior.text for name, prior in priors.items()}
     fingerprint = {
         "command": "demography",
         "checkpoint version": CHECKPOINT_VERSION,
         **_data_fingerprint(loci),
         "trees": None if trees is None else checksum(trees),
-        "priors": {name: prior.text for name, prior in priors.items()},
+        "priors": prior_texts,
         "rates": vars(rates),
         "grid": vars(grid) | {"knots": history.knots.tolist()},
         "chains": len(given),
@@ -187,13 +194,12 @@ def estimate_demography(
     with start_workers(
         min(available_cores() if threads is None else threads, affordable), scheduler, executor
     ) as workers:
-        warnings = check_sites(named, loci, checks, allow_ambiguity)
-        survey = survey_trees(loci, rate_categories, workers)
-        check_trees(named, loci, survey, checks, clock)
+        survey = Survey(named, loci, rate_categories, workers)
+        failed = survey.enforce(checks - ({"snps"} if constant_sites is not None else set()))
         if not placed:
             status("Placing the grid")
             constant = build(Constant(), True)
-            middle, root = pilot_ages(constant, start_at(constant, survey, np.random.default_rng(0)))
+            middle, root = pilot_ages(constant, start_at(constant, survey.fits, np.random.default_rng(0)))
             history = Skygrid(widening_knots(grid.count(), middle, root))
         target = build(history, exact)
         goal = Goal(Units(clock.kind != "none", times, generation_time), ess, exact, deadline)
@@ -203,7 +209,9 @@ def estimate_demography(
 
     judged = clock.kind == "free" and times is not None and times.span > 0 and "signal" in checks
     signal = findings.has_temporal_signal(verdict.draws.parameters["clock_rate"]) if judged else None
-    warnings += [] if exact else [findings.BIAS]
+    # A narrow posterior may be the doing of the user's prior, and then says nothing of the dates.
+    signal = None if signal and clock_rate_prior is not None else signal
+    warnings = [*([] if exact else [findings.BIAS]), *failed.values()]
     warnings += findings.posterior_warnings(verdict, priors, signal, checkpoint is not None)
     for warning in warnings:
         _logger.warning(warning)
@@ -217,11 +225,13 @@ def estimate_demography(
         scale=clock.scale(),
         dates=times,
         temporal_signal=signal,
+        failed_checks=[*failed, *(["signal"] if signal is False else [])],
+        skipped_checks=[check for check in CHECKS if check not in checks],
         warnings=warnings,
         model=model,
         method=method,
         rate_categories=rate_categories,
-        priors=fingerprint["priors"],
+        priors=prior_texts,
         alignment=findings.alignment_facts(loci),
         loci=findings.locus_facts(target),
         names=tuple(names_in(named)),
@@ -248,13 +258,6 @@ def _check_run(
             raise error(f"{what} must be between {least} and {most:,}, not {value}")
     if not seconds > 0:
         raise InputError(f"the time limit must be positive, not {seconds}")
-
-
-def _checks_to_make(skipped: Collection[str]) -> set[str]:
-    skipped = {skipped} if isinstance(skipped, str) else set(skipped)
-    if unknown := skipped.difference(CHECKS, ["all"]):
-        raise InputError(f"there is no check called {min(unknown)!r}; they are {', '.join(CHECKS)}")
-    return set() if "all" in skipped else set(CHECKS) - skipped
 
 
 def _affordable_threads(loci: Sequence[LocusData], categories: int, path: FilePath | None) -> int:
@@ -315,7 +318,7 @@ def _given_trees(
     return repeated[:least] if method == "exact" else repeated
 
 
-def _resume(saved: dict) -> Run:
+def _resume(saved: dict[str, Any]) -> Run:
     _logger.info("Resuming from the checkpoint, after %d iterations of each chain.", saved["iterations"])
     return Run.from_saved(saved)
 

@@ -44,9 +44,9 @@ def posterior_warnings(
     if signal is False:
         low, high = np.quantile(verdict.draws.parameters["clock_rate"], [0.025, 0.975])
         warnings.append(
-            f"the dates hold too little signal for a rate: it may be anywhere from {low:.1g} to {high:.1g}, so "
-            "sizes and ages in the dates' unit only repeat its prior. Give --clock-rate or --clock-rate-prior, "
-            "and check that the dates are right and do not count backwards"
+            f"the dates hold too little signal for a rate: it may be anywhere from {low:.1g} to {high:.1g}, "
+            "so sizes and ages in the dates' unit only repeat its prior. Give --clock-rate or "
+            "--clock-rate-prior, and check that the dates are right and do not count backwards"
         )
     if verdict.summaries["root_height"].hpd[0] > _SATURATED_HEIGHT:
         warnings.append(

@@ -59,7 +59,7 @@ class Exponential:
 
 @dataclass(frozen=True, eq=False)
 class Skygrid:
-    """The size is constant between knots, and its logarithm takes a normal step at each (Gill et al. 2013)."""
+    """The size is constant between knots, and its log takes a normal step at each (Gill et al. 2013)."""
 
     name: ClassVar[str] = "skygrid"
     knots: Floats

@@ -81,6 +81,11 @@ def names_in(loci: Sequence[NamedAlignment]) -> list[str]:
     return list(dict.fromkeys(name for locus in loci for name in locus.alignment.names))
 
 
+def common_path(loci: Sequence[NamedAlignment]) -> FilePath | None:
+    """The file to name in a message about all the loci, if they come from one."""
+    return loci[0].path if len({locus.path for locus in loci}) == 1 else None
+
+
 def _without(locus: NamedAlignment, unwanted: set[str]) -> NamedAlignment:
     names, letters = locus.alignment.names, locus.alignment.letters
     kept = [row for row, name in enumerate(names) if name not in unwanted]
@@ -107,7 +112,8 @@ def link(loci: Sequence[NamedAlignment]) -> NamedAlignment:
     start, subsets = 0, list[Subset]()
     for locus in loci:
         columns = start + np.arange(locus.alignment.letters.shape[1])
-        letters[np.ix_([row_of[name] for name in locus.alignment.names], columns)] = locus.alignment.letters
+        rows = np.array([row_of[name] for name in locus.alignment.names])
+        letters[rows[:, None], columns] = locus.alignment.letters
         subsets += [Subset(name, columns[part]) for name, part in locus.subsets] or [
             Subset(locus.name, columns)
         ]

@@ -4,9 +4,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from coalkit.arrays import Floats, Integers
 from coalkit.demography.chain import TUNED, Chain, Layout, Priors, Saved, Schedule, Values
@@ -83,7 +84,7 @@ class Model:
         sites = [locus.sites for locus in self.loci]
         patterns, bounds = (max(len(getattr(each, name)) for each in sites) for name in ("weights", "bounds"))
 
-        def widened(array: Floats, width: int, value: int = 0) -> Floats:
+        def widened(array: NDArray[Any], width: int, value: int = 0) -> NDArray[Any]:
             padding = [(0, 0)] * (array.ndim - 1) + [(0, width - array.shape[-1])]
             return np.pad(array, padding, constant_values=value)
 
@@ -127,7 +128,8 @@ class Model:
 
 def new_state(model: Model, trees: Sequence[Genealogy], parameters: Floats) -> State:
     widths = np.array([[1 / math.sqrt(len(locus.names))] * TUNED for locus in model.loci])
-    return State(*map(np.concatenate, zip(*trees, strict=True)), parameters, widths)
+    parent, children, time = map(np.concatenate, zip(*trees, strict=True))
+    return State(parent, children, time, parameters, widths)
 
 
 def new_chain(model: Model, start: State, seed: Sequence[int]) -> tuple[Chain, State]:
@@ -157,7 +159,7 @@ def new_chain(model: Model, start: State, seed: Sequence[int]) -> tuple[Chain, S
             targets=np.zeros((nodes, np.diff(layout.subset_starts).max(), 2)),
         ),
         widths=state.widths,
-        streams=streams.reshape(loci + 1, _STREAM_WORDS),
+        streams=streams.astype(np.uint64).reshape(loci + 1, _STREAM_WORDS),
         saved=Saved(np.zeros(model.num_parameters), np.zeros(nodes), np.zeros(nodes), np.zeros_like(order)),
         scratch=np.zeros(nodes),
         cells=np.zeros((CELL_ROWS, cells)),

@@ -51,7 +51,7 @@ class Mutations(NamedTuple):
     counts: Floats
     """The substitutions on the branch above each node."""
     exposure: Floats
-    """The rate of substitution of the whole sequence, averaged along each branch, if the locus's rate is 1."""
+    """The rate of substitution of the whole sequence, averaged along each branch, at a locus rate of 1."""
     totals: Floats
     """Subsets x 2: the transitions and the transversions in the whole tree."""
     targets: Floats
@@ -101,7 +101,7 @@ def new_tracing(tips: int, patterns: int, categories: int) -> Tracing:
 def draw_mutations(
     partials: Partials, tree: Genealogy, tracing: Tracing, mutations: Mutations, rng: Stream
 ) -> None:
-    """Fill all of `mutations` but the exposure. Needs every vector, and the tips' `shared_bases`, up to date."""
+    """Fill all of `mutations` but the exposure. Needs the vectors and the tips' `shared_bases` up to date."""
     root, targets, shift = len(tree.parent) - 1, mutations.targets, tracing.shift
     list_downwards(tree, partials.order)
     _find_shared_bases(partials, tree, tracing)

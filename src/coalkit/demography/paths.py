@@ -10,8 +10,9 @@ from coalkit.runtime.compilation.jit import lean_kernel
 from coalkit.runtime.random_numbers import Stream, uniform
 
 # The rows of a table with a column for each base. Tuples would be simpler, but indexing one costs a jump.
-# They hold the frequency of what a transition or a transversion could lead to, and the base's own; its rate of
-# leaving, in all and by a transition; and the likelihood of the data below the branch if it ends in that base.
+# They hold the frequency of what a transition or a transversion could lead to, and the base's own; its rate
+# of leaving, in all and by a transition; and the likelihood of the data below the branch if it ends in that
+# base.
 BASE_ROWS = 6
 TRANSITION, TRANSVERSION, FREQUENCY, LEAVING, _TO_PARTNER, BELOW = range(BASE_ROWS)
 
@@ -71,7 +72,7 @@ def draw_path(bases: Floats, length: float, start: int, rng: Stream) -> Path:
 
 @lean_kernel
 def _follow(bases: Floats, length: float, base: int, left: float, reach: float, rng: Stream) -> Path:
-    """Run the process on from a first substitution. `reach` has been paid already for there being a second."""
+    """Run the process on from a first substitution. `reach` has been paid already for a second one."""
     transitions = transversions = partner = others = 0.0
     while left > 0:
         to_partner, before = bases[_TO_PARTNER, base], base

@@ -11,6 +11,9 @@ from coalkit.demography.model import Model
 from coalkit.demography.sampler import LENGTH, LOG_LIKELIHOOD, ROOT
 from coalkit.demography.sampling_times import SamplingTimes
 
+# These give another parameter again, in other terms.
+RESTATED = ("root_date", "gene_copies")
+
 
 @dataclass(frozen=True)
 class Units:
@@ -51,7 +54,7 @@ def name_quantities(model: Model, units: Units, trace: Floats) -> Quantities:
     )
     own |= {f"relative_rate{subsets[place]}": values.subset_rates[..., place] for place in divided}
     found |= ({} if several else own) | {"root_height": root * clock}
-    fixed = {"root_date", "gene_copies"} | (set() if model.rates.clock is None else {"clock_rate"})
+    fixed = set(RESTATED) | (set() if model.rates.clock is None else {"clock_rate"})
     if units.timed:
         found |= {"clock_rate": clock, "size": size} | ({"growth_rate": growth} if growing else {})
         found["root_age"] = root
@@ -63,7 +66,10 @@ def name_quantities(model: Model, units: Units, trace: Floats) -> Quantities:
         found |= each("root_age" if units.timed else "root_height", roots, loci)
         if model.rates.loci is None:
             found |= each("locus_rate", values.locus_rates, loci)
-            fixed |= set() if model.rates.reference is None else {"locus_rate" + loci[model.rates.reference]}
+            if model.rates.reference is not None:
+                reference = "locus_rate" + loci[model.rates.reference]
+                found[reference] = found[reference].round(9)
+                fixed.add(reference)
         found |= own
     cells = {}
     if len(model.history.knots) > 1:

@@ -51,7 +51,7 @@ def gamma(shape: float, rng: Stream) -> float:
 
 @lean_kernel
 def binomial(trials: int, chance: float, rng: Stream) -> int:
-    """The number of uniform draws that fall below `chance`. Many are halved at their median, which is a beta."""
+    """The number of uniform draws below `chance`. Many are halved at their median, which is a beta."""
     successes = 0
     while trials * min(chance, 1 - chance) > _MOST_SUMMED:
         rank = (trials + 1) // 2

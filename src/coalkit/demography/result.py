@@ -88,7 +88,10 @@ class Demography:
     scale: Scale
     dates: SamplingTimes | None
     temporal_signal: bool | None
-    """Whether the dates bound the clock rate; None unless it is estimated from them."""
+    """Whether the dates bound the clock rate; None unless it is estimated from them alone."""
+    failed_checks: list[str]
+    """If there are any, the estimates are not sound, however well the chains have converged."""
+    skipped_checks: list[str]
     warnings: list[str]
     model: str
     method: str
@@ -123,7 +126,7 @@ class Demography:
         return self._draws.parameters | self._draws.cells | self._draws.others
 
     def draws(self, name: str) -> Floats:
-        """Chains x draws after the burn-in, of a parameter, `tree_length`, `log_likelihood` or `log_size1` and so on."""
+        """Chains x draws after the burn-in, of a parameter, `tree_length`, `log_likelihood` or a cell."""
         return self.columns()[name]
 
     def sizes_at(self, ages: Floats, most_draws: int = 20_000) -> Floats:
@@ -142,7 +145,7 @@ class Demography:
         return self._model.loci[locus].names
 
     def trees(self, locus: int = 0) -> Iterator[tuple[int, Tree]]:
-        """A locus's genealogies, sampled evenly after the burn-in, each with its place in `draws(...).ravel()`.
+        """A locus's genealogies from after the burn-in, each with its place in `draws(...).ravel()`.
 
         Lengths are in the unit of `root_age` or, if there is none, of `root_height`.
         """
@@ -177,6 +180,8 @@ class Demography:
             **history,
             "dates": self.dates and asdict(self.dates),
             "temporal_signal": self.temporal_signal,
+            "failed_checks": self.failed_checks,
+            "skipped_checks": self.skipped_checks,
             "warnings": self.warnings,
             "model": self.model,
             "method": self.method,

@@ -41,7 +41,7 @@ def root_by_dates(tree: Phylogram, ages: Floats, rate: float | None) -> tuple[Ph
     slope = np.maximum(fitted, 0) if rate is None else rate
     residual = squares - total**2 / tips + 2 * slope * products + slope**2 * (ages @ ages)
     place, branch = np.unravel_index(residual.argmin(), residual.shape)
-    rooted = reroot(tree, int(branch), 1 - _PLACES_ON_BRANCH[place])
+    rooted = reroot(tree, int(branch), 1 - float(_PLACES_ON_BRANCH[place]))
     return rooted, float(fitted[place, branch]) if rate is None else rate
 
 

@@ -67,7 +67,8 @@ def find_ages(
     )
     if source == "names":
         _logger.info(
-            f"The names end in dates, from {times.earliest:.7g} to {times.latest:.7g}; --no-dates ignores them."
+            f"The names end in dates, from {times.earliest:.7g} to {times.latest:.7g}; "
+            "--no-dates ignores them."
         )
     return times, {
         name: (max(latest - end, 0.0), latest - start) for name, (start, end) in found.spans.items()

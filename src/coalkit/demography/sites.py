@@ -99,7 +99,7 @@ def with_constant_sites(sites: Sites, counts: Floats) -> Sites:
 
 
 def resample(sites: Sites, rng: np.random.Generator, keep: bool = False) -> Sites:
-    """A bootstrap replicate, in one subset. With `keep`, four copies of it are added to the columns themselves.
+    """A bootstrap replicate, in one subset. With `keep`, four copies of it are added to the real columns.
 
     Conflicts between sites then still go either way, but no clade is lost for want of its only site.
     """
@@ -110,7 +110,7 @@ def resample(sites: Sites, rng: np.random.Generator, keep: bool = False) -> Site
 def _joined(parts: list[tuple[NDArray[np.uint8], NDArray[Any]]]) -> Sites:
     masks, weights = [], []
     for patterns, counts in parts:
-        padding = -np.count_nonzero(counts) % _PADDING
+        padding = -int(np.count_nonzero(counts)) % _PADDING
         masks.append(np.pad(patterns[:, counts > 0], ((0, 0), (0, padding)), constant_values=ANY_BASE))
         weights.append(np.pad(counts[counts > 0].astype(float), (0, padding)))
     bounds = np.cumsum([0, *map(len, weights)])

@@ -81,7 +81,7 @@ def start_at(
     rng: np.random.Generator,
     rooted: bool = False,
 ) -> State:
-    """Date a tree for each locus. Unless it is `rooted`, its root goes where dates put it, or at the midpoint."""
+    """Date a tree for each locus. Unless it is `rooted`, the dates or the midpoint give its root."""
     parameters = np.ones(model.num_parameters)
     values, priors, layout = model.values(parameters), model.priors, model.layout
     values.locus_rates[:] = model.rates.loci or 1.0

@@ -61,7 +61,7 @@ def improve(
     table = np.array(rate_table)
 
     def score(model: Substitution) -> float:
-        return _prune_unclocked(partials, table, model, tree, length)
+        return prune_unclocked(partials, table, model, tree, length)
 
     model, before = Substitution(), -math.inf
     for number in range(_MOST_PASSES):
@@ -85,9 +85,10 @@ def _update(partials: Partials, tree: Genealogy, length: Floats, node: int) -> N
 
 
 @kernel
-def _prune_unclocked(
+def prune_unclocked(
     space: Partials, table: Floats, model: Substitution, topology: Genealogy, length: Floats
 ) -> float:
+    """Bring the vectors up to date for these branch lengths, and return the log-likelihood."""
     partials, tree = by_reference(space), by_reference(topology)
     for subset in range(len(partials.kappas)):
         partials.kappas[subset] = model.kappa

@@ -1,8 +1,10 @@
 """Functions and sums in forms that the compiler can vectorise without fast math."""
 
 import math
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from coalkit.arrays import Floats
 from coalkit.runtime.compilation.jit import lean_kernel
@@ -35,7 +37,7 @@ def total(values: Floats, count: int) -> float:
 
 
 @lean_kernel
-def copy(target: Floats, source: Floats) -> None:
+def copy(target: NDArray[Any], source: NDArray[Any]) -> None:
     """Assigning to a slice would allocate, in case the two overlap."""
     for index in range(len(source)):
         target[index] = source[index]

@@ -11,11 +11,16 @@ from coalkit.formats.newick import format_newick, quote_label
 from coalkit.models.tree import Tree
 
 
+def one_word(name: str) -> str:
+    """A quantity's name, which may hold a locus's, as a heading that no reader splits or cuts short."""
+    return "".join(mark if mark.isprintable() and mark not in ' #"[]' else "_" for mark in name)
+
+
 def format_trace_log(columns: Mapping[str, Floats], comment: str) -> str:
     """A tab-separated table whose first column, `state`, counts the rows from 0."""
     table = np.column_stack(list(columns.values()))
     text = io.StringIO()
-    text.write(f"# {comment}\n" + "\t".join(["state", *columns]) + "\n")
+    text.write(f"# {comment}\n" + "\t".join(["state", *map(one_word, columns)]) + "\n")
     np.savetxt(text, np.column_stack([np.arange(len(table)), table]), fmt="%.10g", delimiter="\t")
     return text.getvalue()
 

@@ -98,7 +98,7 @@ def move_root(
     log_likelihood: float,
     rng: Stream,
 ) -> float:
-    """The step is in the square root of the edge's expected count, whose standard deviation is about a half."""
+    """The step is in the square root of the edge's expected count, whose standard deviation is near 1/2."""
     root, left, right = len(tree.parent) - 1, tree.children[-1, 0], tree.children[-1, 1]
     length, sites = root_edge_length(tree), 1 + total(partials.weights, len(partials.weights))
     factor = 1 + 0.6 * symmetric_step(rng) / math.sqrt(sites * rate * length)

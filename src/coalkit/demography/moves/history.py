@@ -65,7 +65,8 @@ def move_size(chain: Chain, gain: float, rng: Stream) -> None:
         old_size, old_growth = sizes[0], growth[0]
         growth[0] += tuned_step(chain.widths[0], GROWTH, rng) / oldest
         new_log_sizes, new_waited = _coalescent_terms(chain)
-        # The size usually follows the waiting, which amounts to integrating it out. A narrow prior forbids that.
+        # The size usually follows the waiting, which amounts to integrating it out. A narrow prior forbids
+        # that.
         factor = new_waited / waited if uniform(rng) < 0.9 else 1.0
         sizes[0] *= factor
         new_log_sizes, new_waited = new_log_sizes + events * math.log(factor), new_waited / factor

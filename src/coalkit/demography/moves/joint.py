@@ -35,7 +35,7 @@ def update_scores(chain: Chain) -> None:
 
 @lean_kernel
 def move_jointly(chain: Chain, move: int, gain: float, rng: Stream) -> None:
-    """Try one move given the histories of substitutions. Expects `update_scores`, and keeps the scores true."""
+    """Try one move given the substitutions. Expects `update_scores`, and keeps the scores true."""
     change, chosen = -log_prior(chain) - total(chain.scores[0], count_loci(chain)), 0
     save_all(chain)
     if move == ONE_RATE:
@@ -72,7 +72,7 @@ def restore_all(chain: Chain) -> None:
 
 @lean_kernel
 def propose(chain: Chain, move: int, step: float, rng: Stream) -> float:
-    """Make the change, and return its log Jacobian. Needs `save_all`, with the orders and clocks up to date."""
+    """Make the change, and return its log Jacobian. Needs `save_all`, with orders and clocks up to date."""
     if move == RIDGE:
         return _follow_ridge(chain, step)
     if move == BUMP:
@@ -85,7 +85,7 @@ def propose(chain: Chain, move: int, step: float, rng: Stream) -> float:
 
 @lean_kernel
 def _before_stretching(chain: Chain) -> float:
-    """With `_after_stretching`, makes the size history follow the genealogies. Each returns a log Jacobian."""
+    """With `_after_stretching`, makes the sizes follow the genealogies. Each returns a log Jacobian."""
     return find_residuals(chain) if len(chain.curve.knots) > 1 else 0.0
 
 
@@ -114,7 +114,10 @@ def _change_one_rate(chain: Chain, chosen: int, step: float) -> float:
     Returns the log Jacobian plus the change in the rates' log prior.
     """
     rates, loci, ratio = chain.values.locus_rates, count_loci(chain), math.exp(step)
-    mean, log_factors = 1 + chain.layout.rate_weights[chosen] * rates[chosen] * (ratio - 1), 0.0
+    # The present mean is summed, not taken as 1: each move would multiply the rounding error of the last.
+    mean, log_factors = chain.layout.rate_weights[chosen] * rates[chosen] * (ratio - 1), 0.0
+    for number in range(loci):
+        mean += chain.layout.rate_weights[number] * rates[number]
     change = _before_stretching(chain) - log_rates_density(loci, log_sums(rates))
     for number in range(loci):
         factor = mean / ratio if number == chosen else mean

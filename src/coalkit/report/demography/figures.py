@@ -2,54 +2,73 @@
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import NullFormatter
 
+from coalkit.arrays import Floats
+from coalkit.demography.quantities import RESTATED
 from coalkit.demography.result import Demography
 from coalkit.drawing.style import BLUE, GREY, PALETTE, new_figure
+from coalkit.formats.posterior import one_word
 
 _POINTS_PER_TRACE = 400
-_DRAWS_FOR_BAND = 20_000
+_MOST_TRACES = 12
 _HEAVY_TAILED = 20
 
 
 def draw_size_through_time(result: Demography) -> Figure:
-    """The median and the central 95% of the size, back to the upper end of the root's interval."""
-    theta = result.draws("theta").ravel()
-    growth = result.draws("growth").ravel() if "growth" in result.parameters else np.zeros(len(theta))
-    step = len(theta) // _DRAWS_FOR_BAND + 1
-    root = result.parameters["root_height"]
-    times = np.linspace(0, root.hpd[1], 120)
-    log_sizes = np.log(theta[::step, None]) - growth[::step, None] * times
-    low, middle, high = np.exp(np.quantile(log_sizes, [0.025, 0.5, 0.975], axis=0))
-    time_label, size_label = "Substitutions per site before the present", "Theta"
-    time_scale = size_scale = 1.0
-    if units := result.real_units:
-        name, size = next(iter(units.parameters.items()))
-        time_scale, size_scale = 1 / units.mutation_rate, size.mean / result.parameters["theta"].mean
-        time_label = f"{units.time_unit.capitalize()}s before the present"
-        size_label = "Effective size" + (", in gene copies" if name == "size" else " x years to a generation")
+    """The median size and its 95% band, back to the upper end of the root's interval."""
+    scale, dates = result.scale, result.dates if "root_date" in result.parameters else None
+    root = result.parameters.get("root_age") or result.parameters["root_height"].times(scale.age_factor)
+    ages, (low, middle, high), band = _band(result, root.hpd[1])
     figure = new_figure(8, 3.6)
     axes = figure.subplots()
-    times = times * time_scale
-    axes.fill_between(
-        times, low * size_scale, high * size_scale, color=BLUE, alpha=0.2, lw=0, label="Central 95%"
+    place = dates.date_at if dates else np.asarray
+    axes.fill_between(place(ages), low, high, color=BLUE, alpha=0.2, lw=0, label=band)
+    axes.plot(place(ages), middle, color=BLUE, label="Median")
+    root_place, *ends = place(np.array([root.median, 0, ages[-1]]))
+    axes.axvline(root_place, color=GREY, linestyle=":", label="Median age of the root")
+    if dates and dates.span:
+        axes.axvline(dates.earliest, color=GREY, linestyle="--", linewidth=0.8, label="Earliest sample")
+    time_label = (
+        "Date" if dates and not dates.are_ages else f"{scale.age_unit.capitalize()} before the present"
     )
-    axes.plot(times, middle * size_scale, color=BLUE, label="Median")
-    axes.axvline(root.median * time_scale, color=GREY, linestyle=":", label="Median age of the root")
-    axes.set(xlabel=time_label, ylabel=size_label, xlim=(0, times[-1]))
+    size_label = "Theta" if scale.size_unit == "theta" else f"Effective size\n({scale.size_unit})"
+    axes.set(xlabel=time_label, ylabel=size_label, xlim=sorted(ends))
+    axes.ticklabel_format(axis="x", useOffset=False)
+    if not dates and result.size_history and np.median(ages) < ages[-1] / 8:
+        # Most of the cells would otherwise be crowded against the axis.
+        axes.set_xscale("log")
+        axes.set_xlim(left=ages[1] / 2)
     if high.max() > 10 * low.min():
         axes.set_yscale("log")
     else:
-        axes.set_ylim(0, 1.1 * high.max() * size_scale)
+        axes.set_ylim(0, 1.1 * high.max())
     axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(loc="outside upper center", ncols=3, frameon=False)
+    figure.legend(loc="outside upper center", ncols=4, frameon=False)
     return figure
 
 
+def _band(result: Demography, oldest: float) -> tuple[Floats, Floats, str]:
+    """Ages; the lower edge, the median and the upper edge at each; and what the edges are."""
+    if result.size_history is None:
+        ages = np.linspace(0, oldest, 120)
+        return ages, np.quantile(result.sizes_at(ages), [0.025, 0.5, 0.975], axis=0), "Central 95%"
+    cells = [cell for cell in result.size_history if cell.from_age < oldest]
+    ages = np.array([(cell.from_age, min(cell.to_age or oldest, oldest)) for cell in cells]).ravel()
+    return (
+        ages,
+        np.repeat([(cell.hpd[0], cell.median, cell.hpd[1]) for cell in cells], 2, axis=0).T,
+        "95% HPD",
+    )
+
+
 def draw_traces(result: Demography) -> Figure:
-    """For each quantity, the first few chains' traces and the density of all the draws."""
-    summaries = {**result.parameters, "log_likelihood": result.log_likelihood}
+    """For the first few quantities, the first few chains' traces and the density of all the draws."""
+    moving = [name for name in result.parameters if name not in RESTATED and np.ptp(result.draws(name))]
+    summaries = {name: result.parameters[name] for name in moving[:_MOST_TRACES]}
+    summaries["log_likelihood"] = result.log_likelihood
     figure = new_figure(8, 1.55 * len(summaries) + 0.3)
-    panels = figure.subplots(len(summaries), 2, width_ratios=(3, 2))
+    panels = figure.subplots(len(summaries), 2, width_ratios=(3, 2), squeeze=False)
     for (name, summary), (trace, density) in zip(summaries.items(), panels, strict=True):
         draws = result.draws(name)
         shown = np.arange(0, draws.shape[1], draws.shape[1] // _POINTS_PER_TRACE + 1)
@@ -60,6 +79,9 @@ def draw_traces(result: Demography) -> Figure:
             edges = np.geomspace(low, high, 41)
             trace.set_yscale("log")
             density.set_xscale("log")
+            # Over a narrow range, the minor ticks would be labelled too, on top of each other.
+            trace.yaxis.set_minor_formatter(NullFormatter())
+            density.xaxis.set_minor_formatter(NullFormatter())
         else:
             edges = np.histogram_bin_edges(draws, 40, (low, high))
             density.locator_params(axis="x", nbins=4)
@@ -67,7 +89,7 @@ def draw_traces(result: Demography) -> Figure:
         for end in summary.hpd:
             density.axvline(end, color=GREY, linestyle=":")
         density.set_yticks([])
-        trace.set_ylabel(name)
+        trace.set_ylabel(one_word(name).replace(".", "\n", 1)[:40], parse_math=False)
         trace.spines[["top", "right"]].set_visible(False)
         density.spines[["top", "right", "left"]].set_visible(False)
     panels[-1, 0].set_xlabel("Draw, after the burn-in")

@@ -1,21 +1,24 @@
 """The text, files and page that present a posterior of size and growth."""
 
 import math
+import re
 
 from coalkit.demography.diagnostics import Summary
-from coalkit.demography.result import Demography
-from coalkit.formats.posterior import format_sampled_trees, format_trace_log
+from coalkit.demography.result import Cell, Demography
+from coalkit.formats.posterior import format_sampled_trees, format_trace_log, one_word
 from coalkit.formats.table import format_table
 
 HEADER = ("parameter", "mean", "median", "hpd_low", "hpd_high", "mcse", "ess", "rhat")
+HISTORY_HEADER = ("age", "from_age", "to_age", "median", "hpd_low", "hpd_high", "ess", "rhat")
+_MOST_LOCI_DESCRIBED = 10
 
 
 def summary_text(result: Demography) -> str:
-    """What the command prints: comment lines, then an aligned table."""
-    rows = [HEADER, *_rounded_rows(result)]
-    widths = [max(len(row[column]) for row in rows) for column in range(len(HEADER))]
-    table = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
-    return "\n".join([*(f"# {line}" for line in _description(result)), *table])
+    """What the command prints: comment lines, then an aligned table; and the same for a skygrid's cells."""
+    lines = [*(f"# {line}" for line in _description(result)), *_aligned([HEADER, *_rounded_rows(result)])]
+    if result.size_history:
+        lines += ["", f"# {_history_title(result)}", *_aligned([HISTORY_HEADER, *_rounded_cells(result)])]
+    return "\n".join(lines)
 
 
 def result_files(result: Demography) -> dict[str, str | bytes]:
@@ -25,51 +28,123 @@ def result_files(result: Demography) -> dict[str, str | bytes]:
     from coalkit.report.page import render_page
 
     size = draw_size_through_time(result)
-    columns = {
-        name: result.draws(name).ravel() for name in ("log_likelihood", *result.parameters, "tree_length")
-    }
+    columns = {name: result.draws(name).ravel() for name in ("log_likelihood", *result.columns())}
     comment = f"coalkit demography: {result.chains} chains end to end, each without its burn-in"
     page = render_page(
         "demography.html",
         result=result,
         description=_description(result),
         rows=_rounded_rows(result),
+        history_title=_history_title(result),
+        cells=_rounded_cells(result),
         size=inline_svg(size),
         traces=inline_svg(draw_traces(result)),
     )
     rows = [(name, *_values(summary)) for name, summary in _summaries(result).items()]
-    return {
+    files: dict[str, str | bytes] = {
         "summary.tsv": format_table(HEADER, rows),
         "trace.log": format_trace_log(columns, comment),
-        "trees.nexus": format_sampled_trees(result.names, result.trees()),
         "size.pdf": to_pdf(size),
         "report.html": page,
     }
+    if result.size_history:
+        files["size_history.tsv"] = format_table(HISTORY_HEADER, map(_cell_values, result.size_history))
+    for number, locus in enumerate(result.loci):
+        # The number keeps apart names that differ only in case, or in marks that a file's name cannot hold.
+        label = (
+            f".{number + 1}.{re.sub(r'[^A-Za-z0-9_.-]', '_', locus.name)[:60]}"
+            if len(result.loci) > 1
+            else ""
+        )
+        files[f"trees{label}.nexus"] = format_sampled_trees(result.names_at(number), result.trees(number))
+    return files
 
 
 def _description(result: Demography) -> list[str]:
-    data, units = result.alignment, result.real_units
-    history = "constant size" if result.model == "constant" else "exponential growth"
+    data, several = result.alignment, len(result.loci) > 1
     rates = f" with {result.rate_categories} gamma rates" if result.rate_categories > 1 else ""
     method = "Exact method" if result.method == "exact" else "Bootstrap method (BIASED)"
     length = f"{result.chains} chains of {result.iterations:,} iterations"
     verdict = "converged" if result.converged else "NOT CONVERGED"
+    if result.failed_checks:
+        verdict = (
+            f"UNSOUND (failed checks: {', '.join(result.failed_checks)}), "
+            + ("though " if result.converged else "and ")
+            + verdict
+        )
     lines = [
-        f"{data.sequences:,} sequences, {data.sites:,} sites ({data.variable_sites:,} variable); "
-        f"{history}; HKY{rates}",
+        (f"{len(result.loci):,} loci, " if several else "")
+        + f"{data.sequences:,} sequences, {data.sites:,} sites ({data.variable_sites:,} variable); "
+        f"{result.history_description}; HKY{rates}",
         "Priors: " + "; ".join(f"{name} {text}" for name, text in result.priors.items()),
         f"{method}: {length}, {verdict}; seed {result.seed}",
+    ]
+    if result.skipped_checks:
+        lines.append(f"Checks skipped: {', '.join(result.skipped_checks)}")
+    if several:
+        shown = [
+            f"{one_word(locus.name)} {locus.inheritance:g}" for locus in result.loci[:_MOST_LOCI_DESCRIBED]
+        ]
+        lines.append(f"Inheritance: {'; '.join(shown)}" + ("; ..." if len(shown) < len(result.loci) else ""))
+    if dates := result.dates:
+        partial = (
+            f" ({dates.partial:,} are partial, and sampled within their ranges)" if dates.partial else ""
+        )
+        lines.append(
+            f"Sample {'ages' if dates.are_ages else 'dates'} run from "
+            f"{dates.earliest:.7g} to {dates.latest:.7g}{partial}; "
+            "ages below are before the latest sample"
+        )
+    return lines + _units(result)
+
+
+def _units(result: Demography) -> list[str]:
+    lines = [
         "theta = N mu, for N gene copies; "
         + ("growth = g / mu; " if "growth" in result.parameters else "")
-        + "root_height is in substitutions per site",
+        + "root_height is in substitutions per site"
     ]
-    if units:
+    if units := result.real_units:
         generation = f", {units.generation_time:g} years to a generation" if units.generation_time else ""
         lines.append(
             f"mu = {units.mutation_rate:g} per site and {units.time_unit}{generation}; "
-            f"the rows after root_height are in gene copies and {units.time_unit}s"
+            f"the rows after {one_word([*result.parameters][-1])} are in gene copies and {units.time_unit}s"
+        )
+    if "clock_rate" in result.parameters:
+        unit = result.scale.age_unit.removesuffix("s")
+        lines.append(
+            f"clock_rate is per site and {unit}; root_age is in {unit}s; size is N"
+            + (" x years to a generation" if unit == "year" else "")
+            + (f"; growth_rate is per {unit}" if "growth_rate" in result.parameters else "")
         )
     return lines
+
+
+def _history_title(result: Demography) -> str:
+    return f"Size ({result.scale.size_unit}) by age ({result.scale.age_unit})"
+
+
+def _aligned(rows: list[tuple[str, ...]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
+
+
+def _cell_values(cell: Cell) -> tuple[float | None, ...]:
+    return cell.age, cell.from_age, cell.to_age, cell.median, *cell.hpd, cell.ess, cell.rhat
+
+
+def _rounded_cells(result: Demography) -> list[tuple[str, ...]]:
+    return [
+        (
+            *("NA" if value is None else _significant(value, 4) for value in _cell_values(cell)[:-2]),
+            *_mixing(cell),
+        )
+        for cell in result.size_history or ()
+    ]
+
+
+def _mixing(found: Summary | Cell) -> list[str]:
+    return ["NA"] * 2 if math.isnan(found.ess) else [f"{found.ess:.0f}", f"{found.rhat:.3f}"]
 
 
 def _summaries(result: Demography) -> dict[str, Summary]:
@@ -83,9 +158,10 @@ def _values(summary: Summary) -> tuple[float, ...]:
 def _rounded_rows(result: Demography) -> list[tuple[str, ...]]:
     rows = []
     for name, summary in _summaries(result).items():
-        *estimates, error, ess, rhat = _values(summary)
-        checks = ["NA"] * 3 if math.isnan(ess) else [_significant(error, 2), f"{ess:.0f}", f"{rhat:.3f}"]
-        rows.append((name, *(_significant(value, 4) for value in estimates), *checks))
+        # Four digits of a date would be its year alone.
+        estimates = [_significant(value, 6 if name == "root_date" else 4) for value in _values(summary)[:4]]
+        error = "NA" if math.isnan(summary.ess) else _significant(summary.mcse, 2)
+        rows.append((one_word(name), *estimates, error, *_mixing(summary)))
     return rows
 
 
