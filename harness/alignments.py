@@ -1,5 +1,6 @@
 """Alignments with a known history, from msprime, for the checks and benchmarks of `coalkit demography`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import msprime
@@ -32,20 +33,35 @@ def simulate(
     growth: float = 0.0,
     kappa: float = 2.0,
     shape: float | None = None,
+    *,
+    ages: Sequence[float] | None = None,
+    changes: Sequence[tuple[float, float]] = (),
+    rate: float | np.ndarray = 1.0,
+    recombination: float = 0.0,
 ) -> Simulation:
-    """Time is in substitutions per site. A `shape` gives four gamma rates."""
+    """A `shape` gives four gamma rates. Each of `changes` is an age, and the size from there backwards.
+
+    Time is in substitutions per site, unless a `rate` is given for all the sites or for each.
+    """
     tree_seed, mutation_seed = rng.integers(1, 2**31, 2).tolist()
     history = msprime.Demography()
     history.add_population(initial_size=theta, growth_rate=growth)
+    for age, size in changes:
+        history.add_population_parameters_change(age, initial_size=size, growth_rate=0)
     ancestry = msprime.sim_ancestry(
-        sequences, demography=history, ploidy=1, sequence_length=sites, random_seed=tree_seed
+        sequences if ages is None else [msprime.SampleSet(1, time=age) for age in ages],
+        demography=history,
+        ploidy=1,
+        sequence_length=sites,
+        recombination_rate=recombination,
+        random_seed=tree_seed,
     )
     # msprime.HKY rejects its own matrix for some values of kappa, when a zero rounds to below zero.
     jumps = np.array([[0, 1, kappa, 1], [1, 0, 1, kappa], [kappa, 1, 0, 1], [1, kappa, 1, 0]]) * FREQUENCIES
     jumps /= 1.01 * jumps.sum(axis=1).max()
     model = msprime.MatrixMutationModel(list("ACGT"), FREQUENCIES, jumps + np.diag(1 - jumps.sum(axis=1)))
     # msprime's rate counts events that leave the base as it was.
-    rates = np.full(sites, 1 / (FREQUENCIES @ (1 - np.diag(model.transition_matrix))))
+    rates = np.full(sites, rate / (FREQUENCIES @ (1 - np.diag(model.transition_matrix))))
     if shape is not None:
         medians = stats.gamma.ppf([1 / 8, 3 / 8, 5 / 8, 7 / 8], shape)
         rates *= rng.choice(medians / medians.mean(), sites)

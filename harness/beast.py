@@ -8,12 +8,14 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 from xml.sax.saxutils import quoteattr
 
 import numpy as np
 
 from coalkit.arrays import Floats
-from coalkit.formats.alignment import Alignment
+from coalkit.demography.grid import widening_knots
+from coalkit.formats.alignment import Alignment, read_alignment
 
 THETA_PRIOR = "loguniform:1e-5,10"
 GROWTH_PRIOR = "uniform:0,5000"
@@ -61,6 +63,48 @@ class BeastModel:
     ages: Sequence[float] | None = None
     grid: Sequence[float] = field(default=())
     """For a skygrid, the ages at which the size changes. The log then has `log_size1` and so on."""
+
+
+@dataclass(frozen=True)
+class Case:
+    """One analysis of real data, as each program is given it."""
+
+    path: Path
+    options: dict[str, Any]
+    """For `estimate_demography`."""
+    model: BeastModel
+
+
+def real_cases(folder: Path) -> dict[str, Case]:
+    """`folder` holds rsv2.nex and hcv_egypt_1993.nexus."""
+
+    def case(file: str, priors: dict[str, str], options: dict[str, Any], **parts: Any) -> Case:
+        priors = priors | {"kappa": "lognormal:1,1.25"}
+        model = BeastModel(read_alignment(folder / file), priors, options.get("rate_categories", 1), **parts)
+        return Case(folder / file, options | {f"{name}_prior": text for name, text in priors.items()}, model)
+
+    years = np.array([int(name.rpartition("s")[2]) for name in read_alignment(folder / "rsv2.nex").names])
+    # A grid of the default kind, fixed so that a change to the pilot run cannot move it.
+    grid = widening_knots(32, 0.054, 0.35)[1:].tolist()
+    return {
+        "rsv2": case(
+            "rsv2.nex",
+            {"size": "loguniform:0.01,1e5", "clock_rate": "loguniform:1e-6,1"},
+            {"date_pattern": r"s(\d+)$"},
+            ages=(years.max() - years).tolist(),
+        ),
+        "hcv-skygrid": case(
+            "hcv_egypt_1993.nexus",
+            {"precision": "lognormal:2.05,2", "shape": "exponential:0.5"},
+            {"model": "skygrid", "rate_categories": 4, "grid_points": grid},
+            grid=grid,
+        ),
+        "hcv-growth": case(
+            "hcv_egypt_1993.nexus",
+            {"theta": THETA_PRIOR, "growth": GROWTH_PRIOR, "shape": "exponential:0.5"},
+            {"model": "exponential", "rate_categories": 4},
+        ),
+    }
 
 
 def beast_xml(model: BeastModel, states: int) -> str:
@@ -163,6 +207,10 @@ def _moves(model: BeastModel, free: list[str], height: str) -> list[str]:
         options = 'scaleFactor="0.75" scaleAll="true" ignoreBounds="true" weight="3"'
         moves.append(f"<scaleOperator {options}>{_old('all')}</scaleOperator>")
     if len(model.grid):
+        # With the block update alone, the sizes froze for good early in a run of 12 million states.
+        moves.append(
+            f'<randomWalkOperator windowSize="1" weight="10">{_old("log_size")}</randomWalkOperator>'
+        )
         grid = '<gmrfSkyrideLikelihood idref="coalescent"/>'
         moves.append(
             f'<gmrfGridBlockUpdateOperator scaleFactor="1" weight="2">{grid}</gmrfGridBlockUpdateOperator>'

@@ -38,3 +38,10 @@ def test_fixed_tree_chains_may_differ_but_not_drift(draws):
     assert apart.rhat < 1.01
     assert apart.mcse == pytest.approx(levels.std(ddof=1) / 2, rel=0.05)
     assert summarise(draws + np.linspace(0, 2, 6000), same_target=False).rhat > 1.05
+
+
+def test_heavy_tails_do_not_make_chains_on_fixed_trees_look_unsettled():
+    draws = np.random.default_rng(0).lognormal(np.arange(6)[:, None], 4, (6, 2000))
+    summary = summarise(draws, same_target=False)
+    assert summary.rhat < 1.005
+    assert summary.ess > 10_000

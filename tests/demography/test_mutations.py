@@ -30,15 +30,16 @@ def test_histories_have_the_right_means(theta, kappa, columns, categories):
     tree = twins.draw_genealogy(rng, 5, [theta, 0, kappa, 0.7])
     rows = twins.evolve(rng, tree, columns, categories)
     rows[0] = "-" * (columns // 3) + rows[0][columns // 3 : -3] + "RYB"
-    chain, top = twins.chain_for(tree, rows, categories), tree.children[-1].tolist()
+    walker, top = twins.walker_for(tree, rows, categories), tree.children[-1].tolist()
     edges = {node: [node] for node in range(8) if node not in top} | {8: top}
     lengths = tree.time[tree.parent] - tree.time
     lengths[8] = lengths[top].sum()
     drawn = []
     for _ in range(1500):
-        twins.iterate(chain, rng)
-        count, exposure, totals, _ = chain.mutations
-        drawn.append([*count[list(edges)], *(-exposure * lengths)[list(edges)], totals[0]])
+        # The exposure is worked out at the start of the next iteration.
+        walker.iterate(rounds=0)
+        count, exposure, totals, _ = walker.chain.mutations
+        drawn.append([*count[list(edges)], *(-exposure * lengths)[list(edges)], totals[0, 0]])
     expected = [
         *(expectation(tree, rows, categories, branches, ~DIAGONAL) for branches in edges.values()),
         *(expectation(tree, rows, categories, branches, DIAGONAL) for branches in edges.values()),
@@ -52,10 +53,10 @@ def test_rescaled_vectors_give_the_right_number_of_substitutions():
     rng = np.random.default_rng(5)
     tree = twins.draw_genealogy(rng, 300, [2.0, 0, 2, 1])
     rows = [row + "AA" + rng.choice(list("ACGT")) for row in twins.evolve(rng, tree, 3)]
-    chain, totals = twins.chain_for(tree, rows), []
+    walker, totals = twins.walker_for(tree, rows), []
     for _ in range(400):
-        twins.iterate(chain, rng)
-        totals.append(chain.mutations.counts.sum())
-    assert chain.partials.log_scale[598] < 0
+        walker.iterate()
+        totals.append(walker.chain.mutations.counts.sum())
+    assert walker.work.partials.log_scale[298] < 0
     expected = expectation(tree, rows, 1, range(598), ~DIAGONAL)
     assert np.mean(totals) == pytest.approx(expected, abs=4 * np.std(totals) / 20)

@@ -3,13 +3,13 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from coalkit.demography.priors import default_growth_prior, log_prior_ratio, parse_prior
+from coalkit.demography.priors import default_growth_prior, log_density, parse_prior
 from coalkit.errors import InputError
 
 
 @numba.njit
 def _ratio(density, new, old):
-    return log_prior_ratio(density, new, old)
+    return log_density(density, new) - log_density(density, old)
 
 
 @pytest.mark.parametrize(
@@ -19,6 +19,7 @@ def _ratio(density, new, old):
         (" Log-Uniform: 1e-2, 2", stats.loguniform(0.01, 2)),
         ("lognormal:1,1.25", stats.lognorm(1.25, scale=np.e)),
         ("exponential:0.5", stats.expon(scale=0.5)),
+        ("gamma:2.5,0.4", stats.gamma(2.5, scale=0.4)),
     ],
 )
 def test_densities_match_scipy(text, law):
@@ -31,7 +32,7 @@ def test_densities_match_scipy(text, law):
 @pytest.mark.parametrize(
     ("parameter", "text", "message"),
     [
-        ("theta", "gamma:1,2", "write one of uniform:LOW,HIGH"),
+        ("theta", "beta:1,2", "write one of uniform:LOW,HIGH"),
         ("theta", "uniform:0,5,1,5", "cannot be read"),
         ("theta", "uniform:0,inf", "cannot be read"),
         ("theta", "uniform:2,1", "LOW < HIGH"),

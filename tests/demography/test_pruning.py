@@ -2,8 +2,8 @@ import numba
 import numpy as np
 import pytest
 
-from coalkit.demography.density import clock_at, log_density_change, set_clocks, set_multiplicities
 from coalkit.demography.substitution import chance_of_any, rate_table, set_rates
+from coalkit.demography.vector_math import log
 from tests.demography import twins
 
 
@@ -17,7 +17,7 @@ def test_likelihood_matches_matrix_exponentials(seed):
         "".join(rng.choice(list(twins.ALLOWED)) if rng.random() < 0.1 else letter for letter in row)
         for row in twins.evolve(rng, tree, 60, categories)
     ]
-    found = twins.iterate(twins.chain_for(tree, rows, categories), rng)["log_likelihood"]
+    found = twins.walker_for(tree, rows, categories).log_likelihood()
     expected = twins.log_likelihood(tree, rows, categories)
     assert found == pytest.approx(expected, rel=1e-11 if categories == 1 else 1e-6)
 
@@ -28,13 +28,13 @@ def test_vectors_stay_true_through_every_move_and_do_not_underflow(tips, categor
     tree = twins.draw_genealogy(rng, tips, [0.3, 1, 2, 1])
     # With 1,000 tips, a random column's likelihood is far below the smallest floating-point number.
     rows = [row + "".join(rng.choice(list("ACGT"), 2)) for row in twins.evolve(rng, tree, 12, categories)]
-    chain = twins.chain_for(tree, rows, categories)
+    walker = twins.walker_for(tree, rows, categories)
     moves = {"times": 1, "shuffles": 1, "shape": 2, "free_scale": 2, "root": 2}
-    found = twins.iterate(chain, rng, 3, **moves, interchanges=1.0, regrafts=30)["log_likelihood"]
-    assert (chain.tree.parent != tree.parent).any()
-    assert (chain.tree.time[chain.tree.parent[:-1]] > chain.tree.time[:-1]).all()
-    assert found == pytest.approx(twins.log_likelihood(chain.tree, rows, categories), rel=1e-6)
-    assert (chain.partials.log_scale[2 * tips - 2] < -1000) == (tips == 1000)
+    found = walker.log_likelihood(3, **moves, interchanges=1.0, regrafts=30 / tips)
+    assert (walker.tree.parent != tree.parent).any()
+    assert (walker.tree.time[walker.tree.parent[:-1]] > walker.tree.time[:-1]).all()
+    assert found == pytest.approx(twins.log_likelihood(walker.drawn(), rows, categories), rel=1e-6)
+    assert (walker.work.partials.log_scale[tips - 2] < -1000) == (tips == 1000)
 
 
 def test_the_approximant_for_short_branches_is_exact_to_rounding():
@@ -45,7 +45,7 @@ def test_the_approximant_for_short_branches_is_exact_to_rounding():
 @numba.njit
 def _rates(table, shape):
     rates = np.empty(table.shape[1])
-    set_rates(rates, table, shape)
+    set_rates(rates, table, shape, 1.0)
     return rates
 
 
@@ -57,31 +57,10 @@ def test_interpolated_rates_are_within_their_stated_error(categories):
 
 
 @numba.njit
-def _density_terms(tree, node, time):
-    clocks, multiplicities = np.empty(len(tree.time) // 2), np.empty(len(tree.time) // 2)
-    set_clocks(tree, clocks)
-    set_multiplicities(clocks, multiplicities)
-    change = log_density_change(tree, clocks, node, time, clock_at(time, tree.parameters[1]))
-    return clocks, multiplicities, change
+def _logs(values):
+    return np.array([log(value) for value in values])
 
 
-@pytest.mark.parametrize("growth", [0.0, 30.0, -0.5])
-def test_coalescent_density_needs_no_sorting(growth):
-    rng = np.random.default_rng(1)
-    tree = twins.draw_genealogy(rng, 15, [0.1, growth, 2, 1])
-    tree.time[17] = tree.time[18]
-    before = twins.log_coalescent_density(tree.time[15:], 0.1, growth)
-    for node in range(15, 29):
-        moved = tree.time.copy()
-        moved[node] = rng.uniform(0, 1.2 * tree.time[-1])
-        clocks, multiplicities, change = _density_terms(tree, node, moved[node])
-        assert change == pytest.approx(twins.log_coalescent_density(moved[15:], 0.1, growth) - before)
-    assert growth * tree.time.sum() - 14 * np.log(0.1) - clocks @ multiplicities / 0.1 == pytest.approx(
-        before
-    )
-
-
-def test_a_node_that_stays_changes_nothing_and_one_whose_clock_overflows_is_rejected():
-    tree = twins.draw_genealogy(np.random.default_rng(1), 15, [0.1, 30.0, 2, 1])
-    assert _density_terms(tree, 20, tree.time[20])[2] == 0
-    assert not _density_terms(tree, 28, 1e3)[2] > -np.inf
+def test_the_vectorised_logarithm_is_within_its_stated_error():
+    values = np.append(np.geomspace(1e-300, 1e300, 2001), np.linspace(0.5, 2, 2001))
+    assert _logs(values) == pytest.approx(np.log(values), abs=1e-13, rel=1e-15)

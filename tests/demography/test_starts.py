@@ -3,11 +3,11 @@ import pytest
 
 from coalkit.demography.distances import sequence_distances
 from coalkit.demography.genealogy import from_children
+from coalkit.demography.rooting import node_times, root_by_dates
 from coalkit.demography.sites import find_patterns, resample
-from coalkit.demography.starts import node_times
 from coalkit.demography.tree_search import improve
 from coalkit.formats.newick import parse_newick
-from coalkit.models.phylogram import Phylogram, from_tree
+from coalkit.models.phylogram import Phylogram, from_tree, reroot
 from tests.demography import twins
 from tests.models.phylograms import path_lengths, random_phylogram, splits, tips_below
 
@@ -33,7 +33,7 @@ def test_interchanges_mend_a_wrong_tree_and_lengths_are_recovered():
     truth = random_phylogram(rng, 7)
 
     def as_genealogy(tree):
-        return from_children(tree.children, -(tree.length @ ancestors(tree)), np.array([1, 0, 4.0, 1]))
+        return twins.drawn(tree.children, -(tree.length @ ancestors(tree)), np.array([1, 0, 4.0, 1]))
 
     def ancestors(tree):
         below = tips_below(tree)
@@ -47,7 +47,7 @@ def test_interchanges_mend_a_wrong_tree_and_lengths_are_recovered():
     assert splits(improve(wrong, sites, twins.RATE_TABLES[1], rearrange=False)[0]) == splits(wrong)
     found, parameters = improve(wrong, sites, twins.RATE_TABLES[1], rearrange=True)
     assert splits(found) == splits(truth)
-    assert parameters[2] == 4
+    assert parameters.kappa == 4
     assert path_lengths(found) == pytest.approx(path_lengths(truth), abs=0.03)
 
 
@@ -56,6 +56,17 @@ def test_polytomies_and_one_child_nodes_become_a_dated_binary_tree():
     given = parse_newick("((((a:1):2,b:1,c:1,d:0):1,e:4):7);")
     tree = from_tree(given, {name: tip for tip, name in enumerate("abcde")}, rng)
     assert path_lengths(tree)[0].tolist() == [0, 4, 4, 3, 8]
-    dated = from_children(tree.children, node_times(tree, 1e-6, rng), np.zeros(4))
+    dated = from_children(tree.children, node_times(tree, np.zeros(5), 1e-6, rng))
     assert (dated.time[dated.parent[:-1]] > dated.time[:-1]).all()
     assert dated.time[-1] == pytest.approx(13 / 5, abs=1e-4)
+
+
+def test_dates_find_the_root_and_the_rate_of_a_clocklike_tree():
+    rng = np.random.default_rng(1)
+    ages = rng.uniform(0, 30, 20)
+    truth = twins.draw_dated(rng, ages, [0.0], [10.0])
+    tree = Phylogram(truth.children, 0.002 * (truth.time[truth.parent] - truth.time))
+    rooted, rate = root_by_dates(reroot(tree, 3), ages, None)
+    assert rate == pytest.approx(0.002, rel=0.03)
+    sides = [{tips_below(each)[child].tobytes() for child in each.children[-1]} for each in (rooted, tree)]
+    assert sides[0] == sides[1]
