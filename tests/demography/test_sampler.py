@@ -38,16 +38,12 @@ class Scenario(NamedTuple):
 
 TREE = "shuffles times root interchanges regrafts"
 SCENARIOS = {
-    "growth": Scenario(f"{TREE} substitution size scale ridge shape free_scale free_ridge"),
-    "dates": Scenario(
-        f"{TREE} tips size scale ridge clock_rate clock_scale free_scale free_ridge", dated=True
-    ),
+    "growth": Scenario(f"{TREE} substitution size scale ridge shape free_scale"),
+    "dates": Scenario(f"{TREE} tips size scale ridge clock_rate clock_scale free_scale", dated=True),
     "codons": Scenario(
         "substitution clock_rate clock_scale ridge", dated=True, subsets=(15, 10, 5), scaled=False
     ),
-    "skygrid": Scenario(
-        "times skygrid scale bumps clock_scale free_scale free_bumps", skygrid=True, dated=True
-    ),
+    "skygrid": Scenario("times skygrid scale bumps clock_scale free_scale", skygrid=True, dated=True),
     "loci": Scenario(
         "times size ridge locus_rates locus_stretches one_rate free_scale", inheritance=(1, 0.75, 0.25)
     ),
@@ -71,8 +67,6 @@ MOVES = {
     "one_rate": (3, "locus_rates"),
     "shape": (3, "shapes"),
     "free_scale": (2, "root"),
-    "free_ridge": (2, "growth"),
-    "free_bumps": (2, "sizes"),
     "root": (2, "root"),
     "interchanges": (1.0, "cherries"),
     "regrafts": (1.5, "cherries"),

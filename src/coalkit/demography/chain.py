@@ -10,13 +10,14 @@ from coalkit.demography.genealogy import Genealogy
 from coalkit.demography.mutations import Mutations
 from coalkit.demography.priors import Density
 from coalkit.demography.random_draws import symmetric_step
+from coalkit.demography.vector_math import total
 from coalkit.runtime.compilation.jit import lean_kernel
 from coalkit.runtime.random_numbers import Stream, uniform
 
-# The moves whose steps are tuned. Those that are also made under the pruning likelihood have a second width.
-TUNED = 12
-SCALE, RIDGE, BUMP, FREE_SCALE, FREE_RIDGE, FREE_BUMP = range(6)
-SHAPE, CLOCK_SCALE, ONE_RATE, LOCUS_RATE, GROWTH, PRECISION = range(6, TUNED)
+# The moves whose steps are tuned. Scaling has a second width, for when it is under the pruning likelihood.
+TUNED = 10
+SCALE, RIDGE, BUMP, FREE_SCALE = range(4)
+SHAPE, CLOCK_SCALE, ONE_RATE, LOCUS_RATE, GROWTH, PRECISION = range(4, TUNED)
 TUNING_ITERATIONS = 40
 _AIMED_ACCEPTANCE = 0.4
 _WIDEST = 8.0
@@ -69,8 +70,6 @@ class Schedule(NamedTuple):
     one_rate: int = 0
     shape: int = 0
     free_scale: int = 0
-    free_ridge: int = 0
-    free_bumps: int = 0
     root: int = 0
     interchanges: float = 0.0
     """The chance of a sweep."""
@@ -181,7 +180,20 @@ def tuned_step(widths: Floats, move: int, rng: Stream) -> float:
 
 
 @lean_kernel
-def tune(widths: Floats, move: int, accepted: bool, gain: float) -> None:
+def tune(chain: Chain, locus: int, move: int, accepted: bool, gain: float) -> None:
     """`gain` is 0 after the first `TUNING_ITERATIONS`, which are never kept."""
     if gain > 0:
-        widths[move] = min(widths[move] * math.exp(gain * (accepted - _AIMED_ACCEPTANCE)), _WIDEST)
+        width = chain.widths[locus, move] * math.exp(gain * (accepted - _AIMED_ACCEPTANCE))
+        chain.widths[locus, move] = min(max(width, _least_width(chain, locus, move)), _WIDEST)
+
+
+@lean_kernel
+def _least_width(chain: Chain, locus: int, move: int) -> float:
+    """Every coalescence that crosses a skygrid's knot jolts the posterior, so a stretch of the genealogy is
+    often accepted only if it is too short to matter. It is kept near the length that the substitutions allow.
+    """
+    if len(chain.curve.knots) == 1 or move not in (SCALE, FREE_SCALE):
+        return 0.0
+    starts, free = chain.layout.node_starts, move == FREE_SCALE
+    counts = chain.mutations.counts[starts[locus] : starts[locus + 1]] if free else chain.mutations.counts
+    return (1.25 if free else 0.5) / math.sqrt(total(counts, len(counts)) + len(counts))

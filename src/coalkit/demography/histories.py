@@ -77,7 +77,9 @@ class Skygrid:
         }
 
     def with_moves(self, schedule: Schedule) -> Schedule:
-        return schedule._replace(skygrid=2, bumps=2, rounds=max(schedule.rounds, 8))
+        # Few stretches of the genealogy across the knots are accepted, so more are tried.
+        more = {"scale": 2 * schedule.scale, "free_scale": 3 * schedule.free_scale}
+        return schedule._replace(skygrid=3, bumps=4, rounds=max(schedule.rounds, 8), **more)
 
 
 MODELS = (Constant.name, Exponential.name, Skygrid.name)

@@ -25,7 +25,7 @@ def plan_moves(
     hiding = categories > 1 and any(locus.sites.diversity() > _HIDING_DIVERSITY for locus in loci)
     schedule = Schedule(
         substitution=1,
-        rounds=int(max(patterns * categories // 128, 8 if dated else 2)),
+        rounds=int(max(patterns * categories // (64 if dated else 128), 8 if dated else 2)),
         shuffles=int(free_topology),
         times=1,
         tips=int(any(np.ptp(locus.age_ranges, axis=1).any() for locus in loci)),

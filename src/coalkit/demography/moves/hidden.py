@@ -4,9 +4,8 @@ import math
 
 from coalkit.arrays import Floats
 from coalkit.demography.chain import (
-    FREE_BUMP,
-    FREE_RIDGE,
     FREE_SCALE,
+    SCALE,
     SHAPE,
     Chain,
     count_loci,
@@ -61,28 +60,21 @@ def move_all_branches(
     """
     locus, shapes, widths = by_reference(locus_of(chain, number)), chain.values.shapes, chain.widths[number]
     schedule, alone, stale = chain.schedule, count_loci(chain) == 1, False
-    planned = (SHAPE, schedule.shape), (FREE_SCALE, schedule.free_scale)
-    for move, tries in (
-        *planned,
-        (FREE_RIDGE, schedule.free_ridge * alone),
-        (FREE_BUMP, schedule.free_bumps * alone),
-    ):
+    for move, tries in ((SHAPE, schedule.shape), (FREE_SCALE, schedule.free_scale)):
         for _ in range(tries):
             step, shape, change = tuned_step(widths, move, rng), shapes[number], -_log_priors(chain, number)
             save_all(chain) if alone else save(locus)
             if move == SHAPE:
                 shapes[number] *= math.exp(step)
             else:
-                change += (
-                    propose(chain, move - FREE_SCALE, step, rng) if alone else stretch(locus, math.exp(step))
-                )
+                change += propose(chain, SCALE, step, rng) if alone else stretch(locus, math.exp(step))
             change += _log_priors(chain, number) if set_lengths(locus) else -math.inf
             accepted = False
             if change > -math.inf:
                 proposed = prune_afresh(chain, number, partials, rate_table)
                 accepted = accept(change + proposed - log_likelihood, rng)
                 log_likelihood, stale = proposed if accepted else log_likelihood, not accepted
-            tune(widths, move, accepted, gain)
+            tune(chain, number, move, accepted, gain)
             if not accepted:
                 shapes[number] = shape
                 restore_all(chain) if alone else restore(locus)

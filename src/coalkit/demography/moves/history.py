@@ -72,7 +72,7 @@ def move_size(chain: Chain, gain: float, rng: Stream) -> None:
         new_log_sizes, new_waited = new_log_sizes + events * math.log(factor), new_waited / factor
         new_prior = log_prior(chain)
         accepted = accept(new_prior - prior + log_sizes - new_log_sizes + waited - new_waited, rng)
-        tune(chain.widths[0], GROWTH, accepted, gain)
+        tune(chain, 0, GROWTH, accepted, gain)
         if accepted:
             prior, log_sizes, waited = new_prior, new_log_sizes, new_waited
         else:

@@ -48,7 +48,7 @@ def move_jointly(chain: Chain, move: int, gain: float, rng: Stream) -> None:
         chain.scores[1, number] = score(by_reference(locus_of(chain, number)))
         change += chain.scores[1, number]
     accepted = accept(change, rng)
-    tune(chain.widths[chosen], move, accepted, gain)
+    tune(chain, chosen, move, accepted, gain)
     if accepted:
         copy(chain.scores[0], chain.scores[1])
     else:

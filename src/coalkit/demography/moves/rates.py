@@ -152,7 +152,7 @@ def stretch_loci(chain: Chain, gain: float, rng: Stream) -> None:
             chain.scores[1, number] = score(locus)
             change += chain.scores[1, number]
         accepted = accept(change, rng)
-        tune(chain.widths[one], LOCUS_RATE, accepted, gain)
+        tune(chain, one, LOCUS_RATE, accepted, gain)
         if accepted:
             sums = new_sums
             chain.scores[0, one], chain.scores[0, other] = chain.scores[1, one], chain.scores[1, other]

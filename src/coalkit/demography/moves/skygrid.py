@@ -148,20 +148,21 @@ def _log_weight(chain: Chain, residuals: Floats) -> float:
 def move_skygrid(chain: Chain, tries: int, gain: float, rng: Stream) -> None:
     """Needs the orders up to date, and leaves the clocks stale.
 
-    A try steps the precision, and renews a random share of the residuals' variance: to renew all of it
-    would stick where the approximation is poor.
+    Tries take turns. One renews a random share of the residuals' variance: to renew all of it would stick
+    where the approximation is poor. The next steps the precision alone, so that its tuning sees only itself.
     """
     residuals, proposed = chain.cells[_RESIDUALS], chain.cells[_PROPOSED]
     weight = -find_residuals(chain) + _log_weight(chain, residuals)
-    for _ in range(tries):
+    for turn in range(tries):
         copy(chain.saved.parameters, chain.parameters)
-        chain.values.precision[0] *= math.exp(tuned_step(chain.widths[0], PRECISION, rng))
-        kept = uniform(rng)
+        kept = 1.0 if turn & 1 else uniform(rng)
+        if turn & 1:
+            chain.values.precision[0] *= math.exp(tuned_step(chain.widths[0], PRECISION, rng))
         for cell in range(len(residuals)):
             proposed[cell] = kept * residuals[cell] + math.sqrt(1 - kept * kept) * normal(rng)
         new_weight = _set_sizes(chain, proposed) + _log_weight(chain, proposed)
         accepted = accept(new_weight - weight, rng)
-        tune(chain.widths[0], PRECISION, accepted, gain)
+        tune(chain, 0, PRECISION, accepted, gain * (turn & 1))
         if accepted:
             weight = new_weight
             copy(residuals, proposed)
