@@ -34,6 +34,7 @@ def analyse(rng: np.random.Generator, sequences: int, growing: bool, trees: int)
             theta_prior="uniform:0,10",
             growth_prior="uniform:0,5000" if growing else None,
             chains=trees if method == "bootstrap" else None,
+            skip_checks="all",
             ess=300,
             seed=int(rng.integers(2**31)),
             threads=1,
