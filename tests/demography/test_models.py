@@ -104,6 +104,13 @@ def test_a_skygrid_follows_a_step_in_size():
         assert np.median(result.sizes_at([age])) == pytest.approx(cell.median, rel=1e-3)
 
 
+def test_sizes_stay_finite_far_past_the_root(dated):
+    result = estimate(
+        dated[0].alignment, dates=dated[1], model="exponential", growth_rate_prior="uniform:-1,0"
+    )
+    assert np.isfinite(np.log(result.sizes_at([0, 1e12]))).all()
+
+
 def test_the_grid_is_as_given_or_else_the_same_for_every_seed(dated):
     def starts(**options):
         result = estimate(dated[0].alignment, dates=dated[1], model="skygrid", time_limit=1e-9, **options)
@@ -165,6 +172,7 @@ def test_partitions_and_codon_positions(tmp_path):
         ({"model": "skygrid", "grid_cells": 501}, LimitError, "500 cells"),
         ({"clock_rate": 1e-3, "mutation_rate": 1e-3}, InputError, "only one of"),
         ({"dates": {"s0": 2000}}, InputError, "no date for 's1'"),
+        ({"dates": {f"s{n}": n * 1e30 for n in range(20)}}, LimitError, "use another unit"),
         ({"size_prior": "uniform:1,2"}, InputError, "needs dates or a clock rate"),
         ({"skip_checks": ["clocks"]}, InputError, "no check called 'clocks'"),
         ({"exclude": ["s99"]}, InputError, "names no sequence"),

@@ -135,11 +135,9 @@ class Demography:
         values, knots = self._model.values(trace[:: len(trace) // most_draws + 1]), self._model.history.knots
         times = np.asarray(ages) / self.scale.age_factor
         pieces = np.searchsorted(knots, times, side="right") - 1
-        return (
-            self.scale.size_factor
-            * values.sizes[:, pieces]
-            * np.exp(-values.growth * (times - knots[pieces]))
-        )
+        # A fast change, carried far past its own draw's root, would overflow.
+        folds = np.clip(-values.growth * (times - knots[pieces]), -200, 200)
+        return self.scale.size_factor * values.sizes[:, pieces] * np.exp(folds)
 
     def names_at(self, locus: int = 0) -> tuple[str, ...]:
         return self._model.loci[locus].names

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from coalkit.arrays import Floats
-from coalkit.errors import InputError, some_of
+from coalkit.errors import InputError, LimitError, some_of
 from coalkit.formats.dates import DATE_FORMATS, Dates, dates_by_pattern, dates_in_names, read_dates
 from coalkit.formats.text import FilePath
 
 DateSource = FilePath | Mapping[str, float] | None
+SPANS = (1e-4, 1e10)
 
 _logger = logging.getLogger(__name__)
 
@@ -65,6 +66,10 @@ def find_ages(
     times = SamplingTimes(
         source, sign * float(starts.min()) + 0, sign * latest + 0, found.are_ages, int((starts < ends).sum())
     )
+    if times.span and not SPANS[0] <= times.span <= SPANS[1]:
+        raise LimitError(
+            f"the dates span {times.span:g}, outside {SPANS[0]:g} to {SPANS[1]:g}; use another unit"
+        )
     if source == "names":
         _logger.info(
             f"The names end in dates, from {times.earliest:.7g} to {times.latest:.7g}; "

@@ -41,6 +41,8 @@ def draw_size_through_time(result: Demography) -> Figure:
         axes.set_xlim(left=ages[1] / 2)
     if high.max() > 10 * low.min():
         axes.set_yscale("log")
+        # Where the data say nothing, the band can span so much that the median would look flat.
+        axes.set_ylim(max(low.min(), middle.min() / 1e4) / 1.3, min(high.max(), middle.max() * 1e4) * 1.3)
     else:
         axes.set_ylim(0, 1.1 * high.max())
     axes.spines[["top", "right"]].set_visible(False)
