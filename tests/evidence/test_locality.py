@@ -15,7 +15,7 @@ from coalkit.models.rearrange import regraft, regraft_moves
 from coalkit.runtime.parallel import Workers
 from tests.coalescent.cases import random_population_tree
 
-SIZE = 80
+SIZE = 100
 TREE = random_population_tree(np.random.default_rng(1), SIZE).with_lengths(
     np.append(np.full(2 * SIZE - 2, 0.5), np.inf)
 )
@@ -51,3 +51,17 @@ def test_a_local_comparison_finds_most_of_what_a_whole_one_does():
         local = compare_locally(evidence, best.model, moved, nearby_populations(TREE, moved), options)
         assert 1.2 * whole.gain < local.gain < 0.5 * whole.gain < 0 and local.error < whole.error
         assert local.model.topology == moved.topology
+
+
+def test_a_fit_of_very_many_lengths_finds_them_from_far_away():
+    size, stream = 160, random.Random(1)
+    truth = random_population_tree(np.random.default_rng(2), size)
+    truth = truth.with_lengths(np.append(np.resize([0.4, 1.5], truth.root), np.inf))
+    taxon = np.append(np.arange(size), np.full(size - 1, -1))
+    parents = [draw_genealogy(truth, [1] * size, stream)[0] for _ in range(60)]
+    dataset = Dataset(size, [GeneTree(each, taxon, each < 0) for each in parents], 1, np.arange(60), {})
+    start = truth.with_lengths(np.append(np.full(truth.root, 0.1), np.inf))
+    options = FitOptions(precision=Precision.ROUGH, stream=0)
+    fit = GeneTreeEvidence(dataset, Constraints(), 1, True, False).fit(start, options, Workers())
+    ratio = fit.model.length[size:-1] / truth.length[size:-1]
+    assert 0.9 < np.median(ratio[::2]) < 1.1 and 0.9 < np.median(ratio[1::2]) < 1.1

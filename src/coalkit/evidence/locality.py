@@ -18,7 +18,7 @@ from coalkit.runtime.parallel import Workers
 NEARBY = 20
 NEARBY_FOR_ROOT = 48
 """The root is told by slight asymmetries, which are spread over more of the tree."""
-SMALLEST_SAVING = 4
+SMALLEST_SAVING = 5
 """A local comparison takes two fits, so it pays only in a tree with this many times its populations."""
 
 

@@ -31,14 +31,14 @@ REACH = 1.0
 """How far, in log length, draws are reweighted before they are drawn again."""
 MOST_ROUNDS = 6
 AT_THE_TOP = 0.1
-MANY_LENGTHS = 30
+MANY_LENGTHS = 80
 FAR_PER_LENGTH = 0.5
 """Draws cannot be reweighted to where many lengths have all moved, so a fit that expects to gain this much
 for each takes Newton's step on trust, and draws again."""
-NOISE_PER_LENGTH = 2.5
+NOISE_PER_LENGTH = 4.0
 VERY_MANY_LENGTHS = 150
-"""Among so many, short branches that few draws use promise about that gain each, over the number of draws,
-at every round. A fit that chased it would never stop."""
+"""Among so many, short branches that few draws use promise up to that gain each, over the number of draws,
+at every round. A fit that chased it would never stop, so it takes half steps, which average the noise."""
 EXACT_SECONDS = 1.5
 """Fine fits that are made together are exact if that is predicted to take no longer than this."""
 
@@ -128,12 +128,19 @@ class Fitter:
         """The best lengths near those drawn for, and a generous guess at what is left: 0 if they stayed."""
         count = self.loci.count
         first, log_term = evaluate(histories, count, tree.length, workers, with_information=True)
-        if len(histories.branches) >= MANY_LENGTHS and not self.constraints.clock:
+        columns = len(histories.branches)
+        if columns >= MANY_LENGTHS and not self.constraints.clock:
             assert first.information is not None
-            first = replace(first, information=first.information * _nearness(tree))
-            length, gain = newton_step(count, self.coordinates(tree), first, REACH)
-            if may_leap and gain > FAR_PER_LENGTH * len(histories.branches):
+            sparse = replace(first, information=first.information * _nearness(tree))
+            length, gain = newton_step(count, self.coordinates(tree), sparse, REACH)
+            if may_leap and gain > FAR_PER_LENGTH * columns:
                 return tree.with_lengths(length), first, 3 * gain
+            if columns >= VERY_MANY_LENGTHS:
+                tree = tree.with_lengths((tree.length + length) / 2)
+                last = evaluate(histories, count, tree.length, workers)[0]
+                values = (first.log_probability + last.log_probability) / 2
+                last = replace(last, log_probability=values, information=sparse.information)
+                return tree, last, 0.0 if gain < NOISE_PER_LENGTH * columns / num_draws else gain
         log_total = np.repeat(first.log_probability - first.correction, np.diff(histories.start))
 
         def at(length: Floats, table: Histories = histories) -> Likelihood:
@@ -144,9 +151,8 @@ class Fitter:
         )
         # Even at the optimum a fit gains something, by following the draws' own noise in each length.
         noise = at(length, histories._replace(reference=np.exp(log_term - log_total))).standard_error(count)
-        columns, first_error = len(histories.branches), first.standard_error(count)
+        first_error = first.standard_error(count)
         is_noise = gain < 0.5 + (1 + 0.6 * math.sqrt(columns)) * min(noise, 1 + first_error)
-        is_noise |= columns >= VERY_MANY_LENGTHS and gain < NOISE_PER_LENGTH * columns / num_draws
         is_in_reach = last.standard_error(count) <= 1.5 * first_error + 0.1
         from_noise = min(0.5, columns * noise**2 / (4 * max(gain, 1e-9) ** 2))
         if is_noise and not is_in_reach:
