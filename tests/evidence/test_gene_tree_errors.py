@@ -128,3 +128,23 @@ def test_errors_that_supports_admit_shorten_no_branch_by_much_and_are_no_misfit(
     assert wrong_splits(aware.tree, SPECIES) == 0 and not aware.misfit.pairs
     lengths = [clade_lengths(each.tree)[frozenset("AB")] for each in (naive, aware)]
     assert lengths[0] < 1.2 < lengths[1]
+
+
+@pytest.mark.parametrize(
+    ("reading", "settings"),
+    [
+        ({"rooted": True}, {}),
+        ({"only": ["A", "B", "D", "F"]}, {"clock": True}),
+        ({"only": ["A", "C", "D"], "rooted": True}, {}),
+        ({"populations": dict(zip("ABCDEFGH", "XXXXXYYY", strict=True))}, {"max_haplotypes": 3}),
+    ],
+)
+def test_supports_go_with_other_options_and_with_trees_of_few_leaves(reading, settings):
+    trees = [*with_errors(40, 0.3, "60", 3), *map(parse_newick, ("(A,F);", "(G,H)50;", "((A,B)20,D);"))]
+    result = coalkit.infer(trees, options=coalkit.InputOptions(**reading), seed=1, threads=1, **settings)
+    kept = set(reading.get("populations", {}).values()) or set(reading.get("only", "ABCDEFGH"))
+    true_sides = {
+        frozenset(each) for clade in clade_lengths(SPECIES) for each in (clade & kept, kept - clade)
+    }
+    assert set(result.populations) == kept and result.log_likelihood < 0
+    assert all(len(clade) == 1 or clade in true_sides for clade in clade_lengths(result.tree))

@@ -21,6 +21,8 @@ def branch_log_odds(
     parents: list[Integers], lengths: list[Floats], supports: list[Floats], origins: list[Origin]
 ) -> list[Floats] | None:
     """By tree and node, as `GeneTree.log_odds`. None if nothing shows that the trees have errors."""
+    if np.isnan(np.concatenate(supports)).all() and not (np.concatenate(lengths) <= ZERO_LENGTH).any():
+        return None
     inner = [np.bincount(parent[:-1], minlength=len(parent)) > 0 for parent in parents]
     for is_inner in inner:
         is_inner[-1] = False

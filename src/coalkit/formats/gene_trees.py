@@ -109,6 +109,11 @@ def read_gene_trees(
             gene_tree = restrict(gene_tree, taxon >= 0)
         trees.append(gene_tree)
     _note_roots(roots, trees)
+    if log_odds is not None:
+        logging.getLogger(__name__).info(
+            "Gene tree branches are trusted as far as their supports, or else their lengths, allow; "
+            "--keep-zero-branches takes the trees as given."
+        )
     if weak is not None:
         reasons = [] if collapse_below is None else [f"support below {collapse_below:g}"]
         reasons += (

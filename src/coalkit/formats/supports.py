@@ -24,7 +24,7 @@ def read_supports(tree: Tree) -> Floats:
     """The support of the branch above each node; NaN for leaves, the root, and nodes without one."""
     supports = np.full(len(tree.label), math.nan)
     for node in set(tree.parent.tolist()) - {-1, len(tree.label) - 1}:
-        if (value := support_value(tree.label[node])) is not None:
+        if tree.label[node] and (value := support_value(tree.label[node])) is not None:
             supports[node] = value
     return supports
 

@@ -9,7 +9,7 @@ from coalkit.models.gene_tree import GeneTree
 def contract(gene_tree: GeneTree, nodes: Booleans) -> GeneTree:
     """Dissolve the marked inner nodes into their parents. Marks on leaves and the top are ignored."""
     keep = ~nodes | (gene_tree.taxon >= 0)
-    keep[-1] = True
+    keep[-1:] = True
     return gene_tree if keep.all() else _keep_nodes(gene_tree, keep.tolist(), gene_tree.may_root)
 
 

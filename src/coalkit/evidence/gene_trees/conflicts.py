@@ -51,6 +51,9 @@ def _regrouped(tree: GeneTree, splits: Integers) -> GeneTree:
     assert tree.log_odds is not None
     inner, num_nodes = (tree.taxon < 0).tolist(), len(tree.parent)
     waiting = np.flatnonzero(np.bincount(tree.parent[:-1], inner[:-1]) > MOST_CLADES).tolist()
+    is_unrooted = tree.may_root[:-1].any()
+    # At a gene tree's root, either side of a split could be the clade, and the guide's own root is a guess.
+    waiting = [node for node in waiting if is_unrooted or node < num_nodes - 1]
     if not waiting:
         return tree
     counts, parent = lineages_inside(tree, splits).transpose(1, 0, 2), tree.parent.tolist()
@@ -77,7 +80,7 @@ def _regrouped(tree: GeneTree, splits: Integers) -> GeneTree:
     return GeneTree(
         number[np.array(parent)[order]],
         np.append(tree.taxon, np.full(added, -1))[order],
-        np.append(tree.may_root, np.full(added, tree.may_root[:-1].any()))[order],
+        np.append(tree.may_root, np.full(added, is_unrooted))[order],
         np.append(tree.log_odds, np.full(added, FIRM))[order],
     )
 
