@@ -91,4 +91,4 @@ def test_contracting_removes_just_the_marked_clades():
 
 def test_restricting_to_nothing():
     tree = random_tree(np.random.default_rng(0))
-    assert [len(array) for array in restrict(tree, tree.taxon < 0)] == [0, 0, 0]
+    assert [len(array) for array in restrict(tree, tree.taxon < 0)[:3]] == [0, 0, 0]
