@@ -64,7 +64,8 @@ def astral(program, gene_trees):
 
 
 def treemix(program, snps, seed, *options):
-    """TreeMix or OrientAGraph on the allele counts at every SNP. Return its graph, or None if it crashed or was capped, and its CPU time."""
+    """TreeMix or OrientAGraph on the allele counts at every SNP. Return its graph, or None if it crashed or
+    was capped, and its CPU time."""
     with tempfile.TemporaryDirectory() as folder:
         snps.write_counts(Path(folder, "counts.gz"))
         command = [program, "-i", "counts.gz", "-seed", seed + 1, "-o", "out", *options]

@@ -1,5 +1,6 @@
 """All that the search for admixture graphs may ask of the data."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from coalkit.arrays import Floats, Integers
@@ -34,8 +35,8 @@ class GraphSearchEvidence(Protocol):
 
     def fingerprint(self) -> str: ...
 
-    def fit(self, graph: PopulationGraph, weight: Floats | None = None) -> tuple[PopulationGraph, Floats]:
-        """At its best parameters, with the log-likelihood of every block whatever its weight."""
+    def predict(self, fits: Sequence[GraphFit], weight: Floats) -> Floats:
+        """Every block's log-likelihood under the mean of these graphs, each weighed by its likelihood."""
 
     def add_edge(self, graph: PopulationGraph, weight: Floats | None, rules: GraphRules) -> GraphFit | None:
         """The best of a few promising additions; None if the rules allow none."""

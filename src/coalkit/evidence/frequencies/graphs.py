@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -42,10 +43,13 @@ class DriftSearch(GraphSearchEvidence):
     def fingerprint(self) -> str:
         return digest(self.blocks.observed, self.blocks.noise)
 
-    def fit(self, graph: PopulationGraph, weight: Floats | None = None) -> tuple[PopulationGraph, Floats]:
-        drift, moments = as_drift(graph), self.blocks.total(weight)
-        value, work = self.blocks.fit(drift, moments)
-        return with_drift(drift), self.blocks.log_likelihoods(value, work, moments)
+    def predict(self, fits: Sequence[GraphFit], weight: Floats) -> Floats:
+        blocks, moments = self.blocks, self.blocks.total(weight)
+        chance = np.exp([fit.log_likelihood - fits[0].log_likelihood for fit in fits])
+        precisions = [blocks.fit(as_drift(fit.graph), moments, math.inf)[1].precision for fit in fits]
+        precision = np.average(precisions, axis=0, weights=chance)
+        log_determinant = np.linalg.slogdet(precision[1:, 1:])[1]
+        return -blocks.scale * (np.tensordot(blocks.observed, precision, 2) - blocks.share * log_determinant)
 
     def _limits(self, rules: GraphRules) -> Limits:
         # The root can be moved afterwards, so one population of a larger outgroup is enough to hold it.
@@ -98,6 +102,11 @@ class DriftSearch(GraphSearchEvidence):
 @dataclass(eq=False)
 class FrequencyGraphs(DriftSearch, GraphEvidence):
     units: Calibration
+
+    def fit(self, graph: PopulationGraph) -> tuple[PopulationGraph, Floats]:
+        drift, moments = as_drift(graph), self.blocks.total()
+        value, work = self.blocks.fit(drift, moments)
+        return with_drift(drift), self.blocks.log_likelihoods(value, work, moments)
 
     def by_locus(self, graph: PopulationGraph) -> LocusTerms:
         return LocusTerms(self.fit(graph)[1], np.zeros(self.num_blocks))

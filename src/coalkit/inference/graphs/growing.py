@@ -26,6 +26,7 @@ RESTARTS = 4
 FOLDS = 8
 FOLD_EFFORT = 0.2
 KEPT = 300
+AVERAGED = 30
 LEAST_GAIN = 6.0
 """An edge that gains less on all the blocks would not pass on held-out ones, so those are not searched."""
 LEVELS = (0.025, 0.15)
@@ -77,6 +78,8 @@ class Growth:
     is_grown: bool = False
     resampled: list[PopulationGraph] = field(default_factory=list)
     """The best graph of each resample of the blocks."""
+    predicted: Floats = field(default_factory=lambda: np.empty(0))
+    """By block: its log-likelihood when it is held out."""
 
     @property
     def edges(self) -> int:
@@ -151,16 +154,16 @@ class GraphSearch:
         Where several populations are admixed, no one edge may stand out from the noise though a few together
         do.
         """
-        last, before, size = growth, None, growth.pool[0].graph.num_populations
+        last, size = growth, growth.pool[0].graph.num_populations
         level = float(np.clip(LEVEL_BY_FREEDOM / ((size - 2) * (size - 3) / 2), *LEVELS))
         while last.edges < most and (larger := self._if_promising(last)) is not None:
-            if before is None:
+            if not growth.folds:
                 # The start was chosen on all the blocks, which would flatter it on those that are held out.
-                growth.folds = growth.folds or self._folds([growth.pool[0].graph] * FOLDS, adds=False)
-                before = self._held_out(growth.folds)
-            if not (folds := self._folds(last.folds, adds=True)):
+                growth.folds, growth.predicted = self._folds([growth.pool[0].graph] * FOLDS, adds=False)
+            folds, larger.predicted = self._folds(last.folds, adds=True)
+            if not folds:
                 break
-            gains = self._held_out(folds) - before
+            gains = larger.predicted - growth.predicted
             is_supported = is_clearly_positive(gains, level)
             growth.held_out.append(
                 HeldOut(larger.edges, float(gains.sum()), error_of_sum(gains), is_supported)
@@ -178,20 +181,22 @@ class GraphSearch:
         larger = self._searched(growth, adds=True)
         return larger if larger and larger.pool[0].log_likelihood - best.log_likelihood >= least else None
 
-    def _folds(self, graphs: list[PopulationGraph], adds: bool) -> list[PopulationGraph]:
-        """Empty if there is no room for an edge."""
+    def _folds(self, graphs: list[PopulationGraph], adds: bool) -> tuple[list[PopulationGraph], Floats]:
+        """Each fold's best graph, and each block's log-likelihood under the graphs that never saw it.
+
+        A fold predicts with all its close graphs together, since which of them comes first is chance. Both
+        results are empty if there is no room for an edge.
+        """
         tasks = [
-            self._task(graph, self._training[number], adds, FOLD_EFFORT, ("fold", number))
+            self._task(graph, self._training[number], adds, FOLD_EFFORT, ("fold", number))._replace(
+                kept=AVERAGED
+            )
             for number, graph in enumerate(graphs)
         ]
-        return [fits[0].graph for fits in found] if all(found := self._run(tasks)) else []
-
-    def _held_out(self, folds: list[PopulationGraph]) -> Floats:
-        """By block: its log-likelihood under the graph that never saw it."""
-        scores = [
-            self.evidence.fit(graph, weight)[1] for graph, weight in zip(folds, self._training, strict=True)
-        ]
-        return (np.array(scores) * (1 - np.array(self._training))).sum(axis=0)
+        if not tasks or not all(found := self._run(tasks)):
+            return [], np.empty(0)
+        scores = np.array(list(map(self.evidence.predict, found, self._training)))
+        return [fits[0].graph for fits in found], (scores * (1 - np.array(self._training))).sum(axis=0)
 
     def _resamples(self, pool: list[GraphFit], count: int) -> list[_Task]:
         """A search for each resample of the blocks, from a graph drawn by its likelihood."""
@@ -244,6 +249,7 @@ def _encode(growth: Growth) -> dict[str, Any]:
         "held_out": list(map(vars, growth.held_out)),
         "is_grown": growth.is_grown,
         "resampled": np.array(growth.resampled),
+        "predicted": growth.predicted,
     }
 
 
@@ -261,4 +267,5 @@ def _decode(saved: dict[str, Any]) -> Growth:
         [HeldOut(**each) for each in saved["held_out"]],
         saved["is_grown"],
         graphs(saved["resampled"]),
+        saved["predicted"],
     )
