@@ -8,7 +8,6 @@ Each of those weighs the inverse of the branch's odds. The graph then holds ever
 branches which do not touch can make, at a few times the size of one tree.
 """
 
-import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -442,7 +441,7 @@ def _choice(packer: _Packer, start: int, log_odds: float) -> int:
     first, second = graphs.fork_parts[start, 0], graphs.fork_parts[start, 1]
     here = graphs.clade_start[packer.used.loci[0]]
     coalescences = graphs.coalescences[here + first] + graphs.coalescences[here + second] + 1
-    shapes = packer.shape[first] + packer.shape[second] + hashed(-1 - math.floor(log_odds * 1e12))
+    shapes = packer.shape[first] + packer.shape[second] + hashed(2**60 + int(log_odds * 1e12))
     is_pair = count == 1
     newest = _new_clade(
         packer,
