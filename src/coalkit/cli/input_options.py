@@ -99,7 +99,7 @@ _OPTIONS = {
     "keep_zero_branches": click.option(
         "--keep-zero-branches",
         is_flag=True,
-        help="Keep gene tree branches of no length, even if they are common.",
+        help="Take gene trees as given: keep branches of no length, and allow for no errors.",
     ),
 }
 _NOT_FOR_A_VCF = ("rooted", "collapse_below", "keep_zero_branches", "partitions", "save_genotypes")

@@ -2,7 +2,7 @@
 
 Plain sums are ruled by common SNPs on a few deep branches of each genealogy. Two weights recover most of what
 they waste. SNPs that repeat each other share one SNP's weight. And each is weighed by (p (1 - p) + tau /
-2)^-power, where p is its frequency in all the samples together, and tau the mean drift about that.
+2)^-power, where p is a mean of its frequencies, and tau the mean drift about that.
 """
 
 from dataclasses import dataclass
@@ -20,7 +20,9 @@ from coalkit.runtime.parallel import Workers, split_by_cost, stop_if_cancelled
 from coalkit.runtime.progress import status
 
 STEEPEST = 2.0
-BIAS_AT_STEEPEST = 1e-6
+DEEP_DRIFT = 0.3
+BIAS_AT_STEEPEST = {False: 1e-6, True: 5e-6}
+"""By whether drift is deep."""
 HALF_BIAS_DRIFT = 0.7
 """The drift, over the sampling variance, at which the bias is half of what it comes to."""
 TOLERATED_BIAS = 0.5
@@ -85,14 +87,31 @@ class Weighting:
         self._pilot, ones = pilot, np.ones(len(pilot.repeats))
         self.plain = Regression(pilot.frequency, pilot.called, ones)
         filled = self.plain.moments(pilot.frequency, pilot.called, ones)[0]
-        # Under any other mean, a rare allele's weight would depend on which populations share it, and that
-        # alone makes clades. Even the mean that is uncorrelated with every contrast does far worse.
+        # Among close populations any other mean would make a rare allele's weight depend on which of them
+        # share it, and that alone makes clades.
         self.average = pilot.copies.sum(axis=0) / pilot.copies.sum()
-        pooled = (filled @ self.average).clip(0, 1)
-        self.drift = float(
-            np.mean((filled - pooled[:, None]) ** 2) / max(np.mean(pooled * (1 - pooled)), 1e-12)
-        )
+        self.drift, heterozygosity = self._spread(filled)
+        noise = np.mean(pilot.frequency * (1 - pilot.frequency) / np.maximum(pilot.copies - 1, 1))
+        self.is_deep = bool(self.drift - noise / heterozygosity > DEEP_DRIFT)
+        if self.is_deep:
+            # The pooled frequency then follows the longest branches, so take the mean that follows no
+            # contrast.
+            sums = filled.T @ (1 / pilot.repeats)
+            divergence = (
+                sums[:, None]
+                + sums
+                - 2 * self.plain.moments(pilot.frequency, pilot.called, 1 / pilot.repeats)[1]
+            )
+            self.average = np.linalg.lstsq(divergence, np.ones(len(sums)), rcond=1e-8)[0]
+            self.average /= self.average.sum()
+            self.drift = self._spread(filled)[0]
         self.power, self.weighted = 0.0, self.plain
+
+    def _spread(self, filled: Floats) -> tuple[float, float]:
+        """The variance about the mean p, over p (1 - p); and that divisor."""
+        mean = (filled @ self.average).clip(0, 1)
+        heterozygosity = max(float(np.mean(mean * (1 - mean))), 1e-12)
+        return float(np.mean((filled - mean[:, None]) ** 2)) / heterozygosity, heterozygosity
 
     def choose_power(self, num_snps: int, ascertainment: Ascertainment | None) -> None:
         """As steep as can be while the weights' bias stays below the noise.
@@ -105,7 +124,7 @@ class Weighting:
         spread = ((frequency - mean) ** 2 * called).sum() * frequency.shape[1] / (frequency.shape[1] - 1)
         noise = (frequency * (1 - frequency) / np.maximum(copies - 1, 1)).sum()
         drift = max(spread / max(noise, 1e-9 * spread + 1e-100) - 1, 0)
-        bias = BIAS_AT_STEEPEST * num_snps * np.mean(1 / repeats) * copies[called].mean()
+        bias = BIAS_AT_STEEPEST[self.is_deep] * num_snps * np.mean(1 / repeats) * copies[called].mean()
         bias *= drift**3 / (HALF_BIAS_DRIFT**3 + drift**3)
         if ascertainment is None:
             self.use_power(STEEPEST * (TOLERATED_BIAS / max(bias, TOLERATED_BIAS)) ** 0.25)

@@ -123,7 +123,7 @@ def _frequencies(result: Inference) -> list[str]:
         "(Cavalli-Sforza and Edwards 1967), scaled to the variation among blocks of SNPs"
         + (", on given topologies." if result.fixed_topology else ", over topologies and lengths."),
         "Nearby SNPs with the same genotypes shared one SNP's weight"
-        + (f", and weights fell with pooled heterozygosity to the power {power:g}." if power else "."),
+        + (f", and weights fell with overall heterozygosity to the power {power:g}." if power else "."),
     ]
 
 
