@@ -33,6 +33,7 @@ class Count(StrEnum):
     SUBSAMPLES = "subsamples of each locus"
     ROOTED_TREES = "gene trees treated as rooted"
     COLLAPSED = "branches collapsed for low support or no length"
+    TREES_WITH_ERRORS = "gene trees whose branches were weighed for error"
     CLADES = "gene tree clades"
     DISSOLVED = "clades dissolved into large polytomies"
     THINNED_FOR_GRAPHS = "gene trees whose large polytomies lost leaves in the graph's fit"

@@ -62,6 +62,19 @@ def test_ten_human_populations_from_gene_trees(shared_data):
     assert EUROPE in found and EAST_ASIA in found and EUROPE | EAST_ASIA in found
 
 
+def test_the_interval_of_human_and_chimpanzee_holds_the_length_as_given(shared_data):
+    result = coalkit.infer(
+        shared_data / "gene_trees" / "song_primates.424.gene.tre", outgroup="Sloth", seed=1
+    )
+    (branch,) = (each for each in result.branches if set(each.populations) == {"Human", "Chimpanzee"})
+    assert branch.interval[0] < 0.75 and branch.quartets[0] == pytest.approx(0.66, abs=0.04)
+
+
+@pytest.mark.parametrize("name", ["song_primates.424.gene.tre", "song_mammals.424.gene.tre"])
+def test_unrooted_species_trees_claim_no_root(shared_data, name):
+    assert coalkit.infer(shared_data / "gene_trees" / name, seed=1).root == "unidentified"
+
+
 def flows(result):
     return {each.populations: each for each in result.admixture}
 

@@ -58,6 +58,8 @@ def from_loci(loaded: LoadedLoci, run: Run) -> Analysis:
         estimate, outliers = estimator(evidence, loaded.names, run, unrooted), evidence.outliers
     if loaded.gene_trees is not None and settings.method == "ml" and settings.bootstrap:
         estimate.quartets = quartet_frequencies(loaded.gene_trees, estimate.tree).frequency
+        if dataset.has_errors:
+            _reach_down_to_quartets(estimate)
     fields = {
         "evidence": "haplotypes" if loaded.haplotypes else "gene trees",
         "input_kind": loaded.kind.value,
@@ -67,8 +69,22 @@ def from_loci(loaded: LoadedLoci, run: Run) -> Analysis:
         "bootstrap": settings.bootstrap,
         "outliers": tuple(loaded.names[locus] for locus in outliers),
     }
+    if settings.method == "ml" and dataset.has_errors:
+        estimate.summary[Count.TREES_WITH_ERRORS] = sum(
+            each.log_odds is not None for each in dataset.gene_trees
+        )
     summary = loaded.summary | dataset.summary | ({Count.OUTLIERS: len(outliers)} if outliers else {})
     return Analysis(estimate, fields, summary, loaded.warnings, warnings, unrooted)
+
+
+def _reach_down_to_quartets(estimate: Estimate) -> None:
+    """Errors shorten a branch, and discounting weak branches lengthens it, so its interval spans both."""
+    tree, ends = estimate.tree, estimate.intervals
+    if ends is None or estimate.quartets is None:
+        return
+    as_given = -np.log((1.5 * (1 - estimate.quartets[:-1, 0])).clip(1e-9))
+    is_shorter = (as_given > 0) & (as_given < ends[:, 0]) & (tree.parent[:-1] != tree.root)
+    ends[is_shorter, 0] = as_given[is_shorter]
 
 
 def analyse(chosen: Chosen, run: Run) -> Analysis:

@@ -65,6 +65,11 @@ def _data(result: Inference) -> list[str]:
         mixed = f"rooted at {rooted:,} loci and as unrooted at the others"
         treatment = {0: "unrooted", result.num_loci: "rooted"}.get(rooted, mixed)
         sentences.append(f"The gene trees were treated as {treatment}.")
+    if Count.TREES_WITH_ERRORS in summary:
+        sentences.append(
+            "To allow for errors, we summed over the alternatives to their weak branches, weighted by "
+            "support or length."
+        )
     if collapsed := summary.get(Count.COLLAPSED):
         branches = count_of(collapsed, "branch", "branches")
         sentences.append(f"We collapsed {branches} of low support or no length in them.")
