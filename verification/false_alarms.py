@@ -34,12 +34,13 @@ def data_sets(seed, is_large):
 
 @click.command(help=__doc__)
 @full_option
-def main(full):
+@click.option("--only", default="", help="Use only the data whose names hold this.")
+def main(full, only):
     logging.disable(logging.WARNING)
     outcomes, failures = {}, []
     for is_large, replicates in ((False, 60), (True, 6)) if full else ((False, 6),):
         for seed in range(2000, 2000 + replicates):
-            for name, snps in data_sets(seed, is_large):
+            for name, snps in (each for each in data_sets(seed, is_large) if only in each[0]):
                 result = snps.infer(bootstrap=0)
                 outcomes.setdefault(name, []).append(
                     (bool(result.admixture), any(each.done for each in result.samples))

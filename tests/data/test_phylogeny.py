@@ -91,7 +91,7 @@ def test_tree_stands_for_exactly_the_trees_that_explain_the_kept_sites(share_pol
         everyone = frozenset(range(size))
         assert found.conflicting_sites == len(alleles) - len(kept)
         assert meaning(found.tree, everyone) == explaining(sites, everyone) != set()
-        parent, taxon, may_root = found.tree
+        parent, taxon, may_root = found.tree[:3]
         assert may_root[-1] and may_root[parent[:-1][may_root[:-1]]].all() and not may_root[taxon >= 0].any()
         top_children = np.flatnonzero(parent == len(parent) - 1)
         assert len(top_children) > 2 or not may_root[top_children].any()

@@ -34,8 +34,10 @@ from coalkit.models.population_tree import PopulationTree
 from coalkit.runtime.parallel import Workers
 from coalkit.runtime.storage import digest
 
-MODEL_ERROR = {False: 1e-4, True: 4e-4}
-"""The discrepancy that a false edge may explain however many SNPs there are, by whether they were chosen."""
+MODEL_ERROR = {None: 1e-4, Ascertainment.ONE_SIDED: 1e-2}
+FILTERED_MODEL_ERROR = 1.2e-3
+"""The discrepancy that a false edge explained in simulations, however many SNPs there were. Choosing SNPs by
+some samples' alleles makes lineages unequal, which the weights of repeated SNPs assume that they are not."""
 SURE_NOISE = 0.3
 """SNPs that were found in some of the samples make those vary more. Only this share of the estimated sampling
 variance is then taken as sure, and the tips' branches absorb the rest."""
@@ -92,9 +94,10 @@ class FrequencyEvidence(Evidence):
         self.plain = plain.merged(starts).calibrated(self._start, may_merge=False)[0]
         self._heterozygosity = np.add.reduceat(heterozygosity, starts) / unit
         is_chosen = self.ascertainment is not None
+        model_error = MODEL_ERROR.get(self.ascertainment, FILTERED_MODEL_ERROR)
         whole_noise = replace(self.blocks, noise=weighted.noise)
         self._units = Calibration(whole_noise, self.plain, self._heterozygosity, is_chosen, not is_chosen)
-        self.graphs = FrequencyGraphs(self.blocks, MODEL_ERROR[is_chosen] * self.blocks.scale, self._units)
+        self.graphs = FrequencyGraphs(self.blocks, model_error * self.blocks.scale, self._units)
         self._total, self.num_blocks = self.blocks.total(), len(starts)
         ends = [*starts[1:].tolist(), len(data.blocks.rows)]
         self.block_names = [
