@@ -4,7 +4,6 @@ python -m benchmarks.genotype_speed [--data FOLDER] [--rows PATTERN]
 """
 
 import gzip
-import os
 import re
 import subprocess
 import sys
@@ -22,18 +21,17 @@ BARE_PASS = (
     "import sys, cyvcf2\nfor path in sys.argv[1:]:\n for each in cyvcf2.VCF(path): each.genotype.array()"
 )
 INFER = [sys.executable, "-c", "from coalkit.cli.main import main; main()", "infer", "--seed", "1"]
+LAUNCH = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 CHROMOSOMES = 20
 
 
 def timed(command):
+    """Through a small process, since a child of this one would start from its peak memory."""
     start = time.perf_counter()
-    with subprocess.Popen(
-        list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    ) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{command} failed")
-    return time.perf_counter() - start, usage.ru_maxrss / 2**20
+    done = subprocess.run([sys.executable, "-c", LAUNCH, *map(str, command)], check=True, capture_output=True)
+    return time.perf_counter() - start, int(done.stdout) / 2**20
 
 
 def drifted(graph, count, generator):
