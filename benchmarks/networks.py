@@ -91,6 +91,8 @@ def false_edges(fasttree, seed):
 @click.option("--cells", default="", help="Run only the cells whose names match this regular expression.")
 def main(phylonet, fasttree, cap, replicates, first_seed, cells):
     logging.disable(logging.WARNING)
+    # The first run compiles the kernels.
+    measure(next(iter(CELLS)), 0, None, cap)
     print_row("data", "measure", "mean", "cases")
     seeds, estimated = (
         range(first_seed, first_seed + replicates),

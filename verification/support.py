@@ -112,7 +112,8 @@ def judge_seeds(name, moves, lost, failures):
 @click.option(
     "--data", type=click.Path(exists=True, path_type=Path), help="Also compare seeds on the public data."
 )
-def main(full, data):
+@click.option("--only", default="", help="Simulate only the kinds of data whose names hold this.")
+def main(full, data, only):
     logging.disable(logging.WARNING)
     failures = []
     print_row(
@@ -124,7 +125,7 @@ def main(full, data):
         "most",
         "sure but lost",
     )
-    kinds = ("frequencies", "gene flow", "haplotypes", "gene trees")
+    kinds = [kind for kind in ("frequencies", "gene flow", "haplotypes", "gene trees") if only in kind]
     for kind, (populations, replicates) in itertools.product(
         kinds, ((5, 30), (20, 6), (50, 2)) if full else ((5, 6),)
     ):
