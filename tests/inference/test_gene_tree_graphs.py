@@ -69,6 +69,18 @@ def test_options_for_trees_keep_a_tree(admixed):
         coalkit.infer(admixed, clock=True, admixture=1)
 
 
+def test_a_search_that_stops_short_withholds_support(admixed, monkeypatch):
+    monkeypatch.setattr("coalkit.inference.graphs.estimating.MOST_AUTOMATIC_SPECIES", 5)
+    plain, short = (coalkit.infer(admixed, outgroup="O", seed=1, admixture=each) for each in (0, "auto"))
+    assert short.graph is None
+    assert any("Gene flow may involve" in each and "'B'" in each for each in short.warnings)
+    (before,), (after,) = (
+        [each.support for each in result.branches if set(each.populations) == {"A", "B"}]
+        for result in (plain, short)
+    )
+    assert after < before - 0.1
+
+
 def test_large_polytomies_are_thinned_and_counted():
     wide = coalkit.parse_newick("((A,A,A,B,B,B,C,C,C,D,D,D,E,E),(O,O));")
     result = coalkit.infer(

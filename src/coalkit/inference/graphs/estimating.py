@@ -4,6 +4,8 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from coalkit.counts import Count
 from coalkit.errors import some_of
 from coalkit.evidence.frequencies.evidence import FrequencyEvidence
@@ -64,13 +66,17 @@ def _withhold_support(estimate: Estimate, populations: Sequence[str]) -> None:
     misfit, tree = estimate.findings["misfit"], estimate.tree
     if misfit is None or estimate.support is None:
         return
-    involved = list(dict.fromkeys(name for pair in misfit.pairs if pair.z > 0 for name in pair.populations))
-    clades = {int(tree.parent[populations.index(name)]) for name in involved}
-    if doubted := [clade for clade in clades if tree.length[clade] < LONGEST_MADE_BY_FLOW]:
-        estimate.support[doubted] = 0.0
+    # The check of fit has noise of its own, so support fades from its threshold to twice that.
+    involved, kept = dict[str, None](), np.ones(len(tree.parent))
+    for pair in misfit.pairs:
+        for name in pair.populations if pair.z > 0 else ():
+            if tree.length[clade := tree.parent[populations.index(name)]] < LONGEST_MADE_BY_FLOW:
+                involved[name], kept[clade] = None, min(kept[clade], max(2 - pair.z / misfit.threshold, 0))
+    if involved:
+        estimate.support *= kept
         estimate.warnings.append(
-            f"Gene flow may involve {some_of(involved, 8)}, and was not fitted. So {len(doubted)} of the "
-            "clades that they form with their nearest relatives get no support."
+            f"Gene flow may involve {some_of(list(involved), 8)}, and was not fitted. So the clades that "
+            "they form with their nearest relatives get less support, or none."
         )
 
 
