@@ -91,6 +91,16 @@ def test_jays(shared_data, name):
     assert pulse.proportion == pytest.approx(0.3, abs=0.05)
 
 
+@pytest.mark.parametrize("outgroup", ["YRI", None])
+def test_hapmap_has_asw_and_mex_admixed_and_yri_not(shared_data, outgroup):
+    folder = shared_data / "snps" / "hapmap3"
+    found = flows(
+        coalkit.infer(folder / "hapmap3.bed", populations=folder / "samples.tsv", outgroup=outgroup, seed=1)
+    )
+    assert found["ASW",].proportion == pytest.approx(0.2, abs=0.03) and ("MEX",) in found
+    assert not any("YRI" in each for each in found)
+
+
 def test_the_french_have_ancestry_from_beside_the_karitiana(shared_data):
     result = coalkit.infer(shared_data / "snps" / "hgdp" / "hgdp.treemix.gz", outgroup="Yoruba", seed=1)
     assert flows(result)["French",].minor_source == ("Karitiana",)

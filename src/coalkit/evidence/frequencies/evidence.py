@@ -149,6 +149,16 @@ class FrequencyEvidence(Evidence):
         own = raw - share * self.plain.noise * (raw.sum(axis=0) > 0)
         return _distances(self.plain.observed) + own[:, :, None] + own[:, None]
 
+    def most_divergent(self) -> int:
+        """The population whose copies differ most from those of the others."""
+        if self.ascertainment is None:
+            divergence = self._divergence().sum(axis=0)
+            return int((divergence.sum(axis=1) - divergence.diagonal()).argmax())
+        # Chosen SNPs have no clock. Of the two that are furthest apart, the more diverse has drifted less.
+        apart = _distances(_drift(self.plain))
+        pair = divmod(int(apart.argmax()), len(apart))
+        return max(pair, key=self._heterozygosity.sum(axis=0).__getitem__)
+
     def root_chances(self, fit: Fit, replicates: int) -> Floats:
         return root_chances(fit.model, self._divergence(), replicates, self.seed)
 

@@ -86,7 +86,18 @@ def estimate_from_frequencies(evidence: FrequencyEvidence, run: Run) -> Estimate
         return estimate_by_likelihood(evidence, evidence.block_names, run)
     # The checkpoint is left to the search for graphs, which takes far longer.
     tree = estimate_by_likelihood(evidence, evidence.block_names, replace(for_tree, checkpoint=None))
-    if settings.edges or settings.start is not None:
+    if not (run.outgroup or given or settings.tree):
+        # With every direction open, a tangle in which the deepest populations are admixed fits as well.
+        anchor = evidence.most_divergent()
+        graphs = search_graphs(
+            evidence.graphs, [PopulationGraph.of_tree(tree.tree)], replace(run, outgroup=1 << anchor)
+        )
+        if graphs is not None and graphs.growth.edges:
+            _log.info(
+                f"With no --outgroup, {run.populations[anchor]} is taken to be unadmixed, as the most "
+                "divergent."
+            )
+    elif settings.edges or settings.start is not None:
         graphs = search_graphs(evidence.graphs, given or [PopulationGraph.of_tree(tree.tree)], run)
     else:
         graphs = fit_given(evidence.graphs, given)
