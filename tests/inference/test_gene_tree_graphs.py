@@ -5,6 +5,7 @@ import pytest
 
 import coalkit
 from coalkit.formats.graphs import read_graphs_on
+from coalkit.inference.notes import flow_sentences
 from harness.simulated import loaded_gene_trees, shuffled, wrong_tip_sets
 
 GRAPH = "(O:4,(((A:0.5,(B:0.5)#H1:0::0.7):1,C:1.5):1,((D:0.5,#H1:0::0.3):1,E:1.5):1):1.5);"
@@ -60,6 +61,13 @@ def test_a_tree_gets_no_edge_even_with_wild_loci():
     trees[:12] = [shuffled(each, generator) for each in trees[:12]]
     result = coalkit.infer(loaded_gene_trees(trees), outgroup="O", seed=1)
     assert (result.graph, result.gene_flow is not None) == (None, True)
+
+
+def test_a_given_edge_that_the_data_do_not_need_is_not_asserted(tmp_path):
+    (tmp_path / "graph").write_text(GRAPH)
+    result = coalkit.infer(loaded_gene_trees(genes(TREE)), tree=tmp_path / "graph", seed=1)
+    assert result.admixture[0].interval[0] == 0
+    assert flow_sentences(result)[0].startswith("B may be admixed")
 
 
 def test_options_for_trees_keep_a_tree(admixed):

@@ -86,7 +86,11 @@ def flow_sentences(result: Inference) -> list[str]:
         return ["No gene flow is clearly supported."]
     sentences = []
     for each in sorted(result.admixture, key=lambda each: -(each.support or 0)):
-        verb = "is" if each.support is None or each.support >= WEAK_SUPPORT else "may be"
+        verb = (
+            "is"
+            if (each.interval[0] != 0 if each.support is None else each.support >= WEAK_SUPPORT)
+            else "may be"
+        )
         who, (low, high) = named_group(each.populations), each.interval
         sentence = who if len(each.populations) == 1 else who.replace("the", "The", 1)
         sentence += f" {verb} admixed: {each.proportion:.0%}" + (
