@@ -1,7 +1,10 @@
+import itertools
+
 import numpy as np
 import pytest
 
 from coalkit.models.joining import path_lengths
+from coalkit.models.population_tree import build_tree
 from coalkit.models.rearrange import adjacent_rootings, interchange, regraft, regraft_moves, reroot
 from tests.coalescent.cases import population_tree, random_population_tree
 
@@ -72,3 +75,15 @@ def test_regrafts_are_all_listed_with_the_clades_that_they_break(tree):
         if clades[target] & ~clades[subtree]
     }
     assert listed == {each for each in every if 2 <= len(set(clades) - each) <= 3}
+
+
+@pytest.mark.parametrize("size", [3, 4, 7, 20])
+def test_an_interchange_numbers_the_tree_as_building_it_afresh_does(size):
+    for seed in range(10):
+        tree = random_population_tree(np.random.default_rng(seed), size)
+        tree = tree.with_lengths(np.append(np.arange(tree.root, dtype=float), np.inf))
+        for branch in tree.inner_branches():
+            for child, kept in itertools.permutations(tree.children()[branch]):
+                swapped = {branch: (kept, tree.sibling(branch)), tree.parent[branch]: (branch, child)}
+                built = build_tree(tree.children() | swapped, tree.length, tree.root)
+                assert np.array_equal(interchange(tree, [(branch, child)]), built)

@@ -11,7 +11,7 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 
 from coalkit.evidence.comparison import Alternative
-from coalkit.evidence.interface import Evidence, FitOptions
+from coalkit.evidence.interface import Evidence, Fit, FitOptions
 from coalkit.models.population_tree import PopulationTree, build_tree, members
 from coalkit.runtime.parallel import Workers
 
@@ -24,7 +24,12 @@ SMALLEST_SAVING = 5
 
 @runtime_checkable
 class Divisible(Protocol):
-    """Evidence whose likelihood for some of the populations can be had alone."""
+    """Evidence that can compare trees on a part of the data, or a part of the tree."""
+
+    def score_regrafts(
+        self, fit: Fit, trees: Sequence[PopulationTree], workers: Workers
+    ) -> list[Alternative]:
+        """Trees with the fit's root and one subtree moved. Only the nearest lengths are refitted."""
 
     def among(self, populations: Sequence[int]) -> Evidence | None:
         """With those populations numbered in order, and the same blocks. None if nothing is left."""

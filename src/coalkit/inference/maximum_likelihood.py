@@ -19,13 +19,13 @@ from coalkit.inference.assessment.resampling import (
 )
 from coalkit.inference.estimate import Estimate
 from coalkit.inference.result import Misfit, RootBasis
-from coalkit.inference.rooting import SURE_OF_ROOT, Root, find_root, refitted, root_clade, rooted
+from coalkit.inference.rooting import SURE_OF_ROOT, Root, find_root, refitted, rooted
 from coalkit.inference.run import Run
 from coalkit.inference.search.phases import SearchResult, fit_given
 from coalkit.inference.search.resuming import search_from_starts
 from coalkit.inference.search.thresholds import TIE
 from coalkit.inference.user_trees import read_topologies
-from coalkit.models.rearrange import splits
+from coalkit.models.rearrange import root_clade, splits
 
 
 def estimate_by_likelihood(

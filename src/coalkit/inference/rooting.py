@@ -53,7 +53,3 @@ def rooted(tree: PopulationTree, clade: int) -> PopulationTree:
 
 def refitted(evidence: Evidence, fit: Fit, clade: int, workers: Workers) -> Fit:
     return evidence.fit(rooted(fit.model, clade), FitOptions(precision=Precision.FINE, stream=0), workers)
-
-
-def root_clade(tree: PopulationTree) -> int:
-    return tree.clades()[tree.left[-1]]

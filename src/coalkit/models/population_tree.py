@@ -46,7 +46,8 @@ class PopulationTree(NamedTuple):
 
     def children(self) -> dict[int, tuple[int, int]]:
         inner = range(self.num_populations, len(self.parent))
-        return {node: (int(self.left[node]), int(self.right[node])) for node in inner}
+        pairs = zip(self.left[inner.start :].tolist(), self.right[inner.start :].tolist(), strict=True)
+        return dict(zip(inner, pairs, strict=True))
 
     def clades(self) -> list[int]:
         """The populations below each branch, as the bits of an integer."""

@@ -65,6 +65,8 @@ class Draws(NamedTuple):
     """The drawn histories in full, end to end; empty unless asked for."""
     full_start: Integers
     """Where each locus's start in `full`."""
+    lineages: Integers
+    """By locus and population."""
 
 
 class _Plan(NamedTuple):
@@ -117,7 +119,7 @@ def draw(
     histories = Histories(
         start, branches, entering, leaving, branches, branches, np.empty(start[-1]), reference
     )
-    draws = Draws(histories, np.empty(full_start[-1], dtype=np.int16), full_start)
+    draws = Draws(histories, np.empty(full_start[-1], dtype=np.int16), full_start, lineages)
     log_integer = np.log(np.maximum(np.arange(coalescences.max() + 3), 1))
     guide = _guide(tree, lineages.max(axis=0), tuning.headroom)
     expected = np.empty((len(chosen), len(branches)))

@@ -4,281 +4,317 @@ An interchange at branch x changes only x and its parent y. Hold fixed all that 
 elsewhere, and sum exactly over the ways to share its coalescences on x and y between the two, for the tree
 and for its neighbour. The mean ratio of the two sums is the ratio of the likelihoods. That costs far
 less than drawing afresh, and its noise is smaller, because the rest of the history cancels.
+
+Many draws, of whatever locus, do the same on the five branches that meet at x. Each such pattern is summed
+once.
 """
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from coalkit.arrays import Floats, Integers
-from coalkit.coalescent.histories import CONTINUES, Histories, make_histories
+from coalkit.coalescent.histories import Likelihood
+from coalkit.coalescent.sampling.ancestries import NONE, Ancestries
 from coalkit.coalescent.sampling.drawing import BRANCH, FIELDS
-from coalkit.coalescent.sampling.engine import Draws
+from coalkit.coalescent.sampling.forests import (
+    LOWER,
+    SIBLING,
+    UPPER,
+    Forest,
+    choose_lower,
+    count_orderings,
+    gather,
+    join_trees,
+    new_forest,
+)
 from coalkit.coalescent.transitions import Transitions, cell, tabulate_transitions
 from coalkit.models.population_tree import PopulationTree
+from coalkit.models.rearrange import interchange
 from coalkit.runtime.compilation.jit import kernel, lean_kernel
 from coalkit.runtime.compilation.references import by_reference
+from coalkit.runtime.random_numbers import Stream, hashed, new_stream, restart, uniform
 
-# Columns: the three subtrees around the interchange, then x and y.
-LEFT, RIGHT, SIBLING, LOWER, UPPER = range(5)
-
-
-class _Forest(NamedTuple):
-    """One history's coalescences on x and y, children first."""
-
-    position: Integers
-    """By coalescence of the whole history: its place here."""
-    sides: Integers
-    """Which of the three subtrees its lineages came from, as bits."""
-    size: Integers
-    children: Integers
-    """Two for each; -1 for a lineage that entered from below."""
-    is_top: Integers
-    start: Integers
-    ways: Floats
-    """For each, by how many of its subtree's coalescences are on x: the share of orderings that are valid."""
-    total: Floats
-    spare: Floats
+MOST_LOG_RATIO = 300.0
+"""Squares of larger ratios would overflow."""
+STRIDE = 0x1E3779B97F4A7C15
+"""Any large odd number serves to fold counts into a key."""
 
 
-class _Job(NamedTuple):
-    draws: Draws
-    log_term: Floats
-    log_probability: Floats
-    branches: Integers
-    side: Integers
-    """By branch: the bit of the subtree that holds it, or 0."""
+class _Patterns(NamedTuple):
+    of_draw: Integers
     entering: Integers
     leaving: Integers
-    """By draw and column."""
-    table: Transitions
-    log_factorial: Floats
-    forest: _Forest
+    """By pattern and branch. Those of x, and those that enter y, depend on the topology and are not set."""
+    start: Integers
+    """By the subtree that does not feed x, and pattern: where its `log_orderings` start."""
+    log_orderings: Floats
+    """By that subtree. A pattern has one for each number of coalescences that x can hold."""
+    fewest: Integers
+    most: Integers
+    """By branch: bounds on the lineages."""
+    log_own: Floats
+    """By pattern: what the five branches contribute under the tree itself."""
 
 
-def neighbour_histories(
-    draws: Draws,
-    log_term: Floats,
-    lineages: Integers,
-    tree: PopulationTree,
-    branch: int,
-    outside: Sequence[int] = (LEFT, RIGHT),
-) -> list[Histories]:
-    """Tables for swapping the left child of `branch` with its sibling, and the right child.
+class Neighbourhood:
+    """The three trees that differ at one branch. Each is named by the subtree that does not feed it."""
 
-    With `outside` as SIBLING alone, the one table is for the tree itself.
+    def __init__(self, filed: Ancestries, tree: PopulationTree, branch: int) -> None:
+        self._filed, self._tree = filed, tree
+        self.branches = np.array(
+            [tree.left[branch], tree.right[branch], tree.sibling(branch), branch, tree.parent[branch]]
+        )
+        labels, side = filed.label[self.branches], np.zeros(len(tree.parent), dtype=np.int64)
+        _mark_sides(tree.parent, filed.label, self.branches, side)
+        arriving = filed.leaving[labels[SIBLING]] + filed.entering[labels[LOWER]]
+        self._forest = new_forest(labels, side, int(arriving.max()))
+        self._patterns = _find_patterns(filed, self._forest, int(arriving.sum()) + len(arriving))
+        _weigh_own(self._patterns, self._transitions(tree.length[self.branches]))
 
-    `log_term` holds the draws' terms at the tree's lengths. The tables have columns for the five
-    branches whose lengths matter, under their numbers in `tree`.
-    """
-    histories = draws.histories
-    branches = np.array(
-        [tree.left[branch], tree.right[branch], tree.sibling(branch), branch, tree.parent[branch]]
-    )
-    entering, leaving = np.empty((2, len(log_term), 5), dtype=np.int64)
-    for column, near in enumerate(branches):
-        found = np.searchsorted(histories.branches, near)
-        if histories.branches[found] == near:
-            entering[:, column], leaving[:, column] = (
-                histories.entering[:, found],
-                histories.leaving[:, found],
-            )
-        else:
-            single = tree.sum_below(lineages)[:, near] if tree.left[near] >= 0 else lineages[:, near]
-            entering[:, column] = leaving[:, column] = np.repeat(single, np.diff(histories.start))
-    side = np.zeros(len(tree.parent), dtype=np.int64)
-    side[branches[:LOWER]] = 1 << np.arange(LOWER)
-    for node in reversed(range(branches[UPPER])):
-        side[node] |= side[tree.parent[node]]
-    arriving = leaving[:, :LOWER].sum(axis=1)
-    most = np.append(entering[:, :LOWER].max(axis=0), [arriving.max()] * 2)
-    room = int(lineages.sum(axis=1).max()) + 1
-    position, sides, size, is_top, start = np.empty((5, room), dtype=np.int64)
-    children, ways = np.empty(2 * room, dtype=np.int64), np.empty((most[UPPER] + 1) ** 2)
-    job = _Job(
-        draws,
-        log_term,
-        np.logaddexp.reduceat(log_term, histories.start[:-1]),
-        branches,
-        side,
-        entering,
-        leaving,
-        tabulate_transitions(tree.length[branches], np.zeros_like(most), most),
-        np.cumsum(np.log(np.maximum(np.arange(room), 1))),
-        _Forest(position, sides, size, children, is_top, start, ways, np.empty(room), np.empty(room)),
-    )
-    tables = [_new_table(job, arriving - leaving[:, each]) for each in outside]
-    _expand(job, tables[0], tables[-1], np.array(outside))
-    return [_trimmed(table) for table in tables]
+    @property
+    def most_lineages(self) -> Integers:
+        return self._patterns.most
 
+    def _transitions(self, length: Floats) -> Transitions:
+        return tabulate_transitions(length, self._patterns.fewest, self._patterns.most)
 
-def _new_table(job: _Job, entering_lower: Integers) -> Histories:
-    rows = int(np.maximum(entering_lower, 1).sum())
-    entering, leaving = np.empty((2, rows, 5), dtype=np.int16)
-    start, unset = np.zeros_like(job.draws.histories.start), job.branches
-    return Histories(start, job.branches, entering, leaving, unset, unset, np.empty(rows), np.empty(rows))
+    def likelihood(self, outside: int, length: Floats) -> Likelihood:
+        """At these five lengths, less the log-likelihood of the tree that the histories were drawn for."""
+        filed = self._filed
+        table = self._transitions(length)
+        return Likelihood(*_mix(self._patterns, table, outside, filed.start, filed.weight, filed.share))
 
-
-def _trimmed(table: Histories) -> Histories:
-    rows = slice(table.start[-1])
-    return make_histories(
-        table.start,
-        table.branches,
-        table.entering[rows],
-        table.leaving[rows],
-        table.log_weight[rows],
-        table.reference[rows],
-    )
+    def moved(self, outside: int, length: Floats, seed: int) -> tuple[Ancestries, PopulationTree]:
+        """Make the interchange, with these five lengths, in the tree and in a copy of the histories."""
+        changed = ("history", "first_on", "next_on", "entering", "leaving", "weight")
+        filed = self._filed._replace(**{name: getattr(self._filed, name).copy() for name in changed})
+        _move(filed, self._forest, self._patterns, self._transitions(length), outside, seed, new_stream())
+        lengths = self._tree.length.copy()
+        lengths[self.branches] = length
+        move = (int(self.branches[LOWER]), int(self.branches[outside]))
+        tree = interchange(self._tree.with_lengths(lengths), [move])
+        label_of = dict(zip(self._tree.clades(), filed.label.tolist(), strict=True))
+        label = [label_of.get(clade, self._forest.labels[LOWER]) for clade in tree.clades()]
+        return filed._replace(label=np.array(label)), tree
 
 
 @kernel
-def _expand(job: _Job, one: Histories, other: Histories, outside: Integers) -> None:
-    job, one, other = by_reference(job), by_reference(one), by_reference(other)
-    start = job.draws.histories.start
-    for locus in range(len(start) - 1):
-        size = (job.draws.full_start[locus + 1] - job.draws.full_start[locus]) // (
-            start[locus + 1] - start[locus]
-        )
-        one.start[locus + 1], other.start[locus + 1] = one.start[locus], other.start[locus]
-        for draw in range(start[locus], start[locus + 1]):
-            first = job.draws.full_start[locus] + (draw - start[locus]) * size
-            coalescences = _gather(job, first, size // FIELDS, draw)
-            log_rest = job.log_term[draw] - _log_local_sum(job, draw, coalescences)
-            share = math.exp(job.log_term[draw] - job.log_probability[locus])
-            for number in range(len(outside)):
-                _append(
-                    job, other if number else one, locus, draw, coalescences, outside[number], log_rest, share
-                )
+def _mark_sides(parent: Integers, label: Integers, branches: Integers, side: Integers) -> None:
+    for column in range(LOWER):
+        side[label[branches[column]]] = 1 << column
+    for node in range(branches[UPPER] - 1, -1, -1):
+        side[label[node]] |= side[label[parent[node]]]
+
+
+@kernel
+def _find_patterns(filed: Ancestries, forest: Forest, rows: int) -> _Patterns:
+    draws = len(filed.share)
+    found = _Patterns(
+        np.empty(draws, dtype=np.int64),
+        np.empty((draws, 5), dtype=np.int64),
+        np.empty((draws, 5), dtype=np.int64),
+        np.empty((LOWER, draws + 1), dtype=np.int64),
+        np.empty((LOWER, rows)),
+        np.full(5, np.iinfo(np.int16).max),
+        np.zeros(5, dtype=np.int64),
+        np.empty(draws),
+    )
+    slots = np.full(1 << int(math.log2(draws) + 2), NONE, dtype=np.int32)
+    count = _sort_draws(
+        by_reference(filed), by_reference(forest), by_reference(found), slots, np.empty(draws, dtype=np.int64)
+    )
+    return _Patterns(*found[:-1], found.log_own[:count])
 
 
 @lean_kernel
-def _gather(job: _Job, first: int, num_coalescences: int, draw: int) -> int:
-    """Fill the forest from one history, and return its number of coalescences."""
-    forest, history, lower, upper = job.forest, job.draws.full, job.branches[LOWER], job.branches[UPPER]
-    wanted = job.entering[draw, LOWER] + job.leaving[draw, SIBLING] - job.leaving[draw, UPPER]
-    count, coalescence = 0, num_coalescences
-    while count < wanted:
-        coalescence -= 1
-        branch = history[first + FIELDS * coalescence + BRANCH]
-        if branch != lower and branch != upper:
-            continue
-        forest.position[coalescence], forest.sides[count], forest.size[count], forest.is_top[count] = (
-            count,
-            0,
-            1,
-            1,
-        )
-        for which in range(2):
-            child = np.int64(history[first + FIELDS * coalescence + 1 + which])
-            below = -1 - child if child < 0 else np.int64(history[first + FIELDS * child + BRANCH])
-            place = forest.position[child] if child >= 0 and job.side[below] == 0 else -1
-            forest.children[2 * count + which] = place
-            forest.sides[count] |= job.side[below] if place < 0 else forest.sides[place]
-            if place >= 0:
-                forest.size[count] += forest.size[place]
-                forest.is_top[place] = 0
-        count += 1
+def _sort_draws(filed: Ancestries, forest: Forest, found: _Patterns, slots: Integers, keys: Integers) -> int:
+    count = 0
+    for outside in range(LOWER):
+        found.start[outside, 0] = 0
+    for draw in range(len(filed.share)):
+        coalescences, key = gather(forest, filed, draw), 0
+        for node in range(1, coalescences + 1):
+            key += forest.shape[node]
+        for column in range(LOWER):
+            label = forest.labels[column]
+            key = key * STRIDE + (np.int64(filed.entering[label, draw]) << 16) + filed.leaving[label, draw]
+        slot = hashed(key) & (len(slots) - 1)
+        while slots[slot] != NONE and keys[slots[slot]] != key:
+            slot = (slot + 1) & (len(slots) - 1)
+        if slots[slot] == NONE:
+            slots[slot], keys[count] = count, key
+            _add_pattern(filed, forest, found, draw, coalescences, count)
+            count += 1
+        found.of_draw[draw] = slots[slot]
     return count
 
 
 @lean_kernel
-def _count_orderings(forest: _Forest, coalescences: int, outside: int) -> tuple[int, float]:
-    """Leave in `total` the weight of putting each k coalescences on x, which subtree `outside` does not feed.
-
-    The weight is the share of orderings that are valid. Return how many k there are, and a log scale.
-    """
-    ways, total, spare = forest.ways, forest.total, forest.spare
-    ways[0], total[0], forest.start[0] = 1.0, 1.0, 1
-    num_totals, log_scale = 1, 0.0
-    for node in range(coalescences):
-        one, other = forest.children[2 * node], forest.children[2 * node + 1]
-        one_start, one_stop = (0, 1) if one < 0 else (forest.start[one], forest.start[one + 1])
-        other_start, other_stop = (0, 1) if other < 0 else (forest.start[other], forest.start[other + 1])
-        here, count, size = (
-            forest.start[node],
-            one_stop - one_start + other_stop - other_start - 1,
-            forest.size[node],
-        )
-        for lower in range(count):
-            ways[here + lower] = 0.0
-        for first in range(one_start, one_stop):
-            for second in range(other_start, other_stop):
-                ways[here + first - one_start + second - other_start] += ways[first] * ways[second]
-        ways[here + count] = ways[here + count - 1] / size
-        for lower in range(count):
-            ways[here + lower] /= size - lower
-        count += 1 - ((forest.sides[node] >> outside) & 1)
-        forest.start[node + 1] = here + count
-        log_scale += _rescale(ways, here, here + count)
-        if forest.is_top[node]:
-            for lower in range(num_totals + count - 1):
-                spare[lower], total[lower] = total[lower], 0.0
-            for first in range(num_totals):
-                for second in range(count):
-                    total[first + second] += spare[first] * ways[here + second]
-            num_totals += count - 1
-            log_scale += _rescale(total, 0, num_totals)
-    return num_totals, log_scale
-
-
-@lean_kernel
-def _rescale(values: Floats, start: int, stop: int) -> float:
-    if values[start] > 1e-50:
-        return 0.0
-    scale = values[start]
-    for position in range(start, stop):
-        values[position] /= scale
-    return math.log(scale)
-
-
-@lean_kernel
-def _log_local_sum(job: _Job, draw: int, coalescences: int) -> float:
-    """The log of what the five branches contribute under the tree itself."""
-    count, log_scale = _count_orderings(job.forest, coalescences, SIBLING)
-    table, terms, entering = job.table, job.forest.spare, job.entering[draw, LOWER]
-    largest, total = -math.inf, 0.0
-    for lower in range(count):
-        above = entering - lower + job.leaving[draw, SIBLING]
-        terms[lower] = job.log_factorial[lower] + job.log_factorial[coalescences - lower]
-        terms[lower] += table.log_chance[cell(table, LOWER, entering, entering - lower)]
-        terms[lower] += table.log_chance[cell(table, UPPER, above, job.leaving[draw, UPPER])]
-        largest = terms[lower] if terms[lower] > largest else largest
-    for lower in range(count):
-        total += job.forest.total[lower] * math.exp(terms[lower] - largest)
-    for column in range(LOWER):
-        log_scale += table.log_chance[
-            cell(table, column, job.entering[draw, column], job.leaving[draw, column])
-        ]
-    return log_scale + largest + math.log(total)
-
-
-@lean_kernel
-def _append(
-    job: _Job,
-    table: Histories,
-    locus: int,
-    draw: int,
-    coalescences: int,
-    outside: int,
-    log_rest: float,
-    share: float,
+def _add_pattern(
+    filed: Ancestries, forest: Forest, found: _Patterns, draw: int, coalescences: int, pattern: int
 ) -> None:
-    count, log_scale = _count_orderings(job.forest, coalescences, outside)
-    entering = job.entering[draw, LOWER] + job.leaving[draw, SIBLING] - job.leaving[draw, outside]
+    for column in range(UPPER + 1):
+        found.entering[pattern, column] = filed.entering[forest.labels[column], draw]
+        found.leaving[pattern, column] = filed.leaving[forest.labels[column], draw]
+    last, arriving = join_trees(forest, coalescences), found.leaving[pattern, UPPER] + coalescences
+    _widen(found, UPPER, arriving, found.leaving[pattern, UPPER])
+    for outside in range(LOWER):
+        log_scale = count_orderings(forest, last, outside) + math.lgamma(coalescences + 1.0)
+        count, row = forest.start[last + 1] - forest.start[last], found.start[outside, pattern]
+        orderings = 1.0
+        for lower in range(count):
+            ways = forest.ways[forest.start[last] + lower] * orderings
+            found.log_orderings[outside, row + lower] = log_scale + math.log(ways)
+            orderings *= (lower + 1) / max(coalescences - lower, 1)
+        found.start[outside, pattern + 1] = row + count
+        entering = arriving - found.leaving[pattern, outside]
+        _widen(found, LOWER, entering, entering - count + 1)
+        _widen(found, outside, found.entering[pattern, outside], found.leaving[pattern, outside])
+
+
+@lean_kernel
+def _widen(found: _Patterns, column: int, entering: int, leaving: int) -> None:
+    found.fewest[column] = min(found.fewest[column], leaving)
+    found.most[column] = max(found.most[column], entering)
+
+
+@lean_kernel
+def _middle_cells(
+    found: _Patterns, table: Transitions, pattern: int, outside: int, lower: int
+) -> tuple[int, int]:
+    """Those of x and y, with `lower` coalescences on x."""
+    arriving = found.entering[pattern, LOWER] + found.leaving[pattern, SIBLING]
+    entering = arriving - found.leaving[pattern, outside]
+    return (
+        cell(table, LOWER, entering, entering - lower),
+        cell(table, UPPER, arriving - lower, found.leaving[pattern, UPPER]),
+    )
+
+
+@lean_kernel
+def _weigh(
+    found: _Patterns, table: Transitions, pattern: int, outside: int, terms: Floats, slope: Floats
+) -> tuple[float, float]:
+    """What the five branches contribute, as the log of a scale and a total. Leave in `terms` the parts of
+    that total, by the coalescences on x, and in `slope` the derivatives of its log."""
+    row, largest, total = found.start[outside, pattern], -math.inf, 0.0
+    count = found.start[outside, pattern + 1] - row
     for lower in range(count):
-        row = table.start[locus + 1]
-        for column in range(UPPER + 1):
-            table.entering[row, column] = job.entering[draw, column]
-            table.leaving[row, column] = job.leaving[draw, column]
-        table.entering[row, LOWER], table.leaving[row, LOWER] = entering, entering - lower
-        table.entering[row, UPPER] = entering - lower + job.leaving[draw, outside]
-        log_orderings = (
-            math.log(job.forest.total[lower])
-            + job.log_factorial[lower]
-            + job.log_factorial[coalescences - lower]
+        on_x, on_y = _middle_cells(found, table, pattern, outside, lower)
+        terms[lower] = (
+            found.log_orderings[outside, row + lower] + table.log_chance[on_x] + table.log_chance[on_y]
         )
-        table.log_weight[row] = log_rest + log_scale + log_orderings
-        table.reference[row] = share if lower == count - 1 else CONTINUES
-        table.start[locus + 1] += 1
+        largest = terms[lower] if terms[lower] > largest else largest
+    in_x = in_y = 0.0
+    for lower in range(count):
+        on_x, on_y = _middle_cells(found, table, pattern, outside, lower)
+        term = terms[lower] = math.exp(terms[lower] - largest) if terms[lower] < largest else 1.0
+        total, in_x, in_y = total + term, in_x + term * table.slope[on_x], in_y + term * table.slope[on_y]
+    slope[LOWER], slope[UPPER] = in_x / total, in_y / total
+    for column in range(LOWER):
+        here = cell(table, column, found.entering[pattern, column], found.leaving[pattern, column])
+        largest, slope[column] = largest + table.log_chance[here], table.slope[here]
+    return largest, total
+
+
+@lean_kernel
+def _ratio(found: _Patterns, pattern: int, log_scale: float, total: float) -> float:
+    return total * math.exp(min(max(log_scale - found.log_own[pattern], -MOST_LOG_RATIO), MOST_LOG_RATIO))
+
+
+@kernel
+def _weigh_own(found: _Patterns, table: Transitions) -> None:
+    terms, slope = np.empty(found.most[UPPER] + 1), np.empty(5)
+    found, table = by_reference(found), by_reference(table)
+    for pattern in range(len(found.log_own)):
+        log_scale, total = _weigh(found, table, pattern, SIBLING, terms, slope)
+        found.log_own[pattern] = log_scale + math.log(total)
+
+
+@kernel
+def _mix(
+    found: _Patterns, table: Transitions, outside: int, start: Integers, weight: Floats, share: Floats
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """The fields of a `Likelihood`."""
+    terms, values, loci = np.empty(found.most[UPPER] + 1), np.empty((len(found.log_own), 6)), len(start) - 1
+    found, table = by_reference(found), by_reference(table)
+    for pattern in range(len(values)):
+        log_scale, total = _weigh(found, table, pattern, outside, terms, values[pattern])
+        values[pattern, 5] = _ratio(found, pattern, log_scale, total)
+    log_ratio, variance, correction, score = (
+        np.empty(loci),
+        np.empty(loci),
+        np.empty(loci),
+        np.empty((loci, 5)),
+    )
+    for locus in range(loci):
+        total = squares = crossed = own_squares = left = right = sibling = lower = upper = 0.0
+        for draw in range(start[locus], start[locus + 1]):
+            at = found.of_draw[draw]
+            term = weight[draw] * values[at, 5]
+            total, squares = total + term, squares + term * term
+            crossed, own_squares = crossed + term * share[draw], own_squares + share[draw] * share[draw]
+            left, right = left + term * values[at, 0], right + term * values[at, 1]
+            sibling, lower = sibling + term * values[at, 2], lower + term * values[at, 3]
+            upper += term * values[at, 4]
+        for column, value in enumerate((left, right, sibling, lower, upper)):
+            score[locus, column] = value / total
+        draws, squares = start[locus + 1] - start[locus], squares / total**2
+        correction[locus] = 0.5 * (squares - own_squares) * draws / (draws - 1)
+        variance[locus] = abs(squares - 2 * crossed / total + own_squares) * draws / (draws - 1)
+        log_ratio[locus] = math.log(total) + correction[locus]
+    return log_ratio, variance, correction, score
+
+
+@kernel
+def _move(
+    filed: Ancestries,
+    forest: Forest,
+    found: _Patterns,
+    table: Transitions,
+    outside: int,
+    seed: int,
+    stream: Stream,
+) -> None:
+    terms, slope, lower = np.empty(found.most[UPPER] + 1), np.empty(5), np.empty_like(forest.size)
+    filed, forest, found, table = (
+        by_reference(filed),
+        by_reference(forest),
+        by_reference(found),
+        by_reference(table),
+    )
+    restart(stream, seed, 0)
+    for draw in range(len(filed.share)):
+        pattern, on_x = found.of_draw[draw], 0
+        log_scale, total = _weigh(found, table, pattern, outside, terms, slope)
+        filed.weight[draw] *= _ratio(found, pattern, log_scale, total)
+        point, most = (
+            uniform(stream) * total,
+            found.start[outside, pattern + 1] - found.start[outside, pattern] - 1,
+        )
+        while on_x < most and point >= terms[on_x]:
+            point, on_x = point - terms[on_x], on_x + 1
+        count = gather(forest, filed, draw)
+        last = join_trees(forest, count)
+        count_orderings(forest, last, outside)
+        choose_lower(forest, last, on_x, stream, lower)
+        _refile(filed, forest, draw, count, outside, lower)
+
+
+@lean_kernel
+def _refile(filed: Ancestries, forest: Forest, draw: int, count: int, outside: int, lower: Integers) -> None:
+    x, y, first = forest.labels[LOWER], forest.labels[UPPER], filed.first[draw]
+    beside = filed.leaving[forest.labels[outside], draw]
+    filed.entering[x, draw] = filed.leaving[x, draw] = filed.leaving[y, draw] + count - beside
+    filed.first_on[x, draw] = filed.first_on[y, draw] = NONE
+    for node in range(count, 0, -1):
+        label, coalescence = x if lower[node] == forest.size[node] else y, forest.coalescence[node]
+        filed.history[FIELDS * (first + coalescence) + BRANCH] = label
+        filed.next_on[first + coalescence], filed.first_on[label, draw] = (
+            filed.first_on[label, draw],
+            coalescence,
+        )
+        filed.leaving[x, draw] -= label == x
+    filed.entering[y, draw] = filed.leaving[x, draw] + beside

@@ -10,7 +10,7 @@ import numpy as np
 from coalkit.arrays import Floats
 from coalkit.coalescent.engines import compute_probabilities
 from coalkit.errors import InputError
-from coalkit.evidence.comparison import Interchange
+from coalkit.evidence.comparison import Alternative, Interchange
 from coalkit.evidence.gene_trees import identifiability
 from coalkit.evidence.gene_trees.covariance import length_covariance
 from coalkit.evidence.gene_trees.dataset import Dataset
@@ -18,7 +18,7 @@ from coalkit.evidence.gene_trees.distances import distance_tree
 from coalkit.evidence.gene_trees.fitting import FittedLengths, Fitter
 from coalkit.evidence.gene_trees.graphs import GeneTreeGraphs
 from coalkit.evidence.gene_trees.guide import with_quartet_lengths
-from coalkit.evidence.gene_trees.interchanges import score_interchanges
+from coalkit.evidence.gene_trees.interchanges import NearbyTrees
 from coalkit.evidence.gene_trees.latent_trees import as_latent_trees
 from coalkit.evidence.gene_trees.length_correction import correct_lengths
 from coalkit.evidence.gene_trees.outliers import find_outliers
@@ -119,7 +119,15 @@ class GeneTreeEvidence(Evidence):
         return Fit(fitted.tree, likelihood.total(count), likelihood.standard_error(count), by_block, fitted)
 
     def score_interchanges(self, fit: Fit, branches: Sequence[int], workers: Workers) -> list[Interchange]:
-        return score_interchanges(self._fitter, fit.details, branches, self._dataset.per_block, workers)
+        return [each for pair in workers.map_here(self._near(fit).interchanges, branches) for each in pair]
+
+    def score_regrafts(
+        self, fit: Fit, trees: Sequence[PopulationTree], workers: Workers
+    ) -> list[Alternative]:
+        return list(workers.map_here(self._near(fit).regraft, trees))
+
+    def _near(self, fit: Fit) -> NearbyTrees:
+        return NearbyTrees(self._fitter, fit.details, self._dataset.per_block)
 
     def root_chances(self, fit: Fit, replicates: int) -> Floats:
         raise TypeError("the search places the root of gene trees")
@@ -129,11 +137,10 @@ class GeneTreeEvidence(Evidence):
 
     def estimate_lengths(self, fit: Fit, workers: Workers) -> Lengths:
         fitter, tree, unknown = self._fitter, fit.model, self.unknown_lengths(fit.model)
-        endless = identifiability.endless_branches(
-            fit.details.draws.histories, fitter.loci.count, tree.length
-        )
+        drawn = fit.details.draws.histories, fitter.loci.count, tree.length
+        endless = identifiability.endless_branches(*drawn)
         endless = [each for each in endless if each not in unknown and self.constraints.longest == LONGEST]
-        floors = identifiability.lower_limits(fitter, tree, endless, workers)
+        floors = identifiability.lower_limits(*drawn, endless)
         unknown |= dict.fromkeys(endless, Unknown.UNBOUNDED)
         ignored = [branch for branch, reason in unknown.items() if reason is not Unknown.ONLY_THE_SUM]
         covariances = length_covariance(fitter, self._dataset, fit.details, ignored)
@@ -164,7 +171,7 @@ class GeneTreeEvidence(Evidence):
         seed = derive_seed(self.seed, b"fit")
         dataset = self._dataset
         if dataset.has_errors:
-            dataset = as_latent_trees(dataset, self._fitter, fit.model, seed)
+            dataset = as_latent_trees(dataset, fit.details.ancestries, seed)
         replicate = self._replicate or simulate_like(dataset, fit.model, num_trees, seed)
         return pair_excess(dataset, replicate, MOST_CHECKED_TREES)
 

@@ -1,5 +1,6 @@
 """Fits the lengths of one topology to gene trees, from sampled histories or exactly."""
 
+import functools
 import math
 from dataclasses import dataclass, replace
 
@@ -9,6 +10,7 @@ from coalkit.arrays import Booleans, Floats, Integers
 from coalkit.coalescent.engines import exact_likelihood
 from coalkit.coalescent.gene_graphs import Loci, open_branches
 from coalkit.coalescent.histories import Histories, Likelihood, evaluate
+from coalkit.coalescent.sampling.ancestries import Ancestries, file_draws
 from coalkit.coalescent.sampling.engine import Draws, Tuning, draw, expected_lineages
 from coalkit.evidence.gene_trees.budget import Budget
 from coalkit.evidence.gene_trees.optimiser import (
@@ -30,6 +32,7 @@ DRAWS_WORTH_FINE_TUNING = 128
 REACH = 1.0
 """How far, in log length, draws are reweighted before they are drawn again."""
 MOST_ROUNDS = 6
+LONGEST_DRAWN = 4.0
 AT_THE_TOP = 0.1
 MANY_LENGTHS = 80
 FAR_PER_LENGTH = 0.5
@@ -49,6 +52,11 @@ class FittedLengths:
     likelihood: Likelihood
     draws: Draws | None
     """For this topology, near its lengths."""
+
+    @functools.cached_property
+    def ancestries(self) -> Ancestries:
+        assert self.draws is not None
+        return file_draws(self.draws, self.tree)
 
 
 class Fitter:
@@ -94,7 +102,9 @@ class Fitter:
         """The tree within the constraints, and draws for it."""
         coordinates = self.coordinates(tree)
         tree = tree.with_lengths(coordinates.lengths(coordinates.start))
-        proposal = tree.with_lengths(np.maximum(tree.length, self._shortest_drawn(tree)))
+        # Unless some draws fail to coalesce on a very long branch, nothing shows how short it could be.
+        longest = np.where(tree.parent < 0, np.inf, max(math.log(self.loci.count.sum()) + 1, LONGEST_DRAWN))
+        proposal = tree.with_lengths(tree.length.clip(self._shortest_drawn(tree), longest))
         seed = derive_seed(self.seed, tree.topology, num_draws, stream)
         tuning = self.tuning or (FINE_TUNING if num_draws >= DRAWS_WORTH_FINE_TUNING else TUNING)
         everyone, draws = np.arange(len(self.loci)), num_draws * self.budget.copies

@@ -1,16 +1,14 @@
 """Finds the lengths that gene trees cannot identify, and says why."""
 
 import functools
-from dataclasses import replace
 
 import numpy as np
 
 from coalkit.arrays import Floats
 from coalkit.coalescent.gene_graphs import Loci
 from coalkit.coalescent.histories import Histories, evaluate
-from coalkit.evidence.gene_trees.fitting import Fitter
 from coalkit.evidence.gene_trees.optimiser import ClockHeights
-from coalkit.evidence.interface import Precision, Unknown
+from coalkit.evidence.interface import Unknown
 from coalkit.models.constraints import LONGEST, Constraints
 from coalkit.models.population_tree import PopulationTree
 from coalkit.runtime.parallel import Workers
@@ -55,18 +53,9 @@ def endless_branches(histories: Histories, count: Floats, length: Floats) -> lis
     return [each for each in clearable if _total(histories, count, length, [each], LONGEST) > level]
 
 
-def lower_limits(
-    fitter: Fitter, tree: PopulationTree, endless: list[int], workers: Workers
-) -> dict[int, float]:
+def lower_limits(histories: Histories, count: Floats, length: Floats, endless: list[int]) -> dict[int, float]:
     """The low end of each endless branch's 95% interval."""
-    if not endless:
-        return {}
-    # It depends on histories that fail to coalesce, which draws at the fitted length lack.
-    count, shorter = fitter.loci.count, tree.length.copy()
-    shorter[endless] = np.log(count.sum() + len(endless))
-    free = Fitter(fitter.loci, replace(fitter.constraints, clock=False), fitter.seed)
-    _, draws = free.draw(tree.with_lengths(shorter), free.budget.draws[Precision.STEADY], 0, workers)
-    total = functools.partial(_total, draws.histories, count, tree.length)
+    total = functools.partial(_total, histories, count, length)
     floors, level = {}, total([], 0.0) - DROP_AT_95
     for branch in endless:
         low, high = 0.0, 20.0

@@ -1,18 +1,23 @@
-"""Scores the interchanges of a tree from the histories that were drawn for it."""
+"""Scores the trees near a fitted one from the histories that were drawn for it."""
 
+import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from coalkit.arrays import Floats
-from coalkit.coalescent.histories import Histories, Likelihood, evaluate
-from coalkit.coalescent.sampling.interchanges import LOWER, SIBLING, UPPER, neighbour_histories
-from coalkit.evidence.comparison import Interchange
+from coalkit.coalescent.histories import Likelihood
+from coalkit.coalescent.sampling.forests import LEFT, LOWER, RIGHT, SIBLING, UPPER
+from coalkit.coalescent.sampling.interchanges import Neighbourhood
+from coalkit.evidence.comparison import Alternative, Interchange
 from coalkit.evidence.gene_trees.fitting import FittedLengths, Fitter
 from coalkit.evidence.gene_trees.optimiser import FreeLengths, maximise
-from coalkit.runtime.parallel import Workers
+from coalkit.models.population_tree import PopulationTree
+from coalkit.models.rearrange import interchange_toward
+from coalkit.runtime.random_numbers import derive_seed
 
 HOPELESS_LOSS = 15.0
 HOPELESS_SPREADS = 5.0
@@ -21,61 +26,80 @@ DRAWN_REACH, SUMMED_REACH = 0.7, 6.0
 """In log length. The coalescences on the two middle branches are summed over, so those can move freely."""
 
 
-def score_interchanges(
-    fitter: Fitter,
-    fitted: FittedLengths,
-    branches: Sequence[int],
-    per_block: Callable[[Floats], Floats],
-    workers: Workers,
-) -> list[Interchange]:
-    """The draws must have kept their full histories. Only the five nearest lengths are refitted."""
-    tree, draws, count, limits = fitted.tree, fitted.draws, fitter.loci.count, fitter.constraints
-    assert draws is not None
-    if not branches:
-        return []
-    current, log_term = evaluate(draws.histories, count, tree.length, workers)
-    offset = 0.1 * fitter.coalescence_time(tree)
+class _Refitted(NamedTuple):
+    length: Floats
+    """Of the five branches."""
+    likelihood: Likelihood
+    change: Floats
+    """By locus: what support rests on."""
 
-    def score(histories: Histories, branch: int, child: int) -> Interchange:
-        local = histories._replace(branches=np.arange(5))
 
-        def at(length: Floats, with_information: bool = False) -> Likelihood:
-            return evaluate(local, count, length, Workers(), with_information)[0]
+class NearbyTrees:
+    """Only the five nearest lengths are refitted after an interchange."""
 
-        length = tree.length[histories.branches]
-        length[LOWER] = min(max(length[LOWER], offset[branch]), limits.longest)
-        free = np.flatnonzero((histories.most >= 2) & np.isfinite(length))
-        found = at(length, with_information=True)
-        change = found.log_probability - current.log_probability
-        if count @ change > -max(HOPELESS_LOSS, HOPELESS_SPREADS * math.sqrt(count @ change**2)):
-            coordinates = FreeLengths(
-                length, free, offset[histories.branches], limits.shortest, limits.longest
+    def __init__(self, fitter: Fitter, fitted: FittedLengths, per_block: Callable[[Floats], Floats]) -> None:
+        self._fitter, self._tree, self._per_block = fitter, fitted.tree, per_block
+        self._filed, self._count = fitted.ancestries, fitter.loci.count
+        self._offset = 0.1 * fitter.coalescence_time(fitted.tree)
+
+    def _refit(self, near: Neighbourhood, outside: int, length: Floats, offset: Floats) -> _Refitted:
+        count, limits, length = self._count, self._fitter.constraints, length.copy()
+        length[LOWER] = min(max(length[LOWER], offset[LOWER]), limits.longest)
+        at = functools.partial(near.likelihood, outside)
+        first = at(length)
+        change = first.log_probability
+        if count @ change < -max(HOPELESS_LOSS, HOPELESS_SPREADS * math.sqrt(count @ change**2)):
+            return _Refitted(length, first, change)
+        free = np.flatnonzero((near.most_lineages >= 2) & np.isfinite(length))
+        coordinates = FreeLengths(length, free, offset, limits.shortest, limits.longest)
+        reach = np.where((free == LOWER) | (free == UPPER), SUMMED_REACH, DRAWN_REACH)
+        first = replace(first, information=(first.score.T * count) @ first.score)
+        refitted, found, *_ = maximise(at, count, coordinates, first, reach, tolerance=0.01)
+        # A loser's own branch shrinks to nothing, and so it could win no resample that the tree
+        # would not win back by refitting. Its blocks are scored with the branch as long as the tree's.
+        return _Refitted(
+            refitted, found, found.log_probability if refitted[LOWER] >= length[LOWER] else change
+        )
+
+    def _gained_anyway(self, near: Neighbourhood) -> tuple[float, Floats | float]:
+        """The tree's own lengths are a little off their best, and what refitting them would gain is no reason
+        to move. Return that in all, and by block."""
+        own = self._refit(near, SIBLING, self._tree.length[near.branches], self._offset[near.branches])
+        gain, by_block = own.likelihood.total(self._count), self._per_block(own.change)
+        return max(gain, 0.0), by_block if gain > 0 < by_block.sum() else 0.0
+
+    def interchanges(self, branch: int) -> list[Interchange]:
+        tree, count, found = self._tree, self._count, []
+        near = Neighbourhood(self._filed, tree, branch)
+        both = [
+            self._refit(near, outside, tree.length[near.branches], self._offset[near.branches])
+            for outside in (LEFT, RIGHT)
+        ]
+        gains = [each.likelihood.total(count) for each in both]
+        own, own_by_block = self._gained_anyway(near) if max(gains) > 0 else (0.0, 0.0)
+        for child, refitted, gain in zip(near.branches.tolist(), both, gains, strict=False):
+            length = tree.length.copy()
+            length[near.branches] = refitted.length
+            error, by_block = refitted.likelihood.standard_error(count), self._per_block(refitted.change)
+            found.append(
+                Interchange(
+                    gain - own, error, by_block - own_by_block, tree.with_lengths(length), branch, child
+                )
             )
-            reach = np.where((free == LOWER) | (free == UPPER), SUMMED_REACH, DRAWN_REACH)
-            refitted, found, *_ = maximise(at, count, coordinates, found, reach, tolerance=0.01)
-            # A loser's own branch shrinks to nothing, and so it could win no resample that the tree
-            # would not win back by refitting. Its blocks are scored with the branch as long as the tree's.
-            if refitted[LOWER] >= length[LOWER]:
-                change = found.log_probability - current.log_probability
-            length = refitted
-        lengths = tree.length.copy()
-        lengths[histories.branches] = length
-        gain, error = found.total(count) - current.total(count), found.standard_error(count)
-        return Interchange(gain, error, per_block(change), tree.with_lengths(lengths), branch, child)
+        return found
 
-    def both(branch: int) -> list[Interchange]:
-        tables = neighbour_histories(draws, log_term, fitter.loci.graphs.lineages, tree, branch)
-        children = (int(tree.left[branch]), int(tree.right[branch]))
-        found = [score(table, branch, child) for table, child in zip(tables, children, strict=True)]
-        if max(each.gain for each in found) <= 0:
-            return found
-        # The tree's own lengths are a little off their best, and what refitting would gain anyway is no
-        # reason to move.
-        (table,) = neighbour_histories(draws, log_term, fitter.loci.graphs.lineages, tree, branch, [SIBLING])
-        own = score(table, branch, children[0])
-        if own.gain <= 0:
-            return found
-        by_block = own.by_block if own.by_block.sum() > 0 else 0.0
-        return [replace(each, gain=each.gain - own.gain, by_block=each.by_block - by_block) for each in found]
-
-    return [each for pair in workers.map_here(both, branches) for each in pair]
+    def regraft(self, target: PopulationTree) -> Alternative:
+        """Carry the histories through each of the interchanges that lead there."""
+        tree, filed, own = self._tree, self._filed, None
+        while (move := interchange_toward(tree, target)) is not None:
+            near, outside = (
+                Neighbourhood(filed, tree, move[0]),
+                LEFT if move[1] == tree.left[move[0]] else RIGHT,
+            )
+            own = self._gained_anyway(near)[0] if own is None else own
+            offset = self._offset[filed.label[near.branches]]
+            length, found, _ = self._refit(near, outside, tree.length[near.branches], offset)
+            filed, tree = near.moved(outside, length, derive_seed(self._fitter.seed, tree.topology))
+        assert own is not None and tree.topology == target.topology
+        gain, error = found.total(self._count) - own, found.standard_error(self._count)
+        return Alternative(gain, error, self._per_block(found.log_probability), tree)

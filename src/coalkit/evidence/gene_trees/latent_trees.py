@@ -8,28 +8,22 @@ import dataclasses
 
 import numpy as np
 
-from coalkit.coalescent.histories import evaluate
+from coalkit.coalescent.sampling.ancestries import Ancestries
 from coalkit.coalescent.sampling.drawing import FIELDS, History
 from coalkit.evidence.gene_trees.dataset import Dataset
-from coalkit.evidence.gene_trees.fitting import Fitter
-from coalkit.evidence.interface import Precision
 from coalkit.models.gene_tree import GeneTree
-from coalkit.models.population_tree import PopulationTree
-from coalkit.runtime.parallel import Workers
 
 
-def as_latent_trees(dataset: Dataset, fitter: Fitter, tree: PopulationTree, seed: int) -> Dataset:
+def as_latent_trees(dataset: Dataset, drawn: Ancestries, seed: int) -> Dataset:
     """A star says nothing, and stays one."""
-    tree, draws = fitter.draw(tree, fitter.budget.draws[Precision.ROUGH], seed, Workers(), keep_full=True)
-    log_term = evaluate(draws.histories, fitter.loci.count, tree.length, Workers())[1]
-    generator, start, latent = np.random.default_rng(seed), draws.histories.start, []
-    for gene_tree, locus in zip(dataset.gene_trees, fitter.loci.distinct.tolist(), strict=True):
+    generator, latent = np.random.default_rng(seed), []
+    for gene_tree, locus in zip(dataset.gene_trees, dataset.loci.distinct.tolist(), strict=True):
         if locus >= 0:
-            terms = log_term[start[locus] : start[locus + 1]]
-            histories = draws.full[draws.full_start[locus] : draws.full_start[locus + 1]].reshape(
-                len(terms), -1
+            share = drawn.share[drawn.start[locus] : drawn.start[locus + 1]]
+            draw = drawn.start[locus] + np.argmax(share / generator.exponential(size=len(share)))
+            gene_tree = _as_gene_tree(
+                drawn.history[FIELDS * drawn.first[draw] : FIELDS * drawn.first[draw + 1]]
             )
-            gene_tree = _as_gene_tree(histories[np.argmax(terms + generator.gumbel(size=len(terms)))])
         latent.append(gene_tree)
     return dataclasses.replace(dataset, gene_trees=latent)
 

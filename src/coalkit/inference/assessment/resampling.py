@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from coalkit.arrays import Booleans, Floats
+from coalkit.arrays import Booleans, Floats, Integers
 from coalkit.evidence.interface import Lengths
 from coalkit.inference.search.phases import SearchResult
 from coalkit.inference.search.thresholds import TIE
@@ -36,14 +36,26 @@ def resampled_totals(by_block: Floats, replicates: int, seed: int) -> Floats:
     return np.concatenate(totals)
 
 
+def _clade_keys(trees: list[PopulationTree], rooted: bool) -> Integers:
+    """By tree and branch: the sum of a random number for each population below. Equal clades have one key."""
+    left, right, rows = [each.left for each in trees], [each.right for each in trees], np.arange(len(trees))
+    keys, tips = np.zeros((len(left[0]), len(trees)), dtype=np.int64), trees[0].num_populations
+    keys[:tips] = np.random.default_rng(0).integers(2**62 // tips, size=(tips, 1))
+    for node, children in enumerate(np.array([left, right]).T[tips:], tips):
+        keys[node] = keys[children[:, 0], rows] + keys[children[:, 1], rows]
+    return (keys if rooted else np.minimum(keys, keys[-1] - keys)).T
+
+
 def _lacking(result: SearchResult, rooted: bool) -> Booleans:
     """By branch, with the root's last, and by alternative: whether it lacks the clade."""
     tree = result.best.model
-    clades = tree.clades()
-    kept = [set(each.model.clades()) for each in result.alternatives]
-    if not rooted:
-        kept = [each | {clades[-1] ^ clade for clade in each} for each in kept]
-    lacks = np.array([[clade not in each for each in kept] for clade in clades], dtype=bool)
+    keys = _clade_keys([tree, *(each.model for each in result.alternatives)], rooted)
+    known, place = np.unique(keys[0], return_inverse=True)
+    found = np.searchsorted(known, keys[1:]).clip(max=len(known) - 1)
+    other, node = np.nonzero(known[found] == keys[1:])
+    lacks = np.ones((len(known), len(found)), dtype=bool)
+    lacks[found[other, node], other] = False
+    lacks = lacks[place]
     lacks[-1] = lacks[tree.left[-1]] | lacks[tree.right[-1]]
     return lacks
 

@@ -21,10 +21,10 @@ from coalkit.inference.graphs.finding import Graphs, fit_given, search_graphs
 from coalkit.inference.graphs.rescoring import search_gene_tree_graphs
 from coalkit.inference.maximum_likelihood import estimate_by_likelihood
 from coalkit.inference.result import GeneFlow
-from coalkit.inference.rooting import root_clade
 from coalkit.inference.run import Run
 from coalkit.models.graph_rooting import root_near
 from coalkit.models.population_graph import PopulationGraph
+from coalkit.models.rearrange import root_clade
 
 MOST_AUTOMATIC_SPECIES = 30
 """For gene trees, whose graphs cost far more than those of frequencies."""

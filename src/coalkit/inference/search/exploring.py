@@ -11,7 +11,7 @@ from coalkit.evidence.locality import Divisible, compare_locally, nearby_populat
 from coalkit.inference.search import thresholds
 from coalkit.models.constraints import Constraints
 from coalkit.models.population_tree import PopulationTree
-from coalkit.models.rearrange import adjacent_rootings, regraft, regraft_moves
+from coalkit.models.rearrange import adjacent_rootings, regraft, regraft_moves, root_clade
 from coalkit.runtime.parallel import Workers
 from coalkit.runtime.progress import status
 
@@ -19,19 +19,27 @@ from coalkit.runtime.progress import status
 def compare(
     evidence: Evidence, best: Fit, trees: list[PopulationTree], options: FitOptions, workers: Workers
 ) -> list[Alternative]:
-    """Each tree against the best: near their difference where that is possible and pays, or else whole."""
+    """Each tree against the best, in the cheapest way that serves. It is a regraft, or has another root."""
 
     def locally(tree: PopulationTree) -> Alternative | None:
         if (nearby := nearby_populations(best.model, tree)) is None:
             return None
         return compare_locally(evidence, best.model, tree, nearby, replace(options, give_up_below=-math.inf))
 
-    # A clock ties each length to all the others.
-    is_local = isinstance(evidence, Divisible) and not evidence.constraints.clock
-    found = list(workers.map_here(locally, trees)) if is_local else [None] * len(trees)
-    left = [tree for tree, each in zip(trees, found, strict=True) if each is None]
-    whole = iter(evidence.fit_all(left, options, workers))
-    return [each or next(whole).against(best) for each in found]
+    found: list[Alternative] = []
+    # A clock ties each length to all the others, and an exact fit is worth exact rivals.
+    if isinstance(evidence, Divisible) and best.error and not evidence.constraints.clock:
+        regrafts = [tree for tree in trees if root_clade(tree) == root_clade(best.model)]
+        found += evidence.score_regrafts(best, regrafts, workers) if regrafts else []
+        found += filter(None, workers.map_here(locally, _without(trees, found)))
+    found += [each.against(best) for each in evidence.fit_all(_without(trees, found), options, workers)]
+    by_topology = {each.model.topology: each for each in found}
+    return [by_topology[tree.topology] for tree in trees]
+
+
+def _without(trees: list[PopulationTree], compared: list[Alternative]) -> list[PopulationTree]:
+    done = {each.model.topology for each in compared}
+    return [tree for tree in trees if tree.topology not in done]
 
 
 def try_trees(
