@@ -17,7 +17,7 @@ def _swap_child(children: dict[int, tuple[int, int]], node: int, old: int, new: 
 
 def interchange(tree: PopulationTree, moves: list[tuple[int, int]]) -> PopulationTree:
     """For each (branch, child), swap that child with the branch's sibling. Branches must not touch."""
-    number = np.arange(len(tree.parent))
+    number: Integers = np.arange(len(tree.parent))
     for branch, child in moves:
         tree, renumbered = _interchange(tree, number[branch], number[child])
         number = renumbered[number]
