@@ -39,11 +39,25 @@ def simulate_study(species, lineages, sites, loci, height, rate, seed):
         sequences = _evolve(genealogy.parent, length, sites, generator)
         num_kept = max(4, round(species * (1 - generator.uniform(0, 2 * MISSING))))
         kept = set(generator.permutation(tree.leaf_names())[:num_kept])
-        names = with_unique_leaves(genealogy).leaf_names()
-        # A tree builder breaks ties by the order of its input, which must not follow the species.
-        order = [leaf for leaf in generator.permutation(len(names)) if genealogy.label[leaf] in kept]
-        alignments.append({names[leaf]: sequences[leaf].tobytes().decode() for leaf in order})
+        alignments.append(_alignment(genealogy, sequences, kept, generator))
     return Study(tree, alignments)
+
+
+def alignments_on(genealogies, sites, rate, seed):
+    """With every leaf, and the same mean rate in every species."""
+    generator, alignments = np.random.default_rng(seed), []
+    for genealogy in genealogies:
+        length = _substitutions(genealogy, dict.fromkeys(genealogy.label, rate), generator)
+        sequences = _evolve(genealogy.parent, length, sites, generator)
+        alignments.append(_alignment(genealogy, sequences, genealogy.label, generator))
+    return alignments
+
+
+def _alignment(genealogy, sequences, kept, generator):
+    names = with_unique_leaves(genealogy).leaf_names()
+    # A tree builder breaks ties by the order of its input, which must not follow the species.
+    order = [leaf for leaf in generator.permutation(len(names)) if genealogy.label[leaf] in kept]
+    return {names[leaf]: sequences[leaf].tobytes().decode() for leaf in order}
 
 
 def _substitutions(genealogy, rate_of, generator):

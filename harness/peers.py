@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
+import dendropy
 import numpy as np
 
 from coalkit import Tree, format_newick, parse_newick
@@ -100,6 +101,51 @@ def phylonet(classpath, gene_trees, command, edges, cap):
         done = run(["java", "-XX:+UseSerialGC", "-cp", classpath, main, "in.nex"], folder, cap=cap)
     found = re.search(r"Inferred Network #1:\s*(\S+;)", done.output)
     return found and found[1], done.seconds
+
+
+def gtmix(program, gene_trees, populations, edges, cap):
+    """GTmix2 on rooted gene trees, with the last population as outgroup. Return its graph as extended Newick,
+    or None if it crashed or was capped, and its CPU time."""
+    leaves = with_unique_leaves(gene_trees[0]).leaf_names()
+    number = {leaf: str(place + 1) for place, leaf in enumerate(leaves)}
+    numbered = (
+        Tree(tree.parent, tree.length, tuple(number.get(label, "") for label in tree.label))
+        for tree in map(with_unique_leaves, map(without_lengths, gene_trees))
+    )
+    members = {name: [number[leaf] for leaf in leaves if leaf.startswith(f"{name}_")] for name in populations}
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "genes").write_text("".join(format_newick(tree)[:-1] + "\n" for tree in numbered))
+        Path(folder, "pops").write_text(
+            "".join(f"{name} {len(each)} {' '.join(each)}\n" for name, each in members.items())
+        )
+        command = [program, "-n", edges, "-r", populations[-1], "-P", "pops", "genes"]
+        if not (done := run(command, folder, cap=cap, may_fail=True)).finished:
+            return None, done.seconds
+        return _gml_as_newick(Path(folder, "optimal-network.gml").read_text()), done.seconds
+
+
+def _gml_as_newick(text):
+    label = dict(re.findall(r'node \[\s*id (\d+)\s*label "(.*)"', text))
+    edges, written = re.findall(r"source (\d+)\s*target\s*(\d+)", text), set()
+
+    def write(node):
+        name = f"#H{node}" if label[node].startswith("Mix") else label[node]
+        children = [child for parent, child in edges if parent == node and node not in written]
+        written.add(node)
+        return f"({','.join(map(write, children))}){name}" if children else name
+
+    (root,) = label.keys() - {child for _, child in edges}
+    return write(root) + ";"
+
+
+def rooted_on(tree, outgroup):
+    """For programs that need rooted gene trees, with one leaf a species, named like P1_1."""
+    other = dendropy.Tree.get(
+        data=format_newick(tree), schema="newick", preserve_underscores=True, suppress_internal_node_taxa=True
+    )
+    other.reroot_at_edge(other.find_node_with_taxon_label(f"{outgroup}_1").edge)
+    text = other.as_string("newick", suppress_internal_node_labels=True, unquoted_underscores=True)
+    return parse_newick(text.replace("_1", ""))
 
 
 def without_lengths(tree):

@@ -117,6 +117,13 @@ def evaluate(
     ), sums.log_term
 
 
+def shares(histories: Histories, length: Floats) -> Floats:
+    """Each history's share of its locus's probability at these lengths."""
+    sizes = np.diff(histories.start)
+    found, log_term = evaluate(histories, np.ones(len(sizes)), length, Workers())
+    return np.exp(log_term - np.repeat(found.log_probability - found.correction, sizes))
+
+
 @kernel
 def _find_bounds(entering: Counts, leaving: Counts, fewest: Integers, most: Integers) -> None:
     for column in range(len(most)):

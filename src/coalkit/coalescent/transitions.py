@@ -38,7 +38,7 @@ def tabulate_transitions(length: Floats, fewest: Integers, most: Integers) -> Tr
     width = most - fewest + 1
     start = np.concatenate(([0], np.cumsum(width**2)))
     origin = start[:-1] - fewest * (width + 1)
-    table = Transitions(fewest, most, start, width, origin, np.empty(start[-1]), np.empty(start[-1]))
+    table = Transitions(fewest, most, start, width, origin, np.zeros(start[-1]), np.empty(start[-1]))
     _fill(table, length, np.empty((3, max(most.max(initial=0), SERIES_TERMS) + 1)))
     return table
 

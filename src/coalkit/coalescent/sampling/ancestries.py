@@ -5,12 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from coalkit.arrays import Floats, Integers
-from coalkit.coalescent.histories import Counts, evaluate
+from coalkit.coalescent.histories import Counts, shares
 from coalkit.coalescent.sampling.drawing import BRANCH, FIELDS, History
 from coalkit.coalescent.sampling.engine import Draws
 from coalkit.models.population_tree import PopulationTree
 from coalkit.runtime.compilation.jit import kernel
-from coalkit.runtime.parallel import Workers
 
 NONE = -1
 
@@ -41,9 +40,7 @@ class Ancestries(NamedTuple):
 def file_draws(draws: Draws, tree: PopulationTree) -> Ancestries:
     """Weighted for the tree's lengths. The draws must have kept their full histories."""
     start, sizes, lineages = draws.histories.start, np.diff(draws.histories.start), draws.lineages
-    log_term = evaluate(draws.histories, np.ones(len(sizes)), tree.length, Workers())[1]
-    share = np.exp(log_term - np.repeat(np.maximum.reduceat(log_term, start[:-1]), sizes))
-    share /= np.repeat(np.add.reduceat(share, start[:-1]), sizes)
+    share = shares(draws.histories, tree.length)
     first = np.append(0, np.cumsum(np.repeat(lineages.sum(axis=1) - 1, sizes)))
     first_on, entering, leaving = np.empty((3, len(tree.parent), len(share)), dtype=np.int16)
     first_on[:], leaving[:] = NONE, 0

@@ -5,8 +5,7 @@ elsewhere, and sum exactly over the ways to share its coalescences on x and y be
 and for its neighbour. The mean ratio of the two sums is the ratio of the likelihoods. That costs far
 less than drawing afresh, and its noise is smaller, because the rest of the history cancels.
 
-Many draws, of whatever locus, do the same on the five branches that meet at x. Each such pattern is summed
-once.
+Many draws, of whatever locus, do the same on x and y. Each such pattern is summed once.
 """
 
 import math
@@ -19,7 +18,9 @@ from coalkit.coalescent.histories import Likelihood
 from coalkit.coalescent.sampling.ancestries import NONE, Ancestries
 from coalkit.coalescent.sampling.drawing import BRANCH, FIELDS
 from coalkit.coalescent.sampling.forests import (
+    LEFT,
     LOWER,
+    RIGHT,
     SIBLING,
     UPPER,
     Forest,
@@ -36,17 +37,16 @@ from coalkit.runtime.compilation.jit import kernel, lean_kernel
 from coalkit.runtime.compilation.references import by_reference
 from coalkit.runtime.random_numbers import Stream, hashed, new_stream, restart, uniform
 
-MOST_LOG_RATIO = 300.0
-"""Squares of larger ratios would overflow."""
+MOST_LOG_RATIO, MOST_LOG_RATIO_BELOW = 200.0, 40.0
+"""For x and y, and for each branch below them. The square of a larger product would overflow."""
 STRIDE = 0x1E3779B97F4A7C15
 """Any large odd number serves to fold counts into a key."""
 
 
 class _Patterns(NamedTuple):
     of_draw: Integers
-    entering: Integers
     leaving: Integers
-    """By pattern and branch. Those of x, and those that enter y, depend on the topology and are not set."""
+    """By pattern: the lineages from each of the three subtrees, their sum, and those that leave y."""
     start: Integers
     """By the subtree that does not feed x, and pattern: where its `log_orderings` start."""
     log_orderings: Floats
@@ -55,7 +55,19 @@ class _Patterns(NamedTuple):
     most: Integers
     """By branch: bounds on the lineages."""
     log_own: Floats
-    """By pattern: what the five branches contribute under the tree itself."""
+    """By pattern: what x and y contribute under the tree itself."""
+
+
+class _Job(NamedTuple):
+    """One of the three trees, at some lengths."""
+
+    filed: Ancestries
+    labels: Integers
+    patterns: _Patterns
+    table: Transitions
+    ratio: Floats
+    """For the three lower branches' cells of `table`: the chance, over that at the tree's own lengths."""
+    outside: int
 
 
 class Neighbourhood:
@@ -71,7 +83,10 @@ class Neighbourhood:
         arriving = filed.leaving[labels[SIBLING]] + filed.entering[labels[LOWER]]
         self._forest = new_forest(labels, side, int(arriving.max()))
         self._patterns = _find_patterns(filed, self._forest, int(arriving.sum()) + len(arriving))
-        _weigh_own(self._patterns, self._transitions(tree.length[self.branches]))
+        self._patterns.fewest[:LOWER] = filed.leaving[labels[:LOWER]].min(axis=1)
+        self._patterns.most[:LOWER] = filed.entering[labels[:LOWER]].max(axis=1)
+        self._own = self._transitions(tree.length[self.branches])
+        _weigh_own(self._patterns, self._own)
 
     @property
     def most_lineages(self) -> Integers:
@@ -80,17 +95,21 @@ class Neighbourhood:
     def _transitions(self, length: Floats) -> Transitions:
         return tabulate_transitions(length, self._patterns.fewest, self._patterns.most)
 
+    def _job(self, filed: Ancestries, outside: int, length: Floats) -> _Job:
+        table, below = self._transitions(length), slice(self._own.start[LOWER])
+        log_ratio = table.log_chance[below] - self._own.log_chance[below]
+        ratio = np.exp(np.minimum(np.maximum(log_ratio, -MOST_LOG_RATIO_BELOW), MOST_LOG_RATIO_BELOW))
+        return _Job(filed, self._forest.labels, self._patterns, table, ratio, outside)
+
     def likelihood(self, outside: int, length: Floats) -> Likelihood:
         """At these five lengths, less the log-likelihood of the tree that the histories were drawn for."""
-        filed = self._filed
-        table = self._transitions(length)
-        return Likelihood(*_mix(self._patterns, table, outside, filed.start, filed.weight, filed.share))
+        return Likelihood(*_mix(self._job(self._filed, outside, length)))
 
     def moved(self, outside: int, length: Floats, seed: int) -> tuple[Ancestries, PopulationTree]:
         """Make the interchange, with these five lengths, in the tree and in a copy of the histories."""
         changed = ("history", "first_on", "next_on", "entering", "leaving", "weight")
         filed = self._filed._replace(**{name: getattr(self._filed, name).copy() for name in changed})
-        _move(filed, self._forest, self._patterns, self._transitions(length), outside, seed, new_stream())
+        _move(self._job(filed, outside, length), self._forest, seed, new_stream())
         lengths = self._tree.length.copy()
         lengths[self.branches] = length
         move = (int(self.branches[LOWER]), int(self.branches[outside]))
@@ -113,7 +132,6 @@ def _find_patterns(filed: Ancestries, forest: Forest, rows: int) -> _Patterns:
     draws = len(filed.share)
     found = _Patterns(
         np.empty(draws, dtype=np.int64),
-        np.empty((draws, 5), dtype=np.int64),
         np.empty((draws, 5), dtype=np.int64),
         np.empty((LOWER, draws + 1), dtype=np.int64),
         np.empty((LOWER, rows)),
@@ -138,8 +156,7 @@ def _sort_draws(filed: Ancestries, forest: Forest, found: _Patterns, slots: Inte
         for node in range(1, coalescences + 1):
             key += forest.shape[node]
         for column in range(LOWER):
-            label = forest.labels[column]
-            key = key * STRIDE + (np.int64(filed.entering[label, draw]) << 16) + filed.leaving[label, draw]
+            key = key * STRIDE + filed.leaving[forest.labels[column], draw]
         slot = hashed(key) & (len(slots) - 1)
         while slots[slot] != NONE and keys[slots[slot]] != key:
             slot = (slot + 1) & (len(slots) - 1)
@@ -156,9 +173,9 @@ def _add_pattern(
     filed: Ancestries, forest: Forest, found: _Patterns, draw: int, coalescences: int, pattern: int
 ) -> None:
     for column in range(UPPER + 1):
-        found.entering[pattern, column] = filed.entering[forest.labels[column], draw]
         found.leaving[pattern, column] = filed.leaving[forest.labels[column], draw]
     last, arriving = join_trees(forest, coalescences), found.leaving[pattern, UPPER] + coalescences
+    found.leaving[pattern, LOWER] = arriving
     _widen(found, UPPER, arriving, found.leaving[pattern, UPPER])
     for outside in range(LOWER):
         log_scale = count_orderings(forest, last, outside) + math.lgamma(coalescences + 1.0)
@@ -171,7 +188,6 @@ def _add_pattern(
         found.start[outside, pattern + 1] = row + count
         entering = arriving - found.leaving[pattern, outside]
         _widen(found, LOWER, entering, entering - count + 1)
-        _widen(found, outside, found.entering[pattern, outside], found.leaving[pattern, outside])
 
 
 @lean_kernel
@@ -185,7 +201,7 @@ def _middle_cells(
     found: _Patterns, table: Transitions, pattern: int, outside: int, lower: int
 ) -> tuple[int, int]:
     """Those of x and y, with `lower` coalescences on x."""
-    arriving = found.entering[pattern, LOWER] + found.leaving[pattern, SIBLING]
+    arriving = found.leaving[pattern, LOWER]
     entering = arriving - found.leaving[pattern, outside]
     return (
         cell(table, LOWER, entering, entering - lower),
@@ -197,8 +213,8 @@ def _middle_cells(
 def _weigh(
     found: _Patterns, table: Transitions, pattern: int, outside: int, terms: Floats, slope: Floats
 ) -> tuple[float, float]:
-    """What the five branches contribute, as the log of a scale and a total. Leave in `terms` the parts of
-    that total, by the coalescences on x, and in `slope` the derivatives of its log."""
+    """What x and y contribute, as the log of a scale and a total. Leave in `terms` the parts of that total,
+    by the coalescences on x, and in `slope` the two derivatives of its log."""
     row, largest, total = found.start[outside, pattern], -math.inf, 0.0
     count = found.start[outside, pattern + 1] - row
     for lower in range(count):
@@ -212,10 +228,7 @@ def _weigh(
         on_x, on_y = _middle_cells(found, table, pattern, outside, lower)
         term = terms[lower] = math.exp(terms[lower] - largest) if terms[lower] < largest else 1.0
         total, in_x, in_y = total + term, in_x + term * table.slope[on_x], in_y + term * table.slope[on_y]
-    slope[LOWER], slope[UPPER] = in_x / total, in_y / total
-    for column in range(LOWER):
-        here = cell(table, column, found.entering[pattern, column], found.leaving[pattern, column])
-        largest, slope[column] = largest + table.log_chance[here], table.slope[here]
+    slope[0], slope[1] = in_x / total, in_y / total
     return largest, total
 
 
@@ -226,74 +239,71 @@ def _ratio(found: _Patterns, pattern: int, log_scale: float, total: float) -> fl
 
 @kernel
 def _weigh_own(found: _Patterns, table: Transitions) -> None:
-    terms, slope = np.empty(found.most[UPPER] + 1), np.empty(5)
+    terms, slope = np.empty(found.most[UPPER] + 1), np.empty(2)
     found, table = by_reference(found), by_reference(table)
     for pattern in range(len(found.log_own)):
         log_scale, total = _weigh(found, table, pattern, SIBLING, terms, slope)
         found.log_own[pattern] = log_scale + math.log(total)
 
 
+@lean_kernel
+def _cell_below(job: _Job, column: int, draw: int) -> int:
+    label = job.labels[column]
+    return cell(job.table, column, job.filed.entering[label, draw], job.filed.leaving[label, draw])
+
+
 @kernel
-def _mix(
-    found: _Patterns, table: Transitions, outside: int, start: Integers, weight: Floats, share: Floats
-) -> tuple[Floats, Floats, Floats, Floats]:
+def _mix(job: _Job) -> tuple[Floats, Floats, Floats, Floats]:
     """The fields of a `Likelihood`."""
-    terms, values, loci = np.empty(found.most[UPPER] + 1), np.empty((len(found.log_own), 6)), len(start) - 1
-    found, table = by_reference(found), by_reference(table)
-    for pattern in range(len(values)):
-        log_scale, total = _weigh(found, table, pattern, outside, terms, values[pattern])
-        values[pattern, 5] = _ratio(found, pattern, log_scale, total)
-    log_ratio, variance, correction, score = (
-        np.empty(loci),
-        np.empty(loci),
-        np.empty(loci),
-        np.empty((loci, 5)),
-    )
-    for locus in range(loci):
+    by_locus, score = np.empty((3, len(job.filed.start) - 1)), np.empty((len(job.filed.start) - 1, 5))
+    terms, by_pattern = np.empty(job.patterns.most[UPPER] + 1), np.empty((len(job.patterns.log_own), 3))
+    _mix_loci(by_reference(job), terms, by_pattern, by_locus, score)
+    return by_locus[0], by_locus[1], by_locus[2], score
+
+
+@lean_kernel
+def _mix_loci(job: _Job, terms: Floats, by_pattern: Floats, by_locus: Floats, score: Floats) -> None:
+    found, start, weight, share = job.patterns, job.filed.start, job.filed.weight, job.filed.share
+    ratio, slope, of_draw = job.ratio, job.table.slope, job.patterns.of_draw
+    for pattern in range(len(by_pattern)):
+        log_scale, total = _weigh(found, job.table, pattern, job.outside, terms, by_pattern[pattern])
+        by_pattern[pattern, 2] = _ratio(found, pattern, log_scale, total)
+    for locus in range(len(score)):
         total = squares = crossed = own_squares = left = right = sibling = lower = upper = 0.0
         for draw in range(start[locus], start[locus + 1]):
-            at = found.of_draw[draw]
-            term = weight[draw] * values[at, 5]
+            one, other = _cell_below(job, LEFT, draw), _cell_below(job, RIGHT, draw)
+            third, pattern = _cell_below(job, SIBLING, draw), of_draw[draw]
+            term = weight[draw] * by_pattern[pattern, 2] * (ratio[one] * ratio[other] * ratio[third])
             total, squares = total + term, squares + term * term
             crossed, own_squares = crossed + term * share[draw], own_squares + share[draw] * share[draw]
-            left, right = left + term * values[at, 0], right + term * values[at, 1]
-            sibling, lower = sibling + term * values[at, 2], lower + term * values[at, 3]
-            upper += term * values[at, 4]
+            left, right, sibling = (
+                left + term * slope[one],
+                right + term * slope[other],
+                sibling + term * slope[third],
+            )
+            lower, upper = lower + term * by_pattern[pattern, 0], upper + term * by_pattern[pattern, 1]
         for column, value in enumerate((left, right, sibling, lower, upper)):
             score[locus, column] = value / total
         draws, squares = start[locus + 1] - start[locus], squares / total**2
-        correction[locus] = 0.5 * (squares - own_squares) * draws / (draws - 1)
-        variance[locus] = abs(squares - 2 * crossed / total + own_squares) * draws / (draws - 1)
-        log_ratio[locus] = math.log(total) + correction[locus]
-    return log_ratio, variance, correction, score
+        correction = by_locus[2, locus] = 0.5 * (squares - own_squares) * draws / (draws - 1)
+        by_locus[1, locus] = abs(squares - 2 * crossed / total + own_squares) * draws / (draws - 1)
+        by_locus[0, locus] = math.log(total) + correction
 
 
 @kernel
-def _move(
-    filed: Ancestries,
-    forest: Forest,
-    found: _Patterns,
-    table: Transitions,
-    outside: int,
-    seed: int,
-    stream: Stream,
-) -> None:
-    terms, slope, lower = np.empty(found.most[UPPER] + 1), np.empty(5), np.empty_like(forest.size)
-    filed, forest, found, table = (
-        by_reference(filed),
-        by_reference(forest),
-        by_reference(found),
-        by_reference(table),
-    )
+def _move(job: _Job, forest: Forest, seed: int, stream: Stream) -> None:
+    terms, slope, lower = np.empty(job.patterns.most[UPPER] + 1), np.empty(2), np.empty_like(forest.size)
+    job, forest = by_reference(job), by_reference(forest)
+    filed, found, outside = job.filed, job.patterns, job.outside
     restart(stream, seed, 0)
     for draw in range(len(filed.share)):
         pattern, on_x = found.of_draw[draw], 0
-        log_scale, total = _weigh(found, table, pattern, outside, terms, slope)
+        log_scale, total = _weigh(found, job.table, pattern, outside, terms, slope)
         filed.weight[draw] *= _ratio(found, pattern, log_scale, total)
-        point, most = (
-            uniform(stream) * total,
-            found.start[outside, pattern + 1] - found.start[outside, pattern] - 1,
-        )
+        for column in range(LOWER):
+            filed.weight[draw] *= job.ratio[_cell_below(job, column, draw)]
+        most = found.start[outside, pattern + 1] - found.start[outside, pattern] - 1
+        point = uniform(stream) * total
         while on_x < most and point >= terms[on_x]:
             point, on_x = point - terms[on_x], on_x + 1
         count = gather(forest, filed, draw)

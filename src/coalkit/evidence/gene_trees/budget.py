@@ -15,6 +15,8 @@ SUBSETS_PER_DRAW = 30
 """A draw costs about as much as this many rows of a polytomy's tables, which are filled in any case."""
 FINE_COALESCENCES = 4e6
 """The work of one round for the reported fit: about half a second."""
+SPARE = 2
+"""A fit finer than support needs is made only if its work is within that this many times over."""
 
 
 class Budget:
@@ -29,5 +31,8 @@ class Budget:
         rough = int(np.clip(wanted, fewest, ROUGH_DRAWS[1]))
         affordable = FINE_COALESCENCES / (self.copies @ (graphs.lineages.sum(axis=1) - 1))
         fine = int(np.clip(affordable, 2 * rough, 8 * rough))
-        self.draws = {Precision.ROUGH: rough, Precision.STEADY: min(4 * rough, fine), Precision.FINE: fine}
-        self.precisions = [Precision.STEADY, Precision.FINE][self.draws[Precision.STEADY] == fine :]
+        steady = min(4 * rough, fine)
+        # Where draws are dear, one fit serves both for support and for the report.
+        self.precisions = [Precision.STEADY, Precision.FINE][int(affordable < SPARE * 8 * rough) :]
+        fine = fine if Precision.STEADY in self.precisions else steady
+        self.draws = {Precision.ROUGH: rough, Precision.STEADY: steady, Precision.FINE: fine}

@@ -137,11 +137,13 @@ class GeneTreeEvidence(Evidence):
 
     def estimate_lengths(self, fit: Fit, workers: Workers) -> Lengths:
         fitter, tree, unknown = self._fitter, fit.model, self.unknown_lengths(fit.model)
-        drawn = fit.details.draws.histories, fitter.loci.count, tree.length
-        endless = identifiability.endless_branches(*drawn)
-        endless = [each for each in endless if each not in unknown and self.constraints.longest == LONGEST]
-        floors = identifiability.lower_limits(*drawn, endless)
-        unknown |= dict.fromkeys(endless, Unknown.UNBOUNDED)
+        floors = {}
+        if self.constraints.longest == LONGEST:
+            floors = identifiability.endless_branches(
+                fit.details.draws.histories, fitter.loci.count, tree.length
+            )
+        floors = {branch: floor for branch, floor in floors.items() if branch not in unknown}
+        unknown |= dict.fromkeys(floors, Unknown.UNBOUNDED)
         ignored = [branch for branch, reason in unknown.items() if reason is not Unknown.ONLY_THE_SUM]
         covariances = length_covariance(fitter, self._dataset, fit.details, ignored)
         variance = np.maximum(*(each.diagonal() for each in covariances)).clip(0)

@@ -1,17 +1,17 @@
 """Finds the lengths that gene trees cannot identify, and says why."""
 
-import functools
+from collections.abc import Callable
 
 import numpy as np
 
 from coalkit.arrays import Floats
 from coalkit.coalescent.gene_graphs import Loci
-from coalkit.coalescent.histories import Histories, evaluate
+from coalkit.coalescent.histories import Histories, shares
+from coalkit.coalescent.transitions import tabulate_transitions
 from coalkit.evidence.gene_trees.optimiser import ClockHeights
 from coalkit.evidence.interface import Unknown
 from coalkit.models.constraints import LONGEST, Constraints
 from coalkit.models.population_tree import PopulationTree
-from coalkit.runtime.parallel import Workers
 
 DROP_AT_95 = 1.92
 FLAT = 0.02
@@ -45,28 +45,32 @@ def _under_clock(tree: PopulationTree, reasons: dict[int, Unknown]) -> dict[int,
     return {branch: reason for branch, reason in reasons.items() if np.abs(left_over[branch]).max() > 1e-6}
 
 
-def endless_branches(histories: Histories, count: Floats, length: Floats) -> list[int]:
-    """The branches on whose length the data set no upper limit."""
+def endless_branches(histories: Histories, count: Floats, length: Floats) -> dict[int, float]:
+    """The branches on whose length the data set no upper limit, with the low end of their 95% intervals."""
+    share, floors = shares(histories, length), {}
     fewest_leaving = np.minimum.reduceat(histories.leaving[:, :-1], histories.start[:-1]).max(axis=0)
-    clearable = histories.branches[:-1][fewest_leaving <= 1].tolist()
-    level = _total(histories, count, length, [], 0.0) - FLAT if clearable else 0.0
-    return [each for each in clearable if _total(histories, count, length, [each], LONGEST) > level]
-
-
-def lower_limits(histories: Histories, count: Floats, length: Floats, endless: list[int]) -> dict[int, float]:
-    """The low end of each endless branch's 95% interval."""
-    total = functools.partial(_total, histories, count, length)
-    floors, level = {}, total([], 0.0) - DROP_AT_95
-    for branch in endless:
-        low, high = 0.0, 20.0
-        for _ in range(10):
-            middle = (low + high) / 2
-            low, high = (middle, high) if total([branch], middle) < level else (low, middle)
-        floors[branch] = low
+    for column in np.flatnonzero(fewest_leaving <= 1).tolist():
+        change = _change_with_length(histories, share, column, count, length[histories.branches[column]])
+        if change(LONGEST) > -FLAT:
+            low, high = 0.0, 20.0
+            for _ in range(10):
+                middle = (low + high) / 2
+                low, high = (middle, high) if change(middle) < -DROP_AT_95 else (low, middle)
+            floors[int(histories.branches[column])] = low
     return floors
 
 
-def _total(histories: Histories, count: Floats, length: Floats, changed: list[int], to: float) -> float:
-    length = length.copy()
-    length[changed] = to
-    return evaluate(histories, count, length, Workers())[0].total(count)
+def _change_with_length(
+    histories: Histories, share: Floats, column: int, count: Floats, fitted: float
+) -> Callable[[float], float]:
+    """Of the log-likelihood, as one branch's length alone changes."""
+    start, bounds = histories.start, (histories.fewest[[column]], histories.most[[column]])
+    own = tabulate_transitions(np.array([fitted]), *bounds)
+    cells = own.origin[0] + histories.entering[:, column] * own.width[0] + histories.leaving[:, column]
+
+    def change(length: float) -> float:
+        log_ratio = tabulate_transitions(np.array([length]), *bounds).log_chance - own.log_chance
+        after = np.add.reduceat(share * np.exp(log_ratio.clip(-300, 300))[cells], start[:-1])
+        return float(count @ np.log(after))
+
+    return change

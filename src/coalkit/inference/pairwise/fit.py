@@ -54,7 +54,7 @@ def fit_pair(loci: Loci, exact_steps: float, seed: int) -> PairFit | None:
         length, histories = _fit_by_sampling(loci, seed)
     else:
         length, histories = _fit_exactly(loci, exact), exact
-    unbounded = np.isin(BOTH, endless_branches(histories, loci.count, length))
+    unbounded = np.isin(BOTH, list(endless_branches(histories, loci.count, length)))
     likelihood = evaluate(histories, loci.count, length, Workers(), with_information=True)[0]
     score, information = likelihood.score[:, :2], _information(loci, likelihood, length)
     only_the_sum = bool((loci.unrooted & (loci.graphs.lineages.sum(axis=1) <= 4)).all())

@@ -18,7 +18,7 @@ from coalkit.evidence.comparison import Alternative, Interchange
 from coalkit.evidence.interface import Evidence, Fit, FitOptions, Precision
 from coalkit.inference.search.exploring import compare, contenders, try_rootings, try_trees, weakest_regrafts
 from coalkit.inference.search.moves import gains, near_changes
-from coalkit.inference.search.thresholds import CLOSE, MOST_CONTENDERS, NEGLIGIBLE, SMALLEST_GAIN
+from coalkit.inference.search.thresholds import CLOSE, MOST_CONTENDERS, NEGLIGIBLE, SMALLEST_GAIN, TIE
 from coalkit.models.population_tree import PopulationTree
 from coalkit.models.rearrange import interchange
 from coalkit.runtime.parallel import Workers
@@ -100,16 +100,22 @@ def _climb(evidence: Evidence, state: State, workers: Workers) -> State:
             if evidence.constraints.clock
             else [each for each in interchanges if gains(each, NEGLIGIBLE, state.tree)]
         )
-        if (tree := _apply_together(fit.model, better, {each.topology for each in left})) is not None:
+        if (
+            tree := _apply_together(fit.model, better, interchanges, {each.topology for each in left})
+        ) is not None:
             return _moved(state, tree, state.last_gain + better[0].gain)
     return _explore(evidence, replace(state, phase=Phase.EXPLORE), fit, interchanges, workers)
 
 
 def _apply_together(
-    tree: PopulationTree, better: list[Interchange], barred: set[bytes]
+    tree: PopulationTree, better: list[Interchange], scored: list[Interchange], barred: set[bytes]
 ) -> PopulationTree | None:
-    """Make the first interchange, and each later one that touches none already made."""
+    """Make the first of the better interchanges, and each later one that touches none already made.
+
+    The tree must then be fitted again, so any other that probably gains comes free.
+    """
     better = [each for each in better if each.alternative.model.topology not in barred]
+    better += [each for each in scored if better and each.gain > max(each.error, TIE)]
     length, touched, moves = tree.length.copy(), set[int](), []
     for each in better:
         nodes = {each.branch, int(tree.parent[each.branch])}
@@ -157,7 +163,9 @@ def _refine(evidence: Evidence, state: State, workers: Workers) -> State | Searc
         return result
     better = [each for each in interchanges if wins(each.alternative)]
     together = (
-        better and better[0].alternative is winner and _apply_together(result.best.model, better, beaten)
+        better
+        and better[0].alternative is winner
+        and _apply_together(result.best.model, better, interchanges, beaten)
     )
     return _moved(state, together or winner.model, winner.gain)
 
