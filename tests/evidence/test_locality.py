@@ -6,7 +6,7 @@ from coalkit.evidence.gene_trees.dataset import Dataset
 from coalkit.evidence.gene_trees.evidence import GeneTreeEvidence
 from coalkit.evidence.gene_trees.replicates import draw_genealogy
 from coalkit.evidence.interface import FitOptions, Precision
-from coalkit.evidence.locality import NEARBY, compare_locally, nearby_populations, restricted
+from coalkit.evidence.locality import NEARBY_POPULATIONS, compare_locally, nearby_populations, restricted
 from coalkit.inference.search.moves import near_changes
 from coalkit.models.constraints import Constraints
 from coalkit.models.gene_tree import GeneTree
@@ -34,9 +34,11 @@ def test_restricting_a_tree_keeps_its_distances():
 def test_the_nearby_populations_show_the_whole_difference():
     assert len(MOVED) > 5
     for moved in MOVED:
-        nearby = nearby_populations(TREE, moved)
+        nearby = nearby_populations(TREE, moved, 4)
         before, after = (set(restricted(each, nearby).clades()) for each in (TREE, moved))
-        assert len(nearby) == NEARBY and len(after - before) == len(set(moved.clades()) - set(TREE.clades()))
+        assert len(nearby) == NEARBY_POPULATIONS and len(after - before) == len(
+            set(moved.clades()) - set(TREE.clades())
+        )
         assert len(after - before) < len(near_changes(moved, TREE)) < SIZE / 2
 
 
@@ -48,7 +50,7 @@ def test_a_local_comparison_finds_most_of_what_a_whole_one_does():
     best = evidence.fit(TREE, options, Workers())
     for moved in MOVED[:2]:
         whole = evidence.fit(moved, options, Workers()).against(best)
-        local = compare_locally(evidence, best.model, moved, nearby_populations(TREE, moved), options)
+        local = compare_locally(evidence, best.model, moved, nearby_populations(TREE, moved, 4), options)
         assert 1.2 * whole.gain < local.gain < 0.5 * whole.gain < 0 and local.error < whole.error
         assert local.model.topology == moved.topology
 

@@ -67,6 +67,8 @@ class _Sums(NamedTuple):
     score: Floats
     log_term: Floats
     information: Floats
+    """By column, and the columns from it onward or those in `near`."""
+    near: Integers
 
 
 def make_histories(
@@ -83,24 +85,35 @@ def make_histories(
 
 
 def evaluate(
-    histories: Histories, count: Floats, length: Floats, workers: Workers, with_information: bool = False
+    histories: Histories,
+    count: Floats,
+    length: Floats,
+    workers: Workers,
+    with_information: bool = False,
+    near: Integers | None = None,
 ) -> tuple[Likelihood, Floats]:
-    """The likelihood at these lengths, and the log of each history's term in it."""
+    """The likelihood at these lengths, and the log of each history's term in it.
+
+    `near` has a row for each column: itself, and then the later ones that it has information with. It is
+    padded with the number of columns. None stands for all pairs.
+    """
     columns, num_loci = len(histories.branches), len(count)
     table = tabulate_transitions(length[histories.branches], histories.fewest, histories.most)
-    size = columns if with_information else 0
+    partners = np.empty((0, 0), dtype=np.int64) if near is None else near
+    shape = (0, 0) if not with_information else (columns, columns) if near is None else near.shape
     sums = _Sums(
         np.empty(num_loci),
         np.zeros(num_loci),
         np.zeros(num_loci),
         np.zeros((num_loci, columns)),
         np.empty(len(histories.log_weight)),
-        np.zeros((size, size)),
+        np.zeros(shape),
+        partners,
     )
 
     def run(part: slice) -> Floats:
-        own = sums._replace(information=np.zeros((size, size)))
-        _evaluate(histories, table, count, part.start, part.stop, own, np.empty(columns))
+        own = sums._replace(information=np.zeros(shape))
+        _evaluate(histories, table, count, part.start, part.stop, own, np.zeros(columns + 1))
         return own.information
 
     parts = [slice(0, num_loci)]
@@ -110,8 +123,11 @@ def evaluate(
     score, information = np.zeros((num_loci, len(length))), None
     score[:, histories.branches] = sums.score
     if with_information:
+        partners = np.add.outer(np.arange(columns), np.arange(columns)) if near is None else near
+        column, place = np.nonzero(partners < columns)
+        one, other = histories.branches[column], histories.branches[partners[column, place]]
         information = np.zeros((len(length), len(length)))
-        information[np.ix_(histories.branches, histories.branches)] = upper + np.triu(upper, 1).T
+        information[one, other] = information[other, one] = upper[column, place]
     return Likelihood(
         sums.log_probability + sums.correction, sums.variance, sums.correction, score, information
     ), sums.log_term
@@ -208,10 +224,14 @@ def _add_information(
             slopes[column] = table.slope[here] - sums.score[locus, column]
             if entering > leaving:
                 gain = table.slope[here] + 0.5 * leaving * (leaving - 1.0)
-                sums.information[column, column] -= (
+                sums.information[column, 0] -= (
                     count * share * gain * (table.slope[here + 1] - table.slope[here])
                 )
         for column in range(columns):
-            factor, row, later = spread * slopes[column], sums.information[column, column:], slopes[column:]
-            for other in range(len(later)):
-                row[other] -= factor * later[other]
+            factor, row, later = spread * slopes[column], sums.information[column], slopes[column:columns]
+            if len(sums.near):
+                for place in range(len(row)):
+                    row[place] -= factor * slopes[sums.near[column, place]]
+            else:
+                for place in range(len(later)):
+                    row[place] -= factor * later[place]

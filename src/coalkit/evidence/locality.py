@@ -1,4 +1,5 @@
-"""Compares two large trees on the populations near where they differ, at a cost that their size does not set.
+"""Compares two rootings of a large tree on the populations near where they differ, at a cost that their size
+does not set.
 
 That is still a likelihood ratio, for the part of the data that bears most on the difference. It also has far
 less Monte Carlo error than the difference between two fits of all the data.
@@ -15,16 +16,17 @@ from coalkit.evidence.interface import Evidence, Fit, FitOptions
 from coalkit.models.population_tree import PopulationTree, build_tree, members
 from coalkit.runtime.parallel import Workers
 
-NEARBY = 20
-NEARBY_FOR_ROOT = 48
-"""The root is told by slight asymmetries, which are spread over more of the tree."""
-SMALLEST_SAVING = 5
+NEARBY_POPULATIONS, NEARBY_LINEAGES = 20, 48
+"""At least so many of each. A root is told by slight asymmetries, which are spread over much of the tree."""
+SMALLEST_SAVING = 2.5
 """A local comparison takes two fits, so it pays only in a tree with this many times its populations."""
 
 
 @runtime_checkable
 class Divisible(Protocol):
     """Evidence that can compare trees on a part of the data, or a part of the tree."""
+
+    lineages_per_population: float
 
     def score_regrafts(
         self, fit: Fit, trees: Sequence[PopulationTree], workers: Workers
@@ -35,11 +37,10 @@ class Divisible(Protocol):
         """With those populations numbered in order, and the same blocks. None if nothing is left."""
 
 
-def nearby_populations(tree: PopulationTree, other: PopulationTree) -> list[int] | None:
+def nearby_populations(tree: PopulationTree, other: PopulationTree, lineages: float) -> list[int] | None:
     """The nearest few from each subtree around the difference. None if a local comparison would not pay."""
     clades, others = tree.clades(), other.clades()
-    moves_root = clades[tree.left[-1]] != others[other.left[-1]]
-    wanted = NEARBY_FOR_ROOT if moves_root else NEARBY
+    wanted = max(NEARBY_POPULATIONS, round(NEARBY_LINEAGES / lineages))
     if tree.num_populations < SMALLEST_SAVING * wanted:
         return None
     kept, neighbours = set(others), {node: list(pair) for node, pair in tree.children().items()}

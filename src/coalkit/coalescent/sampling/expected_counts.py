@@ -200,7 +200,8 @@ def calibrate(histories: Histories, expected: Floats, count: Floats) -> None:
     locus = np.searchsorted(histories.start, rows, side="right") - 1
     spread = histories.entering[rows] - histories.leaving[rows] - expected[locus]
     weight = (count / sizes)[locus]
-    covariance = (spread.T * (weight * count.sum() / weight.sum())) @ spread
+    spread = (spread * np.sqrt(weight * count.sum() / weight.sum())[:, None]).astype(np.float32)
+    covariance = (spread.T @ spread).astype(float)
     # Without this, a branch with only a handful of coalescences in all the draws would get an extreme tilt.
     covariance += 4 * np.mean(count / sizes) * histories.start[-1] / len(rows) * np.eye(len(shortfall))
     _tilt(histories, np.linalg.solve(covariance, shortfall))

@@ -31,8 +31,9 @@ from coalkit.coalescent.pools import (
 from coalkit.models.population_tree import PopulationTree
 from coalkit.runtime.compilation.jit import lean_kernel
 
-# What lies above a row only ever favours fewer coalescences in it, so a tail this thin would never be drawn.
-NEGLIGIBLE_TAIL = 1e-12
+# What lies above a row only ever favours fewer coalescences in it. So leaving out a tail this thin takes no
+# more than that share from the probability, for each row that a history uses.
+NEGLIGIBLE_TAIL = 1e-6
 LOG_NEGLIGIBLE = math.log(NEGLIGIBLE_TAIL)
 
 

@@ -67,6 +67,7 @@ class GeneTreeEvidence(Evidence):
         self._fitter = Fitter(self._dataset.loci, constraints, seed)
         self._replicate: Dataset | None = None
         self.precisions = self._fitter.budget.precisions
+        self.lineages_per_population = float(self._fitter.most_lineages.clip(1).mean())
         self.identifies_root = identifiability.identifies_root(self._dataset.loci)
 
     @functools.cached_property

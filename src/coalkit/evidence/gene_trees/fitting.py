@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from coalkit.arrays import Booleans, Floats, Integers
+from coalkit.arrays import Floats, Integers
 from coalkit.coalescent.engines import exact_likelihood
 from coalkit.coalescent.gene_graphs import Loci, open_branches
 from coalkit.coalescent.histories import Histories, Likelihood, evaluate
@@ -41,7 +41,10 @@ for each takes Newton's step on trust, and draws again."""
 NOISE_PER_LENGTH = 4.0
 VERY_MANY_LENGTHS = 150
 """Among so many, short branches that few draws use promise up to that gain each, over the number of draws,
-at every round. A fit that chased it would never stop, so it takes half steps, which average the noise."""
+at every round, and more if the draws' weights are uneven. A fit that chased it would never stop, so it takes
+half steps, which average the noise."""
+STALLED = 0.8
+"""Such a fit is done when a round leaves this share of what the one before it left to gain."""
 EXACT_SECONDS = 1.5
 """Fine fits that are made together are exact if that is predicted to take no longer than this."""
 
@@ -81,6 +84,7 @@ class Fitter:
             exact = exact_likelihood(self.loci, tree, EXACT_SECONDS / num_fits, workers)
         if exact is not None:
             num_draws = self.budget.draws[Precision.STEADY if keep_full else Precision.ROUGH]
+        before = math.inf
         for attempt in range(MOST_ROUNDS):
             tree, draws = self.draw(tree, num_draws, derive_seed(options.stream, attempt), workers, keep_full)
             tree, likelihood, still_to_gain = self._reweigh(
@@ -89,6 +93,10 @@ class Fitter:
             reach = likelihood.total(count) + 3 * likelihood.standard_error(count) + still_to_gain
             if not still_to_gain or reach < options.give_up_below:
                 break
+            columns = len(draws.histories.branches)
+            if columns >= VERY_MANY_LENGTHS and STALLED * before < still_to_gain < FAR_PER_LENGTH * columns:
+                break
+            before = still_to_gain
         if exact is not None:
             coordinates, information = self.coordinates(tree), likelihood.information
             first = replace(exact(coordinates.lengths(coordinates.start)), information=information)
@@ -137,20 +145,21 @@ class Fitter:
     ) -> tuple[PopulationTree, Likelihood, float]:
         """The best lengths near those drawn for, and a generous guess at what is left: 0 if they stayed."""
         count = self.loci.count
-        first, log_term = evaluate(histories, count, tree.length, workers, with_information=True)
         columns = len(histories.branches)
-        if columns >= MANY_LENGTHS and not self.constraints.clock:
-            assert first.information is not None
-            sparse = replace(first, information=first.information * _nearness(tree))
-            length, gain = newton_step(count, self.coordinates(tree), sparse, REACH)
+        has_many = columns >= MANY_LENGTHS and not self.constraints.clock
+        near = _near_columns(tree, histories.branches) if has_many else None
+        first, log_term = evaluate(histories, count, tree.length, workers, True, near)
+        if has_many:
+            length, gain = newton_step(count, self.coordinates(tree), first, REACH)
             if may_leap and gain > FAR_PER_LENGTH * columns:
                 return tree.with_lengths(length), first, 3 * gain
             if columns >= VERY_MANY_LENGTHS:
+                noise = NOISE_PER_LENGTH / num_draws + float(np.average(first.variance, weights=count)) / 2
                 tree = tree.with_lengths((tree.length + length) / 2)
                 last = evaluate(histories, count, tree.length, workers)[0]
                 values = (first.log_probability + last.log_probability) / 2
-                last = replace(last, log_probability=values, information=sparse.information)
-                return tree, last, 0.0 if gain < NOISE_PER_LENGTH * columns / num_draws else gain
+                last = replace(last, log_probability=values, information=first.information)
+                return tree, last, 0.0 if gain < noise * columns else gain
         log_total = np.repeat(first.log_probability - first.correction, np.diff(histories.start))
 
         def at(length: Floats, table: Histories = histories) -> Likelihood:
@@ -181,16 +190,26 @@ class Fitter:
         return float(np.abs(gradient) @ np.minimum(room, REACH))
 
 
-def _nearness(tree: PopulationTree) -> Booleans:
-    """Which pairs of branches have at most one between them.
+def _near_columns(tree: PopulationTree, branches: Integers) -> Integers:
+    """For `evaluate`: the pairs of these branches that have at most one between them.
 
     Lengths further apart hardly interact, and the noise in their many entries would swamp the information.
     """
-    near = np.zeros((len(tree.parent),) * 2, dtype=bool)
     touching = [{branch} for branch in range(len(tree.parent))]
     for node, children in tree.children().items():
         for branch in (node, *children):
             touching[branch] |= {node, *children}
-    for branches in map(list, touching):
-        near[np.ix_(branches, branches)] = True
-    return near
+    column = {branch: number for number, branch in enumerate(branches.tolist())}
+    near = [
+        sorted(
+            {
+                column[far]
+                for each in touching[branch]
+                for far in touching[each]
+                if far >= branch and far in column
+            }
+        )
+        for branch in column
+    ]
+    width = max(map(len, near))
+    return np.array([row + [len(column)] * (width - len(row)) for row in near])

@@ -18,6 +18,8 @@ from coalkit.runtime.parallel import stop_if_cancelled
 MOST_STEPS = 60
 LONGEST_STEP = 1.5
 FLATTEST = 0.02
+FLATTEST_UNCHECKED = 0.3
+"""Among many lengths, noise makes some directions look flat, and a step would overshoot along them."""
 CAUTION = 0.7
 """Far from its draws, a sampled likelihood can be climbed through its noise alone: in k coordinates, by about
 sqrt(k) standard errors. So a step must gain this share of that for the error that it adds."""
@@ -148,19 +150,24 @@ def newton_step(
     count: Floats, coordinates: Coordinates, first: Likelihood, reach: float
 ) -> tuple[Floats, float]:
     """The lengths after one step that is not checked, and what it should gain."""
-    point, (gradient, curvature) = coordinates.start, _quadratic(count, coordinates, first)
+    point, (gradient, curvature) = (
+        coordinates.start,
+        _quadratic(count, coordinates, first, FLATTEST_UNCHECKED),
+    )
     low, high = np.maximum(coordinates.low - point, -reach), np.minimum(coordinates.high - point, reach)
     step = _bounded_step(curvature, gradient, low, high)
     return coordinates.lengths(point + step), _rise(curvature, gradient, step)
 
 
-def _quadratic(count: Floats, coordinates: Coordinates, first: Likelihood) -> tuple[Floats, Floats]:
+def _quadratic(
+    count: Floats, coordinates: Coordinates, first: Likelihood, flattest: float = FLATTEST
+) -> tuple[Floats, Floats]:
     assert first.information is not None
     jacobian = coordinates.jacobian(coordinates.start)
     gradient = count @ first.score @ jacobian
-    return gradient, positive_definite(
-        jacobian.T @ first.information @ jacobian + np.diag(np.maximum(-gradient, 0))
-    )
+    moves = jacobian.any(axis=1)
+    curvature = jacobian[moves].T @ first.information[moves][:, moves] @ jacobian[moves]
+    return gradient, positive_definite(curvature + np.diag(np.maximum(-gradient, 0)), flattest)
 
 
 def positive_definite(matrix: Floats, flattest: float = FLATTEST) -> Floats:

@@ -22,7 +22,8 @@ def compare(
     """Each tree against the best, in the cheapest way that serves. It is a regraft, or has another root."""
 
     def locally(tree: PopulationTree) -> Alternative | None:
-        if (nearby := nearby_populations(best.model, tree)) is None:
+        assert isinstance(evidence, Divisible)
+        if (nearby := nearby_populations(best.model, tree, evidence.lineages_per_population)) is None:
             return None
         return compare_locally(evidence, best.model, tree, nearby, replace(options, give_up_below=-math.inf))
 
