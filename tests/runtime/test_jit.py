@@ -1,10 +1,14 @@
+import ast
+from pathlib import Path
+
+import coalkit
+
 """Each case runs in a fresh process, on a small stand-in package that holds the real jit.py."""
 
 import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -73,3 +77,16 @@ def test_kernels_run_without_a_writable_cache_and_leave_the_install_alone(packag
     before = sorted(package.iterdir())
     assert run(package, tmp_path / "file" / "cache") == (1, False, True)
     assert sorted(package.iterdir()) == before
+
+
+def test_no_kernel_hands_python_a_tuple_of_arrays():
+    """Ctrl-C at that moment would end in a crash."""
+    kernels = [
+        node
+        for path in Path(coalkit.__file__).parent.rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.FunctionDef) and "kernel" in map(ast.unparse, node.decorator_list)
+    ]
+    returned = {ast.unparse(each.returns) for each in kernels}
+    plain = {"None", "Floats", "Integers", "Booleans", "Patterns"}
+    assert len(kernels) > 50 and not [each for each in returned - plain if not each.islower()]

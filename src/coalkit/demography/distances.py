@@ -29,8 +29,9 @@ def sequence_distances(sites: Sites, rng: np.random.Generator) -> Floats:
 
 
 @kernel
-def _compare_with_earlier(masks: NDArray[np.uint8], weights: Integers, row: int) -> tuple[Floats, Floats]:
-    differing, compared = np.empty(row), np.empty(row)
+def _compare_with_earlier(masks: NDArray[np.uint8], weights: Integers, row: int) -> Floats:
+    """The sites that differ, and those that were compared."""
+    counts = np.empty((2, row))
     for other in range(row):
         # Sums of 32 bits fit twice as many to a vector register.
         unlike = known = np.int32(0)
@@ -38,5 +39,5 @@ def _compare_with_earlier(masks: NDArray[np.uint8], weights: Integers, row: int)
             first, second = masks[row, pattern], masks[other, pattern]
             unlike = np.int32(unlike + weights[pattern] * (first & second == 0))
             known = np.int32(known + weights[pattern] * ((first != ANY_BASE) & (second != ANY_BASE)))
-        differing[other], compared[other] = unlike, known
-    return differing, compared
+        counts[0, other], counts[1, other] = unlike, known
+    return counts

@@ -87,21 +87,22 @@ def join_atoms(first: Atoms, second: Atoms) -> Atoms:
 
 
 @kernel
-def _join(first: Atoms, second: Atoms) -> tuple[Floats, Floats]:
+def _join(first: Atoms, second: Atoms) -> Floats:
     """The two subtrees favour the same state, or opposite ones."""
     size = len(second.weight)
-    certainty, weight = np.empty(2 * size * len(first.weight)), np.empty(2 * size * len(first.weight))
+    joined = np.empty((2, 2 * size * len(first.weight)))
+    certainty, weight = joined[0], joined[1]
     for row in range(2 * len(first.weight)):
         x = first.certainty[row // 2] * (1 - 2 * (row % 2))
         for column in range(size):
             y = second.certainty[column]
             certainty[row * size + column] = min(abs(x + y) / max(1 + x * y, 1e-300), 1.0)
             weight[row * size + column] = first.weight[row // 2] * second.weight[column] * (1 + x * y) / 2
-    return certainty, weight
+    return joined
 
 
 @kernel
-def _coarsen(atoms: Atoms, bins: int, spread: bool) -> tuple[Floats, Floats]:
+def _coarsen(atoms: Atoms, bins: int, spread: bool) -> Floats:
     """Merge each bin to its mean or, if `spread`, move its weight to its edges, keeping the mean.
 
     Bins are equal in sqrt(1 - x / largest x): narrow among near certainties, where atoms crowd.
@@ -118,7 +119,8 @@ def _coarsen(atoms: Atoms, bins: int, spread: bool) -> tuple[Floats, Floats]:
         index = min(bin_of[atom], bins - 1)
         mass[index] += atoms.weight[atom]
         moment[index] += atoms.weight[atom] * atoms.certainty[atom]
-    certainty, weight = np.zeros(bins + 1), np.zeros(bins + 1)
+    coarse = np.zeros((2, bins + 1))
+    certainty, weight = coarse[0], coarse[1]
     for index in range(bins):
         if spread:
             high, low = largest * (1 - (index / bins) ** 2), largest * (1 - ((index + 1) / bins) ** 2)
@@ -128,4 +130,4 @@ def _coarsen(atoms: Atoms, bins: int, spread: bool) -> tuple[Floats, Floats]:
             weight[index + 1] += mass[index] - to_high
         elif mass[index] > 1e-300:
             certainty[index], weight[index] = min(moment[index] / mass[index], 1.0), mass[index]
-    return certainty, weight
+    return coarse

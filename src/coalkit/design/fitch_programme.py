@@ -108,7 +108,8 @@ def _surviving_pairs(
     """The pairs of rows to keep for each count: the best in each direction, the hull's vertices, or all."""
     kept = []
     for count in range(min(picks, len(first_start) + len(second.start) - 4) + 1):
-        pairs, scores = _score_pairs(first_start, projected, second, count)
+        pairs = _list_pairs(first_start, second.start, count)
+        scores = _score_pairs(pairs, projected, second.classes)
         if guided:
             pairs = pairs[np.unique(scores.argmax(axis=0))]
         elif scores.shape[1] and len(pairs) > 3:
@@ -118,28 +119,33 @@ def _surviving_pairs(
 
 
 @kernel
-def _score_pairs(
-    first_start: Integers, projected: Floats, second: _Candidates, count: int
-) -> tuple[Integers, Floats]:
-    """Every pair of candidates with `count` taxa between them, and its score in each direction."""
-    shares = range(max(0, count - len(second.start) + 2), min(count, len(first_start) - 2) + 1)
+def _list_pairs(first_start: Integers, second_start: Integers, count: int) -> Integers:
+    """Every pair of candidates with `count` taxa between them."""
+    shares = range(max(0, count - len(second_start) + 2), min(count, len(first_start) - 2) + 1)
     total = 0
     for share in shares:
-        others = second.start[count - share + 1] - second.start[count - share]
+        others = second_start[count - share + 1] - second_start[count - share]
         total += (first_start[share + 1] - first_start[share]) * others
-    pairs = np.empty((total, 2), np.int32)
-    scores = np.zeros((total, projected.shape[2]))
-    pair = 0
+    pairs, pair = np.empty((total, 2), np.int32), 0
     for share in shares:
         for row in range(first_start[share], first_start[share + 1]):
-            for other in range(second.start[count - share], second.start[count - share + 1]):
+            for other in range(second_start[count - share], second_start[count - share + 1]):
                 pairs[pair, 0], pairs[pair, 1] = row, other
-                for index in range(projected.shape[1]):
-                    chance = second.classes[other, index]
-                    for direction in range(projected.shape[2]):
-                        scores[pair, direction] += projected[row, index, direction] * chance
                 pair += 1
-    return pairs, scores
+    return pairs
+
+
+@kernel
+def _score_pairs(pairs: Integers, projected: Floats, classes: Floats) -> Floats:
+    """By pair and direction."""
+    scores = np.zeros((len(pairs), projected.shape[2]))
+    for pair in range(len(pairs)):
+        row, other = pairs[pair, 0], pairs[pair, 1]
+        for index in range(projected.shape[1]):
+            chance = classes[other, index]
+            for direction in range(projected.shape[2]):
+                scores[pair, direction] += projected[row, index, direction] * chance
+    return scores
 
 
 @kernel

@@ -62,7 +62,8 @@ class Pruner:
 
     def credits(self, patterns: Patterns, rows: Integers) -> tuple[Floats, Floats]:
         """Each pattern's credit and probability. `rows` gives each leaf's row of `patterns`, or -1."""
-        return _credits(self._shape, self._work, patterns, rows)
+        credit, chance = _credits(self._shape, self._work, patterns, rows)
+        return credit, chance
 
     def gains(self, patterns: Patterns, weights: Floats, rows: Integers, leaves: Integers) -> Floats:
         """The weighted sum of the credit gained when each of `leaves` is added or dropped.
@@ -95,10 +96,10 @@ def simulate_patterns(shape: Shape, states: int, sites: int, generator: np.rando
 
 
 @kernel
-def _credits(shape: Shape, work: _Work, patterns: Patterns, rows: Integers) -> tuple[Floats, Floats]:
+def _credits(shape: Shape, work: _Work, patterns: Patterns, rows: Integers) -> Floats:
     sites, width = patterns.shape[1], len(work.chance)
-    credit, chance = np.zeros(sites), np.empty(sites)
-    answer = work.answers[0]
+    both = np.zeros((2, sites))
+    credit, chance, answer = both[0], both[1], work.answers[0]
     for begin in range(0, sites, width):
         _prune(shape, work, patterns, rows, begin)
         _reconstruct(work, work.slot[-1], work.pending[-1], answer)
@@ -108,7 +109,7 @@ def _credits(shape: Shape, work: _Work, patterns: Patterns, rows: Integers) -> t
                 credit[begin + site] += answer[_GUESS, state, site] * answer[_POSTERIOR, state, site]
         for site in range(used):
             chance[begin + site] = work.chance[site] / answer.shape[1]
-    return credit, chance
+    return both
 
 
 @kernel

@@ -92,6 +92,14 @@ class Neighbourhood:
     def most_lineages(self) -> Integers:
         return self._patterns.most
 
+    def pairs_entering(self) -> Floats:
+        """For each of the three trees: the mean pairs of lineages that enter x."""
+        leaving = self._filed.leaving[
+            self._forest.labels[:LOWER], :: len(self._filed.share) // 500 + 1
+        ].astype(float)
+        entering = leaving.sum(axis=0) - leaving
+        return (entering * (entering - 1)).mean(axis=1) / 2
+
     def _transitions(self, length: Floats) -> Transitions:
         return tabulate_transitions(length, self._patterns.fewest, self._patterns.most)
 
@@ -103,7 +111,9 @@ class Neighbourhood:
 
     def likelihood(self, outside: int, length: Floats) -> Likelihood:
         """At these five lengths, less the log-likelihood of the tree that the histories were drawn for."""
-        return Likelihood(*_mix(self._job(self._filed, outside, length)))
+        by_locus, score = np.empty((3, len(self._filed.start) - 1)), np.empty((len(self._filed.start) - 1, 5))
+        _mix(self._job(self._filed, outside, length), by_locus, score)
+        return Likelihood(by_locus[0], by_locus[1], by_locus[2], score)
 
     def moved(self, outside: int, length: Floats, seed: int) -> tuple[Ancestries, PopulationTree]:
         """Make the interchange, with these five lengths, in the tree and in a copy of the histories."""
@@ -127,27 +137,29 @@ def _mark_sides(parent: Integers, label: Integers, branches: Integers, side: Int
         side[label[node]] |= side[label[parent[node]]]
 
 
-@kernel
 def _find_patterns(filed: Ancestries, forest: Forest, rows: int) -> _Patterns:
     draws = len(filed.share)
     found = _Patterns(
-        np.empty(draws, dtype=np.int64),
-        np.empty((draws, 5), dtype=np.int64),
-        np.empty((LOWER, draws + 1), dtype=np.int64),
-        np.empty((LOWER, rows)),
-        np.full(5, np.iinfo(np.int16).max),
-        np.zeros(5, dtype=np.int64),
-        np.empty(draws),
+        of_draw=np.empty(draws, dtype=np.int64),
+        leaving=np.empty((draws, 5), dtype=np.int64),
+        start=np.empty((LOWER, draws + 1), dtype=np.int64),
+        log_orderings=np.empty((LOWER, rows)),
+        fewest=np.full(5, np.iinfo(np.int16).max),
+        most=np.zeros(5, dtype=np.int64),
+        log_own=np.empty(draws),
     )
-    slots = np.full(1 << int(math.log2(draws) + 2), NONE, dtype=np.int32)
-    count = _sort_draws(
-        by_reference(filed), by_reference(forest), by_reference(found), slots, np.empty(draws, dtype=np.int64)
-    )
-    return _Patterns(*found[:-1], found.log_own[:count])
+    slots, keys = np.full(2 << draws.bit_length(), NONE, dtype=np.int32), np.empty(draws, dtype=np.int64)
+    return found._replace(log_own=found.log_own[: _sort_draws(filed, forest, found, slots, keys)])
+
+
+@kernel
+def _sort_draws(filed: Ancestries, forest: Forest, found: _Patterns, slots: Integers, keys: Integers) -> int:
+    """Return the number of patterns."""
+    return _sort_each(by_reference(filed), by_reference(forest), by_reference(found), slots, keys)
 
 
 @lean_kernel
-def _sort_draws(filed: Ancestries, forest: Forest, found: _Patterns, slots: Integers, keys: Integers) -> int:
+def _sort_each(filed: Ancestries, forest: Forest, found: _Patterns, slots: Integers, keys: Integers) -> int:
     count = 0
     for outside in range(LOWER):
         found.start[outside, 0] = 0
@@ -253,12 +265,10 @@ def _cell_below(job: _Job, column: int, draw: int) -> int:
 
 
 @kernel
-def _mix(job: _Job) -> tuple[Floats, Floats, Floats, Floats]:
-    """The fields of a `Likelihood`."""
-    by_locus, score = np.empty((3, len(job.filed.start) - 1)), np.empty((len(job.filed.start) - 1, 5))
+def _mix(job: _Job, by_locus: Floats, score: Floats) -> None:
+    """Write the fields of a `Likelihood`."""
     terms, by_pattern = np.empty(job.patterns.most[UPPER] + 1), np.empty((len(job.patterns.log_own), 3))
     _mix_loci(by_reference(job), terms, by_pattern, by_locus, score)
-    return by_locus[0], by_locus[1], by_locus[2], score
 
 
 @lean_kernel

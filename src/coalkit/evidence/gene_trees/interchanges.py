@@ -19,6 +19,8 @@ from coalkit.models.population_tree import PopulationTree
 from coalkit.models.rearrange import interchange_toward
 from coalkit.runtime.random_numbers import derive_seed
 
+FAR_BEHIND = 2.0
+"""An interchange that loses this much probably does best with no branch at all."""
 HOPELESS_LOSS = 15.0
 HOPELESS_SPREADS = 5.0
 """An interchange that loses by both of these is not worth refitting."""
@@ -44,22 +46,27 @@ class NearbyTrees:
 
     def _refit(self, near: Neighbourhood, outside: int, length: Floats, offset: Floats) -> _Refitted:
         count, limits, length = self._count, self._fitter.constraints, length.copy()
-        length[LOWER] = min(max(length[LOWER], offset[LOWER]), limits.longest)
-        at = functools.partial(near.likelihood, outside)
+        at, pairs = functools.partial(near.likelihood, outside), near.pairs_entering().clip(1)
+        # A loser's own branch shrinks to nothing, and so it could win no resample that the tree would not
+        # win back by refitting. Its blocks are scored with a branch that says as much as the tree's does.
+        matched = max(length[LOWER], offset[LOWER]) * math.sqrt(pairs[SIBLING] / pairs[outside])
+        length[LOWER] = matched = min(max(matched, limits.shortest), limits.longest)
         first = at(length)
         change = first.log_probability
-        if count @ change < -max(HOPELESS_LOSS, HOPELESS_SPREADS * math.sqrt(count @ change**2)):
+        if count @ change < -FAR_BEHIND:
+            shrunk = np.where(np.arange(5) == LOWER, limits.shortest, length)
+            if (without := at(shrunk)).total(count) > count @ change:
+                length, first = shrunk, without
+        if first.total(count) < -max(
+            HOPELESS_LOSS, HOPELESS_SPREADS * math.sqrt(count @ first.log_probability**2)
+        ):
             return _Refitted(length, first, change)
         free = np.flatnonzero((near.most_lineages >= 2) & np.isfinite(length))
         coordinates = FreeLengths(length, free, offset, limits.shortest, limits.longest)
         reach = np.where((free == LOWER) | (free == UPPER), SUMMED_REACH, DRAWN_REACH)
         first = replace(first, information=(first.score.T * count) @ first.score)
         refitted, found, *_ = maximise(at, count, coordinates, first, reach, tolerance=0.01)
-        # A loser's own branch shrinks to nothing, and so it could win no resample that the tree
-        # would not win back by refitting. Its blocks are scored with the branch as long as the tree's.
-        return _Refitted(
-            refitted, found, found.log_probability if refitted[LOWER] >= length[LOWER] else change
-        )
+        return _Refitted(refitted, found, found.log_probability if refitted[LOWER] >= matched else change)
 
     def _gained_anyway(self, near: Neighbourhood) -> tuple[float, Floats | float]:
         """The tree's own lengths are a little off their best, and what refitting them would gain is no reason
