@@ -1,17 +1,15 @@
-import ast
-from pathlib import Path
-
-import coalkit
-
 """Each case runs in a fresh process, on a small stand-in package that holds the real jit.py."""
 
+import ast
 import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
+import coalkit
 from coalkit.runtime.compilation import jit
 
 INNER = """from coalkit.runtime.compilation.jit import lean_kernel
