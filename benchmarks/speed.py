@@ -63,8 +63,9 @@ def write_model(path, tree):
 def prepare(folder, data, num_loci):
     """For each workload, a file of rooted gene trees and one of a population tree."""
     files = {}
-    for populations, lineages in ((4, 4), (8, 2), (16, 1)):
-        name, truth = f"{populations}x{lineages}", random_tree(populations, 1.0, seed=1)
+    for populations, lineages, height in ((4, 4, 1), (8, 2, 1), (16, 1, 1), (16, 1, 2)):
+        name = f"{populations}x{lineages}" + (f", height {height}" if height > 1 else "")
+        truth = random_tree(populations, height, seed=1)
         genes = coalkit.simulate_gene_trees(truth, haplotypes=lineages, num_loci=num_loci, seed=1)
         files[name] = write_topologies(folder / name, genes), write_model(folder / f"{name}.model", truth)
     if data:

@@ -15,6 +15,7 @@ from coalkit.arrays import Floats, Integers
 from coalkit.coalescent.arithmetic import pairs
 from coalkit.coalescent.gene_graphs import CHOICE, LEAF, PAIR, POOL, Loci
 from coalkit.coalescent.pools import (
+    MOST_SUBSET_INPUTS,
     ONE,
     Join,
     LocusTables,
@@ -50,6 +51,9 @@ class Tables(NamedTuple):
     """log z, by branch."""
     clade_row: Integers
     """By clade and the depth of a branch at or above its lowest."""
+    step_rows: Integers
+    step_weight: Floats
+    """Scratch space for the steps that lead to one row of a pool."""
 
 
 def new_tables(loci: Loci, tree: PopulationTree, capacity: int) -> Tables:
@@ -60,6 +64,8 @@ def new_tables(loci: Loci, tree: PopulationTree, capacity: int) -> Tables:
         used=np.empty(1, dtype=np.int64),
         log_tilt=np.zeros(len(tree.parent)),
         clade_row=np.empty((loci.most_clades, tree.depth.max() + 1), dtype=np.int64),
+        step_rows=np.empty((MOST_SUBSET_INPUTS + 1, 2), dtype=np.int64),
+        step_weight=np.empty(MOST_SUBSET_INPUTS + 1),
     )
 
 
@@ -310,28 +316,27 @@ def _pool_row(
 ) -> bool:
     tables = locus.tables
     num_inputs = locus.graphs.num_inputs[locus.pool_start + pool] if mask else 0
-    size, log_scale = 1, -math.inf
+    size, log_scale, count = 1, log_before + LOG_NEGLIGIBLE, 0
     for position in range(-1, num_inputs):
         step = find_step(locus, pool, mask, branch, waiting, most, position)
-        if step.before >= 0:
-            grown = row_size(tables, step.before) + (
-                1 if position < 0 else row_size(tables, step.arrival) - 1
-            )
+        if step.before >= 0 and step.log_weight > log_scale + LOG_NEGLIGIBLE:
+            grown = row_size(tables, step.before) + (1 if position < 0 else row_size(tables, step.arrival) - 1)
             size = grown if grown > size else size
             log_scale = step.log_weight if step.log_weight > log_scale else log_scale
+            tables.step_rows[count, 0], tables.step_rows[count, 1] = step.before, step.arrival
+            tables.step_weight[count], count = step.log_weight, count + 1
     if not _open_row(tables, size):
         return False
-    for position in range(-1, num_inputs if log_scale > -math.inf else -1):
-        step = find_step(locus, pool, mask, branch, waiting, most, position)
-        if step.before < 0:
+    for number in range(count):
+        before, arrival = tables.step_rows[number, 0], tables.step_rows[number, 1]
+        log_weight = tables.step_weight[number]
+        factor = math.exp(log_weight - log_scale) if log_weight < log_scale else 1.0
+        if arrival < 0:
+            _add_shifted(tables, before, factor * pairs(waiting + 1), 1)
             continue
-        factor = math.exp(step.log_weight - log_scale) if step.log_weight < log_scale else 1.0
-        if position < 0:
-            _add_shifted(tables, step.before, factor * pairs(waiting + 1), 1)
-            continue
-        for k in range(1, row_size(tables, step.arrival)):
-            rate = k * tables.coefficient[tables.start[step.arrival] + k]
+        for k in range(1, row_size(tables, arrival)):
+            rate = k * tables.coefficient[tables.start[arrival] + k]
             if rate > 0.0:
-                _add_shifted(tables, step.before, factor * rate, k)
+                _add_shifted(tables, before, factor * rate, k)
     _close_row(tables, size, log_before, log_scale)
     return True
