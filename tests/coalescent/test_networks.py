@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 import coalkit
-from coalkit.coalescent.networks.edges import Edges
-from coalkit.coalescent.networks.engine import draw_on_graph
-from coalkit.coalescent.networks.forks import as_forks
-from coalkit.coalescent.networks.probabilities import graph_probabilities
+from coalkit.coalescent.edges import Edges
+from coalkit.coalescent.engines import compute_probabilities
+from coalkit.coalescent.forks import as_forks
 from coalkit.coalescent.packing import pack_loci
+from coalkit.coalescent.sampling.engine import Tuning, draw
 from coalkit.models.population_graph import PopulationGraph
 from coalkit.runtime.parallel import Workers
 from harness.genotypes import random_history, with_pulses
@@ -86,7 +86,7 @@ def test_sampled_values_match_the_twin(seed):
     graph, generator = random_graph(5, 1 + seed % 2, seed), np.random.default_rng(seed)
     genes = cases.awkward_gene_trees(generator, graph, 3, 5)
     loci = pack_loci(genes, 5)
-    found = graph_probabilities(loci, Edges.of(graph), 0.01, seed, Workers())
+    found = compute_probabilities(loci, Edges.of(graph), "auto", 0.01, seed, Workers())
     for gene, value in zip(genes, loci.per_input(found.log_probability), strict=True):
         assert value == pytest.approx(math.log(exact_probability(gene, graph)), abs=0.04)
 
@@ -97,7 +97,9 @@ def test_a_tree_gives_what_the_exact_engine_does(seed):
     tree = cases.random_population_tree(generator, 5)
     genes = cases.awkward_gene_trees(generator, tree, 12, 10)
     loci = pack_loci(genes, 5)
-    found = graph_probabilities(loci, Edges.of(PopulationGraph.of_tree(tree)), 0.01, seed, Workers())
+    found = compute_probabilities(
+        loci, Edges.of(PopulationGraph.of_tree(tree)), "auto", 0.01, seed, Workers()
+    )
     assert loci.per_input(found.log_probability) == pytest.approx(
         cases.score(genes, tree, "compact")[0], abs=0.045
     )
@@ -107,7 +109,7 @@ def test_gradients_match_finite_differences():
     graph = random_graph(5, 2, 1)
     loci = as_forks(pack_loci(cases.awkward_gene_trees(np.random.default_rng(1), graph, 9, 9), 5))
     edges, everyone = Edges.of(graph), np.arange(len(loci))
-    histories = draw_on_graph(loci, everyone, edges, np.full(len(loci), 50), 1, (2, 8), Workers())
+    histories = draw(loci, everyone, edges, np.full(len(loci), 50), 1, Tuning(8, 2, 0.0), Workers()).histories
 
     def total(moved):
         found = moved.likelihood(histories, loci.count, Workers())[0]

@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 
 from coalkit.arrays import Booleans, Floats, Integers
+from coalkit.coalescent.edges import Edges
 from coalkit.coalescent.exact.compact import (
     LOG_RANGE,
     MOST_TERMS,
@@ -19,6 +20,7 @@ from coalkit.coalescent.exact.compact import (
 )
 from coalkit.coalescent.exact.configuration_space import Cost, predict_cost
 from coalkit.coalescent.exact.configurations import MOST_PLAIN_LINEAGES, configuration_probabilities
+from coalkit.coalescent.forks import as_forks
 from coalkit.coalescent.gene_graphs import Loci
 from coalkit.coalescent.histories import Likelihood, evaluate
 from coalkit.coalescent.pools import MOST_SUBSET_INPUTS
@@ -129,12 +131,18 @@ class Probabilities:
 
 
 def compute_probabilities(
-    loci: Loci, tree: PopulationTree, choice: str, most_error: float, seed: int, workers: Workers
+    loci: Loci, tree: PopulationTree | Edges, choice: str, most_error: float, seed: int, workers: Workers
 ) -> Probabilities:
     if choice not in CHOICES:
         raise InputError(f"there is no engine called {choice!r}; choose from {', '.join(CHOICES)}")
     result = Probabilities(np.zeros(len(loci)), np.zeros(len(loci)), np.full(len(loci), SAMPLED))
-    if choice == "sampled" or loci.has_choices:
+    if isinstance(tree, Edges):
+        if choice not in ("auto", "sampled"):
+            raise InputError(
+                f"an admixture graph has only the sampled engine, so leave out --engine {choice}"
+            )
+        loci = as_forks(loci)
+    if isinstance(tree, Edges) or choice == "sampled" or loci.has_choices:
         _sample(loci, np.full(len(loci), math.inf), tree, most_error, seed, workers, result)
         return result
     costs = predict_exact_costs(loci, tree, choice)
@@ -222,7 +230,7 @@ def _describe_cost(costs: ExactCosts, engine: int, locus: int) -> str:
 def _sample(
     loci: Loci,
     allowance: Floats,
-    tree: PopulationTree,
+    tree: PopulationTree | Edges,
     most_error: float,
     seed: int,
     workers: Workers,
@@ -243,9 +251,9 @@ def _sample(
     table_seconds = SECONDS_PER_SUBSET * 2.0**loci.most_inputs * loci.graphs.lineages.sum(axis=1)
     given_up = waiting & ((loci.most_inputs > MOST_SUBSET_INPUTS) | (table_seconds > allowance))
     waiting &= ~given_up
-    draw_seconds = SECONDS_PER_DRAWN_COALESCENCE * (loci.graphs.lineages.sum(axis=1) + len(tree.parent) / 2)
+    draw_seconds = SECONDS_PER_DRAWN_COALESCENCE * (loci.graphs.lineages.sum(axis=1) + len(tree.length) / 2)
     most_at_once = np.clip(LONG_SECONDS / draw_seconds, FIRST_DRAWS, MOST_DRAWS_AT_ONCE)
-    most_headroom = max(30, int(math.sqrt(MOST_GUIDE_CELLS / len(tree.parent))))
+    most_headroom = max(30, int(math.sqrt(MOST_GUIDE_CELLS / len(tree.length))))
     taken = np.zeros(len(loci), dtype=np.int64)
     fewest_at_once = np.clip(table_seconds / draw_seconds, FIRST_DRAWS, most_at_once)
     wanted = fewest_at_once.astype(np.int64)
@@ -260,11 +268,12 @@ def _sample(
             tolerance=0.02,
             headroom=min(30 << min(batch, 8), most_headroom),
         )
-        for part in split_by_cost((wanted[numbers] * len(tree.parent)).tolist(), CELLS_AT_ONCE):
+        for part in split_by_cost((wanted[numbers] * len(tree.length)).tolist(), CELLS_AT_ONCE):
             chosen = numbers[part]
             histories = draw(
                 loci, chosen, tree, wanted[chosen], derive_seed(seed, batch), tuning, workers
             ).histories
+            histories = tree.with_shares(histories) if isinstance(tree, Edges) else histories
             log_weight = evaluate(histories, loci.count[chosen], tree.length, workers)[1]
             log_weight += np.repeat(np.log(wanted[chosen]), wanted[chosen])
             for total, power in ((log_sum, 1), (log_square_sum, 2)):

@@ -9,10 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from coalkit.arrays import Booleans, Floats
+from coalkit.coalescent.edges import Edges
 from coalkit.coalescent.engines import ENGINES, compute_probabilities
 from coalkit.coalescent.gene_graphs import Loci
-from coalkit.coalescent.networks.edges import Edges
-from coalkit.coalescent.networks.probabilities import graph_probabilities
 from coalkit.coalescent.packing import pack_loci
 from coalkit.errors import InputError, some_of
 from coalkit.evidence.gene_trees.dataset import check_size
@@ -21,7 +20,7 @@ from coalkit.formats.graphs import NamedGraph, holds_plain_trees, measures_drift
 from coalkit.formats.text import FilePath, once_each
 from coalkit.formats.tree_files import read_tree
 from coalkit.models.population_graph import PopulationGraph
-from coalkit.models.population_tree import from_named, members
+from coalkit.models.population_tree import PopulationTree, from_named, members
 from coalkit.models.tree import Tree
 from coalkit.runtime.parallel import start_workers
 from coalkit.runtime.storage import choose_seed
@@ -72,8 +71,6 @@ def gene_tree_probabilities(
     path = tree if isinstance(tree, str | os.PathLike) else None
     (graph, names), seed = _read_model(tree), choose_seed(seed)
     check_size(len(names), 0)
-    if graph.admixed and engine not in ("auto", "sampled"):
-        raise InputError(f"an admixture graph has only the sampled engine, so leave out --engine {engine}")
     read = read_gene_trees(
         gene_trees if isinstance(gene_trees, str | os.PathLike | Tree) else once_each(gene_trees),
         populations=populations,
@@ -84,17 +81,11 @@ def gene_tree_probabilities(
     )
     check_size(len(names), max(int(np.count_nonzero(each.taxon >= 0)) for each in read.trees))
     loci = pack_loci(read.trees, len(names))
+    model = (
+        _checked_edges(graph, loci, names, path) if graph.admixed else _checked_tree(graph, loci, names, path)
+    )
     with start_workers(threads) as workers:
-        if graph.admixed:
-            found = graph_probabilities(
-                loci, _checked_edges(graph, loci, names, path), max_error, seed, workers
-            )
-        else:
-            model = graph.major_tree()
-            model = model.with_lengths(
-                _checked(model.length, loci.depends_on(model), model.clades(), names, path)
-            )
-            found = compute_probabilities(loci, model, engine, max_error, seed, workers)
+        found = compute_probabilities(loci, model, engine, max_error, seed, workers)
     if (short := np.count_nonzero(found.standard_error > max_error)) > 0:
         _log.warning(
             f"The standard error of {short} trees is still above {max_error:g} after millions of draws."
@@ -149,6 +140,13 @@ def _checked(
         clade = [names[population] for population in members(clades[lacking[0]])]
         raise InputError(f"the branch above {some_of(clade)} needs a length, in coalescent units", path)
     return np.append(np.minimum(np.nan_to_num(length[:-1]), LONGEST_SCORED), np.inf)
+
+
+def _checked_tree(
+    graph: PopulationGraph, loci: Loci, names: Sequence[str], path: FilePath | None
+) -> PopulationTree:
+    tree = graph.major_tree()
+    return tree.with_lengths(_checked(tree.length, loci.depends_on(tree), tree.clades(), names, path))
 
 
 def _checked_edges(graph: PopulationGraph, loci: Loci, names: Sequence[str], path: FilePath | None) -> Edges:

@@ -20,7 +20,15 @@ from coalkit.coalescent.pools import (
     shares_from_left,
     waiting_row,
 )
-from coalkit.coalescent.sampling.tilted_tables import Tables, find_step, fork_rows, log_joined, row_size
+from coalkit.coalescent.sampling.tilted_tables import (
+    Tables,
+    find_step,
+    fork_rows,
+    is_on_graph,
+    log_complete,
+    log_joined,
+    row_size,
+)
 from coalkit.runtime.compilation.jit import lean_kernel
 from coalkit.runtime.random_numbers import Stream, below, new_stream, uniform
 
@@ -45,6 +53,8 @@ class Walker(NamedTuple):
     """A stack of the slots of those waiting lineages."""
     heights: Integers
     """Holds the height of `clades` and the number of coalescences drawn."""
+    entered: Integers
+    """On a graph: the lineages that have entered each edge."""
 
 
 def new_walker(loci: Loci, branches: int) -> Walker:
@@ -57,6 +67,7 @@ def new_walker(loci: Loci, branches: int) -> Walker:
         segments=np.empty((branches + 1, 3), dtype=np.int64),
         lineages=np.empty(size, dtype=np.int64),
         heights=np.empty(2, dtype=np.int64),
+        entered=np.empty(branches, dtype=np.int64),
     )
 
 
@@ -95,7 +106,7 @@ def _choose(running: Floats, count: int, stream: Stream) -> int:
 
 
 @lean_kernel
-def choose_coalescences(tables: Tables, row: int, stream: Stream) -> int:
+def _choose_coalescences(tables: Tables, row: int, stream: Stream) -> int:
     start, last = tables.start[row], row_size(tables, row) - 1
     if last == 0:
         return 0
@@ -108,7 +119,7 @@ def choose_coalescences(tables: Tables, row: int, stream: Stream) -> int:
 
 
 @lean_kernel
-def choose_root(locus: LocusTables, walker: Walker) -> int:
+def _choose_root(locus: LocusTables, walker: Walker) -> int:
     choice = _choose(walker.root_weight, _num_roots(locus), walker.stream)
     return locus.graphs.root[locus.graphs.root_start[locus.number] + choice]
 
@@ -116,11 +127,13 @@ def choose_root(locus: LocusTables, walker: Walker) -> int:
 @lean_kernel
 def draw_history(locus: LocusTables, walker: Walker, history: History) -> None:
     graphs, tree, tables = locus.graphs, locus.tree, locus.tables
+    for branch in range(len(tables.log_share)):
+        walker.entered[branch] = 0
     accepted = False
     while not accepted:
-        root = choose_root(locus, walker)
+        root = _choose_root(locus, walker)
         walker.heights[0] = walker.heights[1] = 0
-        k = choose_coalescences(tables, tables.clade_row[root, 0], walker.stream)
+        k = _choose_coalescences(tables, tables.clade_row[root, 0], walker.stream)
         # The root has no parent, so it is written to a slot that its own branch then overwrites.
         _place(locus, walker, history, root, len(tree.parent) - 1, k, BRANCH)
         accepted = True
@@ -140,6 +153,8 @@ def _place(
 ) -> None:
     if locus.graphs.kind[locus.clade_start + clade] == LEAF:
         history[slot] = -1 - locus.graphs.first[locus.clade_start + clade]
+        if is_on_graph(locus):
+            _descend_graph(locus, walker, clade, branch)
     else:
         task = walker.clades[walker.heights[0]]
         task[0], task[1], task[2], task[3] = clade, branch, k, slot
@@ -179,21 +194,43 @@ def _draw_pair(
 ) -> None:
     tree, tables = locus.tree, locus.tables
     depth = tree.depth[branch]
-    if k == 0:
+    if k == 0 and is_on_graph(locus):
+        branch, k = _descend_graph(locus, walker, clade, branch)
+    elif k == 0:
         while k == 0:
             depth += 1
-            k = choose_coalescences(tables, tables.clade_row[clade, depth], walker.stream)
+            k = _choose_coalescences(tables, tables.clade_row[clade, depth], walker.stream)
         branch = locus.layout.lowest[clade]
         while tree.depth[branch] > depth:
             branch = tree.parent[branch]
-    first, second, share = split_choice(locus, walker, clade, branch, k)
+    first, second, share = _split_choice(locus, walker, clade, branch, k)
     children = _add_coalescence(walker, history, branch, slot)
     _place(locus, walker, history, first, branch, share, children)
     _place(locus, walker, history, second, branch, k - 1 - share, children + 1)
 
 
 @lean_kernel
-def split_choice(locus: LocusTables, walker: Walker, clade: int, branch: int, k: int) -> tuple[int, int, int]:
+def _descend_graph(locus: LocusTables, walker: Walker, clade: int, branch: int) -> tuple[int, int]:
+    """Follow a lineage down from the foot of an edge, to a tip or to the edge where it formed, with its k."""
+    tree, tables, k = locus.tree, locus.tables, 0
+    while k == 0:
+        walker.entered[branch] += 1
+        left, right = tree.left[branch], tree.right[branch]
+        if left < 0:
+            break
+        one, other = log_complete(locus, clade, left), log_complete(locus, clade, right)
+        goes_left = other == -math.inf or (
+            one > -math.inf and uniform(walker.stream) * (1.0 + math.exp(min(other - one, 700.0))) < 1.0
+        )
+        branch = left if goes_left else right
+        k = _choose_coalescences(tables, tables.clade_row[clade, tree.depth[branch]], walker.stream)
+    return branch, k
+
+
+@lean_kernel
+def _split_choice(
+    locus: LocusTables, walker: Walker, clade: int, branch: int, k: int
+) -> tuple[int, int, int]:
     """The two parts of a clade that has k coalescences on the branch, and the first one's share of the
     others."""
     tables, depth = locus.tables, locus.tree.depth[branch]
@@ -271,7 +308,7 @@ def _draw_pool(
         num_segments -= 1
         segment = walker.segments[num_segments]
         mask, branch, waiting = segment[0], segment[1], segment[2]
-        k = choose_coalescences(tables, waiting_row(locus, pool, mask, branch, waiting), stream)
+        k = _choose_coalescences(tables, waiting_row(locus, pool, mask, branch, waiting), stream)
 
 
 @lean_kernel

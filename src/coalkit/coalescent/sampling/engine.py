@@ -1,8 +1,9 @@
-"""The engine for any size: importance sampling of histories, with a standard error.
+"""The engine for any size, on a tree or a graph: importance sampling of histories, with a standard error.
 
 Histories are drawn in proportion to C(c) z^c, where c counts the coalescences on each branch and C sums over
 the histories with those counts. A draw then weighs Z z^-c prod c_b! h(u_b, v_b, t_b), whose mean is the
-gene tree's probability for any z. Each locus's z is tuned to make that weight nearly constant.
+gene tree's probability for any z. Each locus's z is tuned to make that weight nearly constant. On a graph,
+the u lineages that enter each branch add y^u to the first and y^-u to the second.
 """
 
 import math
@@ -11,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from coalkit.arrays import Floats, Integers
+from coalkit.coalescent.edges import Edges
 from coalkit.coalescent.gene_graphs import GeneGraphs, Loci, find_lowest, open_branches
 from coalkit.coalescent.histories import Histories, make_histories
 from coalkit.coalescent.pools import MOST_SUBSET_INPUTS, Index, LocusTables, new_index
@@ -29,8 +31,18 @@ from coalkit.coalescent.sampling.expected_counts import (
     find_expected_coalescences,
     new_adjoints,
 )
-from coalkit.coalescent.sampling.tilted_tables import Tables, fill_tables, new_tables
-from coalkit.coalescent.transitions import Transitions, cell, tabulate_transitions
+from coalkit.coalescent.sampling.tilted_tables import Tables, fill_tables, is_on_graph, new_tables
+from coalkit.coalescent.sampling.tilts import (
+    DAMPING,
+    Guide,
+    Pilot,
+    find_tilts,
+    guess_counts,
+    move_tilts,
+    new_guide,
+    new_pilot,
+    variance_of_change,
+)
 from coalkit.errors import LimitError
 from coalkit.models.population_tree import PopulationTree
 from coalkit.runtime.compilation.jit import kernel, lean_kernel
@@ -41,9 +53,7 @@ from coalkit.runtime.random_numbers import restart
 FIRST_CAPACITY = 2**18
 MOST_CAPACITY = 2**27
 COALESCENCES_PER_CALL = 50_000
-SHORTEST_GUIDE = 1e-30
-DAMPING = 0.6
-"""More coalescences lower the best z, so whole steps overshoot where polytomies leave the counts open."""
+MOST_GUIDED_ON_GRAPH = 150
 
 
 class Tuning(NamedTuple):
@@ -53,10 +63,10 @@ class Tuning(NamedTuple):
     rounds: int
     tolerance: float
     """Keep z once changing it would move the log weights by no more than this variance."""
-    headroom: int
+    headroom: int = 20
     """How far past the expected number of lineages the tables that guide z reach."""
     calibrated: bool = False
-    """Whether to reweigh the draws to the exact mean counts, which steadies a fit of the lengths."""
+    """Whether to reweigh the draws to the exact mean counts, which steadies a fit of a tree."""
 
 
 class Draws(NamedTuple):
@@ -71,11 +81,7 @@ class Draws(NamedTuple):
 
 class _Plan(NamedTuple):
     graphs: GeneGraphs
-    tree: PopulationTree
-    guide: Transitions
-    survival: Floats
-    """exp(-t/2), by branch."""
-    log_factorial: Floats
+    guide: Guide
     tuning: Tuning
     seed: int
     chosen: Integers
@@ -84,34 +90,39 @@ class _Plan(NamedTuple):
     """The exact mean coalescences, by chosen locus and column."""
 
 
-class _Pilot(NamedTuple):
-    entering: Integers
-    leaving: Integers
-    log_tilt: Floats
-    history: History
-
-
 class _Scratch(NamedTuple):
     layout: Index
     tables: Tables
     walker: Walker
-    pilot: _Pilot
+    pilot: Pilot
+    history: History
     adjoints: Adjoints
 
 
 def draw(
     loci: Loci,
     chosen: Integers,
-    tree: PopulationTree,
+    model: PopulationTree | Edges,
     num_draws: Integers,
     seed: int,
     tuning: Tuning,
     workers: Workers,
     keep_full: bool = False,
 ) -> Draws:
-    """Draw `num_draws` histories for each chosen locus, tuned to the tree's lengths."""
+    """Draw `num_draws` histories for each chosen locus, tuned to the model's lengths.
+
+    For a graph, the loci must be `as_forks`, and the weights leave out the shares as they do the lengths.
+    """
     lineages = loci.graphs.lineages[chosen]
-    coalescences, branches = lineages.sum(axis=1) - 1, open_branches(loci, tree)
+    coalescences, at_tips = lineages.sum(axis=1) - 1, lineages.max(axis=0)
+    branches: Integers
+    if isinstance(model, Edges):
+        tree, branches, log_share = model.as_branches(), np.arange(len(model.length)), model.log_share
+        most = np.minimum(model.below @ at_tips, MOST_GUIDED_ON_GRAPH) + 2
+    else:
+        tree, branches, log_share = model, open_branches(loci, model), np.empty(0)
+        likely = 2 * expected_lineages(tree, at_tips)[0].astype(np.int64) + tuning.headroom
+        most = np.maximum(np.minimum(tree.sum_below(at_tips), likely), 2)
     start = np.concatenate(([0], np.cumsum(num_draws)))
     full_start = np.concatenate(([0], np.cumsum(num_draws * coalescences * FIELDS * keep_full)))
     entering, leaving = np.empty((2, start[-1], len(branches)), dtype=np.int16)
@@ -120,27 +131,23 @@ def draw(
         start, branches, entering, leaving, branches, branches, np.empty(start[-1]), reference
     )
     draws = Draws(histories, np.empty(full_start[-1], dtype=np.int16), full_start, lineages)
-    log_integer = np.log(np.maximum(np.arange(coalescences.max() + 3), 1))
-    guide = _guide(tree, lineages.max(axis=0), tuning.headroom)
     expected = np.empty((len(chosen), len(branches)))
-    survival = np.exp(-tree.length / 2)
     plan = _Plan(
-        loci.graphs, tree, guide, survival, np.cumsum(log_integer), tuning, seed, chosen, draws, expected
+        loci.graphs, new_guide(tree, most, coalescences.max()), tuning, seed, chosen, draws, expected
     )
 
     def run(part: slice) -> None:
         walker, done, capacity = new_walker(loci, len(tree.parent)), part.start, FIRST_CAPACITY
-        counts = np.empty((2, tuning.pilot_draws, len(tree.parent)), dtype=np.int64)
         history = np.empty(coalescences[part].max() * FIELDS, dtype=np.int16)
-        pilot = _Pilot(counts[0], counts[1], np.zeros(len(tree.parent)), history)
         while done < part.stop:
             if capacity > MOST_CAPACITY:
                 raise _too_large()
             scratch = _Scratch(
                 new_index(loci, chosen[part], tree),
-                new_tables(loci, tree, capacity),
+                new_tables(loci, tree, log_share, capacity),
                 walker,
-                pilot,
+                new_pilot(tuning.pilot_draws, len(tree.parent)),
+                history,
                 new_adjoints(capacity * tuning.calibrated, len(tree.parent)),
             )
             done = _run(plan, done, part.stop, scratch)
@@ -178,13 +185,6 @@ def expected_lineages(tree: PopulationTree, at_tips: Integers) -> tuple[Floats, 
     return np.array(entering), np.array(leaving)
 
 
-def _guide(tree: PopulationTree, at_tips: Integers, headroom: int) -> Transitions:
-    """Tables of h that reach past the likely counts. They only guide z, so a count beyond them is clipped."""
-    likely = 2 * expected_lineages(tree, at_tips)[0].astype(np.int64) + headroom
-    most = np.maximum(np.minimum(tree.sum_below(at_tips), likely), 2)
-    return tabulate_transitions(np.maximum(tree.length, SHORTEST_GUIDE), np.ones_like(most), most)
-
-
 @kernel
 def _run(plan: _Plan, first: int, stop: int, scratch: _Scratch) -> int:
     """Return the position reached: `stop`, or that of a locus whose tables did not fit."""
@@ -193,7 +193,7 @@ def _run(plan: _Plan, first: int, stop: int, scratch: _Scratch) -> int:
 
 @lean_kernel
 def _draw_loci(plan: _Plan, first: int, stop: int, scratch: _Scratch) -> int:
-    graphs, tree, histories = plan.graphs, plan.tree, plan.draws.histories
+    graphs, tree, histories = plan.graphs, plan.guide.tree, plan.draws.histories
     layout, tables, walker, pilot = scratch.layout, scratch.tables, scratch.walker, scratch.pilot
     for position in range(first, stop):
         number = plan.chosen[position]
@@ -202,7 +202,7 @@ def _draw_loci(plan: _Plan, first: int, stop: int, scratch: _Scratch) -> int:
         )
         restart(walker.stream, plan.seed, number)
         find_lowest(graphs, number, tree, layout.lowest, layout.parts)
-        log_total = _tune(plan, locus, walker, pilot)
+        log_total = _tune(plan, locus, scratch)
         if math.isnan(log_total):
             return position
         if plan.tuning.calibrated:
@@ -214,7 +214,7 @@ def _draw_loci(plan: _Plan, first: int, stop: int, scratch: _Scratch) -> int:
         entering, leaving = pilot.entering[0], pilot.leaving[0]
         for index in range(num_draws):
             history = (
-                plan.draws.full[plan.draws.full_start[position] + index * size :] if size else pilot.history
+                plan.draws.full[plan.draws.full_start[position] + index * size :] if size else scratch.history
             )
             _draw_counts(locus, walker, history, entering, leaving)
             row, log_weight = histories.start[position] + index, log_total - math.log(num_draws)
@@ -225,7 +225,9 @@ def _draw_loci(plan: _Plan, first: int, stop: int, scratch: _Scratch) -> int:
                     entering[branch],
                     leaving[branch],
                 )
-                log_weight += plan.log_factorial[coalescences] - coalescences * tables.log_tilt[branch]
+                log_weight += plan.guide.log_factorial[coalescences] - coalescences * tables.log_tilt[branch]
+            for branch in range(len(tables.log_entry)):
+                log_weight -= entering[branch] * (tables.log_entry[branch] + tables.log_share[branch])
             histories.log_weight[row] = log_weight
     return stop
 
@@ -235,91 +237,36 @@ def _draw_counts(
     locus: LocusTables, walker: Walker, history: History, entering: Integers, leaving: Integers
 ) -> None:
     draw_history(locus, walker, history)
-    tree, at_tips = locus.tree, locus.graphs.lineages[locus.number]
+    tree, at_tips, on_graph = locus.tree, locus.graphs.lineages[locus.number], is_on_graph(locus)
     for branch in range(len(leaving)):
         leaving[branch] = 0
     for coalescence in range(walker.heights[1]):
         leaving[history[FIELDS * coalescence + BRANCH]] -= 1
     for branch in range(len(leaving)):
         left, right = tree.left[branch], tree.right[branch]
-        entering[branch] = at_tips[branch] if left < 0 else leaving[left] + leaving[right]
+        if on_graph:
+            entering[branch] = walker.entered[branch]
+        else:
+            entering[branch] = at_tips[branch] if left < 0 else leaving[left] + leaving[right]
         leaving[branch] += entering[branch]
 
 
 @lean_kernel
-def _tune(plan: _Plan, locus: LocusTables, walker: Walker, pilot: _Pilot) -> float:
-    """Leave the tables filled for a good z, and return log Z; NaN if the tables do not fit."""
-    tree, tuning, log_tilt = locus.tree, plan.tuning, locus.tables.log_tilt
-    entering, leaving = pilot.entering[0], pilot.leaving[0]
-    for branch in range(len(tree.parent)):
-        left, right = tree.left[branch], tree.right[branch]
-        count = locus.graphs.lineages[locus.number, branch] if left < 0 else leaving[left] + leaving[right]
-        entering[branch] = count
-        leaving[branch] = int(0.5 + count / (count - (count - 1) * plan.survival[branch])) if count else 0
-    _find_tilts(plan, pilot, 1, log_tilt)
+def _tune(plan: _Plan, locus: LocusTables, scratch: _Scratch) -> float:
+    """Leave the tables filled for good tilts, and return log Z; NaN if the tables do not fit."""
+    tuning, tables, pilot = plan.tuning, locus.tables, scratch.pilot
+    guess_counts(plan.guide, locus.graphs.lineages[locus.number], tables.log_share, pilot)
+    find_tilts(plan.guide, pilot, 1, tables)
     for attempt in range(tuning.rounds + 1):
+        move_tilts(pilot, DAMPING if attempt else 1.0, tables)
         if not fill_tables(locus):
             return math.nan
-        log_total = weigh_roots(locus, walker)
+        log_total = weigh_roots(locus, scratch.walker)
         if attempt == tuning.rounds:
             break
         for index in range(tuning.pilot_draws):
-            _draw_counts(locus, walker, pilot.history, pilot.entering[index], pilot.leaving[index])
-        _find_tilts(plan, pilot, tuning.pilot_draws, pilot.log_tilt)
-        if _variance_of_change(pilot, log_tilt) < tuning.tolerance:
+            _draw_counts(locus, scratch.walker, scratch.history, pilot.entering[index], pilot.leaving[index])
+        find_tilts(plan.guide, pilot, tuning.pilot_draws, tables)
+        if variance_of_change(pilot, tables) < tuning.tolerance:
             break
-        for branch in range(len(log_tilt)):
-            log_tilt[branch] += DAMPING * (pilot.log_tilt[branch] - log_tilt[branch])
     return log_total
-
-
-@lean_kernel
-def _log_branch_weight(plan: _Plan, branch: int, entering: int, leaving: int) -> float:
-    return (
-        plan.guide.log_chance[cell(plan.guide, branch, entering, leaving)]
-        + plan.log_factorial[entering - leaving]
-    )
-
-
-@lean_kernel
-def _find_tilts(plan: _Plan, pilot: _Pilot, num_draws: int, log_tilt: Floats) -> None:
-    """z_b / z_parent is what a history gains by having a coalescence on b rather than on b's parent."""
-    tree, most = plan.tree, plan.guide.most
-    root = len(tree.parent) - 1
-    for branch in range(root - 1, -1, -1):
-        parent = tree.parent[branch]
-        total = weights = 0.0
-        one_lineage = tree.left[branch] < 0 and pilot.entering[0, branch] < 2
-        for index in range(0 if one_lineage else num_draws):
-            drawn_entering, drawn_leaving = pilot.entering[index, branch], pilot.leaving[index, branch]
-            # A draw with no coalescence here speaks through its nearest neighbour that has one.
-            weight = 1.0 if drawn_leaving < drawn_entering else 0.1
-            entering = _clip(drawn_entering, 2, most[branch])
-            leaving = _clip(drawn_leaving, 1, entering - 1)
-            above = _clip(pilot.entering[index, parent] - drawn_leaving + leaving, 1, most[parent] - 1)
-            beyond = 1 if parent == root else _clip(pilot.leaving[index, parent], 1, above)
-            gain = _log_branch_weight(plan, branch, entering, leaving)
-            gain -= _log_branch_weight(plan, branch, entering, leaving + 1)
-            gain += _log_branch_weight(plan, parent, above, beyond)
-            gain -= _log_branch_weight(plan, parent, above + 1, beyond)
-            total, weights = total + weight * gain, weights + weight
-        log_tilt[branch] = 0.0 if one_lineage else log_tilt[parent] + total / weights
-
-
-@lean_kernel
-def _clip(value: int, low: int, high: int) -> int:
-    return low if value < low else high if value > high else value
-
-
-@lean_kernel
-def _variance_of_change(pilot: _Pilot, log_tilt: Floats) -> float:
-    num_draws = len(pilot.entering)
-    first = total = squares = 0.0
-    for index in range(num_draws):
-        change = 0.0
-        for branch in range(len(log_tilt)):
-            coalescences = pilot.entering[index, branch] - pilot.leaving[index, branch]
-            change += coalescences * (pilot.log_tilt[branch] - log_tilt[branch])
-        first = change if index == 0 else first
-        total, squares = total + change - first, squares + (change - first) ** 2
-    return (squares - total * total / num_draws) / (num_draws - 1)

@@ -4,6 +4,9 @@ Give each branch a clock x from 0 to 1. A row is a polynomial in x whose kth coe
 of having had k coalescences on that branch: for a clade, of being complete by x; for a polytomy, of a given
 set of its inputs having arrived and a given number of lineages waiting in its pool. `drawing` walks
 back down these rows to draw histories in proportion to their weights.
+
+On a tree, a clade enters a branch from the one below. On a graph it enters from each that feeds the branch,
+with that edge's share and a tilt y.
 """
 
 import math
@@ -36,6 +39,8 @@ from coalkit.runtime.compilation.jit import lean_kernel
 # more than that share from the probability, for each row that a history uses.
 NEGLIGIBLE_TAIL = 1e-6
 LOG_NEGLIGIBLE = math.log(NEGLIGIBLE_TAIL)
+UNREACHED = -2
+"""In place of a row, on an edge of a graph that some of the clade's leaves cannot reach."""
 
 
 class Tables(NamedTuple):
@@ -49,6 +54,9 @@ class Tables(NamedTuple):
     """Holds the number of rows."""
     log_tilt: Floats
     """log z, by branch."""
+    log_entry: Floats
+    log_share: Floats
+    """log y, and the log of the share that takes an edge. Both are empty for a tree."""
     clade_row: Integers
     """By clade and the depth of a branch at or above its lowest."""
     step_rows: Integers
@@ -56,13 +64,15 @@ class Tables(NamedTuple):
     """Scratch space for the steps that lead to one row of a pool."""
 
 
-def new_tables(loci: Loci, tree: PopulationTree, capacity: int) -> Tables:
+def new_tables(loci: Loci, tree: PopulationTree, log_share: Floats, capacity: int) -> Tables:
     return Tables(
         start=np.empty(capacity + 2, dtype=np.int64),
         coefficient=np.empty(capacity),
         log_total=np.empty(capacity + 1),
         used=np.empty(1, dtype=np.int64),
         log_tilt=np.zeros(len(tree.parent)),
+        log_entry=np.zeros(len(log_share)),
+        log_share=log_share,
         clade_row=np.empty((loci.most_clades, tree.depth.max() + 1), dtype=np.int64),
         step_rows=np.empty((MOST_SUBSET_INPUTS + 1, 2), dtype=np.int64),
         step_weight=np.empty(MOST_SUBSET_INPUTS + 1),
@@ -76,32 +86,79 @@ def fill_tables(locus: LocusTables) -> bool:
     tables.start[0], tables.start[1], tables.used[0] = 0, 1, 1
     tables.coefficient[0], tables.log_total[0] = 1.0, 0.0
     reset_pools(locus)
+    on_graph = is_on_graph(locus)
     for clade in range(graphs.clade_start[locus.number + 1] - locus.clade_start):
         here = locus.clade_start + clade
         kind, first, second = graphs.kind[here], graphs.first[here], graphs.second[here]
         if kind == POOL and not _fill_pool(locus, first, second):
             return False
-        branch, below = locus.layout.lowest[clade], -1
+        branch, log_below = locus.layout.lowest[clade], -math.inf
         while branch >= 0:
-            depth = tree.depth[branch]
-            if kind == LEAF:
-                row = ONE
+            depth, log_tilt = tree.depth[branch], tables.log_tilt[branch]
+            if on_graph:
+                log_below = _log_fed(locus, clade, branch)
+            if on_graph and log_below == -math.inf and not _can_complete(locus, clade, branch):
+                row = UNREACHED
+            elif kind == LEAF:
+                row = _constant_row(tables, log_below) if on_graph else ONE
             elif kind == PAIR:
-                log_below = -math.inf if below < 0 else tables.log_total[below]
                 left, right = tables.clade_row[first, depth], tables.clade_row[second, depth]
-                row = _pair_row(tables, left, right, log_below, tables.log_tilt[branch])
-                if row < 0:
-                    return False
+                row = _pair_row(tables, left, right, log_below, log_tilt)
             elif kind == CHOICE:
-                log_below = -math.inf if below < 0 else tables.log_total[below]
-                row = choice_row(locus, first, second, depth, log_below, tables.log_tilt[branch])
-                if row < 0:
-                    return False
+                row = _choice_row(locus, first, second, depth, log_below, log_tilt)
             else:
                 row = waiting_row(locus, first, second, branch, 1)
-            tables.clade_row[clade, depth] = below = row
+            if row == -1:
+                return False
+            if row != UNREACHED:
+                log_below = tables.log_total[row]
+            elif branch == locus.layout.lowest[clade]:
+                locus.layout.lowest[clade] += 1
+            tables.clade_row[clade, depth] = row
             branch = tree.parent[branch]
     return True
+
+
+@lean_kernel
+def is_on_graph(locus: LocusTables) -> bool:
+    return len(locus.tables.log_share) > 0
+
+
+@lean_kernel
+def log_complete(locus: LocusTables, clade: int, branch: int) -> float:
+    """On a graph: the log of the weight of a clade's leaving an edge as one lineage."""
+    if branch < locus.layout.lowest[clade]:
+        return -math.inf
+    row = locus.tables.clade_row[clade, locus.tree.depth[branch]]
+    return -math.inf if row == UNREACHED else locus.tables.log_total[row]
+
+
+@lean_kernel
+def _log_fed(locus: LocusTables, clade: int, branch: int) -> float:
+    """The same for its entering the edge."""
+    here, left, log_fed = locus.clade_start + clade, locus.tree.left[branch], -math.inf
+    if left >= 0:
+        one, other = log_complete(locus, clade, left), log_complete(locus, clade, locus.tree.right[branch])
+        log_fed = one if one > other else other
+        if one > -math.inf and other > -math.inf:
+            log_fed += math.log1p(math.exp(-abs(one - other)))
+    elif locus.graphs.kind[here] == LEAF and locus.graphs.first[here] == branch:
+        log_fed = 0.0
+    return log_fed + locus.tables.log_share[branch] + locus.tables.log_entry[branch]
+
+
+@lean_kernel
+def _can_complete(locus: LocusTables, clade: int, branch: int) -> bool:
+    """Whether a clade's two parts can meet on an edge."""
+    graphs, here = locus.graphs, locus.clade_start + clade
+    first, second = graphs.first[here], graphs.second[here]
+    if graphs.kind[here] == CHOICE:
+        first, second = graphs.fork_parts[first, 0], graphs.fork_parts[first, 1]
+    return (
+        graphs.kind[here] != LEAF
+        and log_complete(locus, first, branch) > -math.inf
+        and log_complete(locus, second, branch) > -math.inf
+    )
 
 
 @lean_kernel
@@ -155,7 +212,7 @@ def _close_row(tables: Tables, size: int, log_before: float, log_scale: float) -
 
 
 @lean_kernel
-def constant_row(tables: Tables, log_total: float) -> int:
+def _constant_row(tables: Tables, log_total: float) -> int:
     """A row without coalescences; -1 if it does not fit."""
     return _close_row(tables, 1, log_total, 0.0) if _open_row(tables, 1) else -1
 
@@ -196,7 +253,7 @@ def fork_rows(locus: LocusTables, fork: int, depth: int) -> tuple[int, int, floa
 
 
 @lean_kernel
-def choice_row(
+def _choice_row(
     locus: LocusTables, first: int, count: int, depth: int, log_below: float, log_tilt: float
 ) -> int:
     tables, size, log_scale = locus.tables, 0, -math.inf
@@ -320,7 +377,9 @@ def _pool_row(
     for position in range(-1, num_inputs):
         step = find_step(locus, pool, mask, branch, waiting, most, position)
         if step.before >= 0 and step.log_weight > log_scale + LOG_NEGLIGIBLE:
-            grown = row_size(tables, step.before) + (1 if position < 0 else row_size(tables, step.arrival) - 1)
+            grown = row_size(tables, step.before) + (
+                1 if position < 0 else row_size(tables, step.arrival) - 1
+            )
             size = grown if grown > size else size
             log_scale = step.log_weight if step.log_weight > log_scale else log_scale
             tables.step_rows[count, 0], tables.step_rows[count, 1] = step.before, step.arrival

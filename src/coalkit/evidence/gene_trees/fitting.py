@@ -26,8 +26,8 @@ from coalkit.models.population_tree import PopulationTree
 from coalkit.runtime.parallel import Workers
 from coalkit.runtime.random_numbers import derive_seed
 
-TUNING = Tuning(pilot_draws=8, rounds=3, tolerance=0.5, headroom=20, calibrated=True)
-FINE_TUNING = Tuning(pilot_draws=16, rounds=3, tolerance=0.2, headroom=20, calibrated=True)
+TUNING = Tuning(pilot_draws=8, rounds=3, tolerance=0.5, calibrated=True)
+FINE_TUNING = Tuning(pilot_draws=16, rounds=3, tolerance=0.2, calibrated=True)
 DRAWS_WORTH_FINE_TUNING = 128
 REACH = 1.0
 """How far, in log length, draws are reweighted before they are drawn again."""

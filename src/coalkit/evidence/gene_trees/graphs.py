@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from coalkit.arrays import Floats, Integers
+from coalkit.coalescent.edges import Edges
+from coalkit.coalescent.engines import compute_probabilities
+from coalkit.coalescent.forks import as_forks
 from coalkit.coalescent.histories import Histories, Likelihood
-from coalkit.coalescent.networks.edges import Edges
-from coalkit.coalescent.networks.engine import draw_on_graph
-from coalkit.coalescent.networks.forks import as_forks
-from coalkit.coalescent.networks.probabilities import graph_probabilities
+from coalkit.coalescent.sampling.engine import Tuning, draw
 from coalkit.evidence.gene_trees.budget import Budget
 from coalkit.evidence.gene_trees.dataset import Dataset
 from coalkit.evidence.gene_trees.identifiability import unknown_lengths
@@ -27,7 +27,11 @@ from coalkit.models.population_tree import FIRST_LENGTH, PopulationTree
 from coalkit.runtime.parallel import Workers
 from coalkit.runtime.random_numbers import derive_seed
 
-PILOTS = {Precision.ROUGH: (1, 6), Precision.STEADY: (2, 12), Precision.FINE: (3, 16)}
+TUNINGS = {
+    Precision.ROUGH: Tuning(pilot_draws=6, rounds=1, tolerance=0.2),
+    Precision.STEADY: Tuning(pilot_draws=12, rounds=2, tolerance=0.05),
+    Precision.FINE: Tuning(pilot_draws=16, rounds=3, tolerance=0.02),
+}
 MOST_ROUNDS = 5
 MOST_STEPS = 15
 REACH = 1.2
@@ -116,7 +120,7 @@ class GeneTreeGraphs(GraphEvidence):
         )
         num_draws, everyone = self._budget.draws[precision] * self._budget.copies, np.arange(len(self._loci))
         seed = derive_seed(self._seed, edges.feeders.tobytes(), int(precision), stream)
-        return draw_on_graph(self._loci, everyone, drawn, num_draws, seed, PILOTS[precision], Workers())
+        return draw(self._loci, everyone, drawn, num_draws, seed, TUNINGS[precision], Workers()).histories
 
     def refit(
         self, graph: PopulationGraph, precision: Precision, give_up_below: float = -math.inf
@@ -230,7 +234,9 @@ class GeneTreeGraphs(GraphEvidence):
         terms = self.dataset.locus_terms(found.log_probability, found.variance)
         if self._outliers is None:
             return terms
-        scored = graph_probabilities(self._outliers.loci, edges, OUTLIER_ERROR, self._seed, Workers())
+        scored = compute_probabilities(
+            self._outliers.loci, edges, "auto", OUTLIER_ERROR, self._seed, Workers()
+        )
         return LocusTerms(
             *np.add(terms, self._outliers.locus_terms(scored.log_probability, scored.standard_error**2))
         )

@@ -24,7 +24,7 @@ BOTH = np.arange(2)
 EXACT_STEPS_PER_COALESCENCE = 2.5e4
 """Up to here an exact table costs about as much as sampling."""
 MOST_HISTORIES = 1e7
-TUNING = Tuning(pilot_draws=16, rounds=2, tolerance=0.04, headroom=20)
+TUNING = Tuning(pilot_draws=16, rounds=2, tolerance=0.04)
 PILOT_LOCI, PILOT_DRAWS, DRAWS = 12, 24, 64
 PILOT_LONGEST = 3.0
 """A few loci often set no upper limit where all do, and draws for an endless branch would have no variety."""

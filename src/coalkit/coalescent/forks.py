@@ -1,4 +1,4 @@
-"""Rewrites gene trees so that every clade is a choice among forks.
+"""Rewrites gene trees so that every polytomy is a choice among forks.
 
 On a tree, all of a polytomy's leaves below a branch enter it, which lets a pool count them. Below an admixed
 node they need not, so a polytomy becomes one clade for each set of its members.
@@ -61,6 +61,8 @@ class _Locus:
 
 
 def as_forks(loci: Loci) -> Loci:
+    if not len(loci.graphs.num_inputs):
+        return loci
     old = GeneGraphs._make(each.tolist() for each in loci.graphs)
     rewritten = [_rewrite(old, number) for number in range(len(loci))]
     clades = [clade for each, _ in rewritten for clade in each]
@@ -73,6 +75,8 @@ def as_forks(loci: Loci) -> Loci:
         kind=np.where(sizes, CHOICE, LEAF),
         first=np.where(sizes, sizes.cumsum() - sizes, populations),
         second=sizes,
+        pool_start=np.zeros(len(loci) + 1, dtype=np.int64),
+        num_inputs=np.empty(0, dtype=np.int64),
         root_start=np.cumsum([0, *(len(each) for _, each in rewritten)]),
         root=roots[:, 0].copy(),
         root_count=roots[:, 1].copy(),

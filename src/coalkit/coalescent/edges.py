@@ -58,18 +58,24 @@ class Edges(NamedTuple):
         return np.log(share.clip(SMALLEST_SHARE))
 
     def as_branches(self) -> PopulationTree:
-        """In the form that the tables read. No two have one depth, since each needs rows of its own."""
+        """In the form that the sampler reads. `left` and `right` feed an edge, and `parent` only leads to the
+        next, so that a walk to the root passes every edge that a lineage could reach."""
         size = len(self.length)
-        return PopulationTree(
-            np.full(size, NONE), self.feeders[0], self.feeders[1], np.arange(size)[::-1].copy(), self.length
+        following, depth = np.append(np.arange(1, size), NONE), np.arange(size)[::-1].copy()
+        return PopulationTree(following, self.feeders[0], self.feeders[1], depth, self.length)
+
+    def with_shares(self, histories: Histories) -> Histories:
+        """Weighted by the chance that their lineages go the ways that they do."""
+        routed = np.append(self.minor - 1, self.minor)
+        return histories._replace(
+            log_weight=histories.log_weight + histories.entering[:, routed] @ self.log_share[routed]
         )
 
     def likelihood(self, histories: Histories, count: Floats, workers: Workers) -> tuple[Likelihood, Floats]:
         """Also, by locus, the derivative in each proportion."""
         major, minor = histories.entering[:, self.minor - 1], histories.entering[:, self.minor]
         log_share = self.log_share
-        log_weight = histories.log_weight + major @ log_share[self.minor - 1] + minor @ log_share[self.minor]
-        found, log_term = evaluate(histories._replace(log_weight=log_weight), count, self.length, workers)
+        found, log_term = evaluate(self.with_shares(histories), count, self.length, workers)
         weight = np.exp(
             log_term - np.repeat(found.log_probability - found.correction, np.diff(histories.start))
         )

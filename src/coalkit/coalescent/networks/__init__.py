@@ -1,1 +1,0 @@
-"""The probability of a gene tree on an admixture graph."""
