@@ -5,7 +5,7 @@ lists them all, and the `sampled` engine lists a weighted sample; both are evalu
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -58,6 +58,10 @@ class Likelihood:
 
     def standard_error(self, count: Floats) -> float:
         return math.sqrt(count**2 @ self.variance)
+
+    def with_spread_of_scores(self, count: Floats) -> "Likelihood":
+        """As its information. The two agree near a good fit, and this costs nothing."""
+        return replace(self, information=(self.score.T * count) @ self.score)
 
 
 class _Sums(NamedTuple):

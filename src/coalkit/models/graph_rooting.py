@@ -38,7 +38,12 @@ def nearby_rootings(graph: PopulationGraph) -> list[PopulationGraph]:
 
 
 def root_near(graph: PopulationGraph, clade: int) -> PopulationGraph:
-    """Beside `clade` in the major tree, or else on the possible branch that comes nearest to that."""
+    """Beside `clade` in the major tree, or else on the possible branch that comes nearest to that.
+
+    With no clade, the root stays.
+    """
+    if not clade:
+        return graph
     clades, below, is_open = major_clades(graph), graph.descendants(), graph.second == NONE
     for node in reversed(range(graph.root)):
         is_open[node] &= is_open[graph.parent[node]]

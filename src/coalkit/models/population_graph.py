@@ -46,6 +46,11 @@ class PopulationGraph(NamedTuple):
         size = len(tree.parent)
         return cls(tree.parent, np.full(size, NONE), tree.length, np.zeros(size), np.zeros(size))
 
+    @classmethod
+    def of_rows(cls, rows: Floats) -> "PopulationGraph":
+        """From its fields as one array."""
+        return cls(rows[0].astype(int), rows[1].astype(int), *rows[2:])
+
     @property
     def admixed(self) -> list[int]:
         return np.flatnonzero(self.second != NONE).tolist()

@@ -14,7 +14,7 @@ import numpy as np
 
 from coalkit.errors import InputError
 from coalkit.formats.text import FilePath, checksum, distinct_files
-from coalkit.runtime.storage import CHECKPOINT_NAME, remove_drafts, write_whole
+from coalkit.runtime.storage import CHECKPOINT_NAME, SECOND_CHECKPOINT_NAME, remove_drafts, write_whole
 from coalkit.version import VERSION
 
 FORMAT_VERSION = 1
@@ -168,7 +168,8 @@ def _swap(folder: Path, draft: Path, old: list[str], new: list[str]) -> None:
 
 def remove_unfinished(folder: Path) -> None:
     """Undo what a killed run left half done, but keep its checkpoint. No live run may be using the folder."""
-    remove_drafts(folder / CHECKPOINT_NAME)
+    for name in (CHECKPOINT_NAME, SECOND_CHECKPOINT_NAME):
+        remove_drafts(folder / name)
     for draft in folder.glob(f"{_DRAFT_PREFIX}*"):
         if (draft / _REPLACED).is_dir() and not os.path.lexists(folder / RESULT_NAME):
             _undo_swap(folder, draft)

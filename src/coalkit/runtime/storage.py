@@ -18,6 +18,8 @@ from coalkit.errors import InputError
 from coalkit.version import VERSION
 
 CHECKPOINT_NAME = "checkpoint.npz"
+SECOND_CHECKPOINT_NAME = "checkpoint-graphs.npz"
+"""For the search for graphs, where the search for the tree has taken the first."""
 _ARRAY_MARK = "__array__"
 _REMEDY = "delete this file to start afresh, or choose another output folder"
 
@@ -76,8 +78,13 @@ class Checkpoint:
     The fingerprint holds, as JSON values, whatever must be unchanged for the run to resume.
     """
 
-    def __init__(self, folder: str | os.PathLike[str] | None, fingerprint: Mapping[str, Any]) -> None:
-        self._path = None if folder is None else Path(folder) / CHECKPOINT_NAME
+    def __init__(
+        self,
+        folder: str | os.PathLike[str] | None,
+        fingerprint: Mapping[str, Any],
+        name: str = CHECKPOINT_NAME,
+    ) -> None:
+        self._path = None if folder is None else Path(folder) / name
         self._fingerprint = json.loads(json.dumps({"coalkit version": VERSION, **fingerprint}, default=str))
 
     @staticmethod
@@ -135,5 +142,7 @@ class Checkpoint:
         write_whole(self._path, archive.getvalue())
 
     def clear(self) -> None:
+        """Remove all the checkpoints of the folder."""
         if self._path is not None:
-            self._path.unlink(missing_ok=True)
+            for name in (SECOND_CHECKPOINT_NAME, CHECKPOINT_NAME):
+                self._path.with_name(name).unlink(missing_ok=True)

@@ -1,6 +1,5 @@
 """Gene tree topologies as `GraphEvidence`, under the network coalescent."""
 
-import functools
 import math
 import operator
 from dataclasses import dataclass, replace
@@ -16,6 +15,7 @@ from coalkit.coalescent.sampling.engine import Tuning, draw
 from coalkit.evidence.gene_trees.budget import Budget
 from coalkit.evidence.gene_trees.dataset import Dataset
 from coalkit.evidence.gene_trees.identifiability import unknown_lengths
+from coalkit.evidence.gene_trees.optimiser import FreeLengths, maximise
 from coalkit.evidence.graphs import GraphEvidence
 from coalkit.evidence.interface import Lengths, LocusTerms, Precision, Unknown
 from coalkit.models.constraints import Constraints
@@ -33,15 +33,15 @@ TUNINGS = {
     Precision.FINE: Tuning(pilot_draws=16, rounds=3, tolerance=0.02),
 }
 MOST_ROUNDS = 5
-MOST_STEPS = 15
-REACH = 1.2
+TOLERANCE = 0.03
+REACH = 1.5
 """How far draws are reweighted before they are drawn again, in log length and in log odds."""
 SHORTEST_DRAWN = 0.05
 """Over the pairs of lineages that may enter. Without a coalescence, no draw shows if a branch should grow."""
 LEAST_DRAWN_SHARE = 0.05
 LEAST_SHARE = 1e-3
 MOST_CHILDREN = 5
-LONGEST_FITTED = 15.0
+SHORTEST_FITTED, LONGEST_FITTED = 1e-12, 15.0
 LONGEST_BLURRED = 0.5
 NOISY_SHARES = np.array([1e-6, 0.002, 0.005, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15, 0.2])[:, None]
 OUTLIER_ERROR = 0.05
@@ -95,15 +95,18 @@ class GeneTreeGraphs(GraphEvidence):
         edges = Edges.of(PopulationGraph.of_tree(blurred))
         found = edges.likelihood(self._draw(edges, Precision.STEADY, 0), self._loci.count, Workers())[0]
         self._if_noisy = found.log_probability
+        self._last_scored: tuple[PopulationGraph, tuple[Edges, Likelihood, Floats]] | None = None
 
-    def _with_noise(self, found: Likelihood) -> tuple[Likelihood, Floats]:
-        """At the best share of noisy loci. Also each locus's chance of being sound."""
+    def _with_noise(self, found: Likelihood) -> Likelihood:
+        """At the best share of noisy loci."""
         totals = np.logaddexp(
             found.log_probability + np.log1p(-NOISY_SHARES), self._if_noisy + np.log(NOISY_SHARES)
         )
         best = int((totals @ self._loci.count).argmax())
         sound = np.exp(found.log_probability + np.log1p(-NOISY_SHARES[best]) - totals[best])
-        return replace(found, log_probability=totals[best], variance=found.variance * sound**2), sound
+        return Likelihood(
+            totals[best], found.variance * sound**2, found.correction * sound, found.score * sound[:, None]
+        )
 
     def _pairs(self, edges: Edges) -> Floats:
         """By edge: of the lineages that may enter, or 0 for the root."""
@@ -136,56 +139,38 @@ class GeneTreeGraphs(GraphEvidence):
         for attempt in range(MOST_ROUNDS):
             edges, found, gain = self._reweigh(edges, self._draw(edges, precision, attempt))
             error = found.standard_error(count)
-            if gain < 1 + 2 * error or found.total(count) + 3 * error + gain / 2 < give_up_below:
+            if gain < 1 + 2 * error or found.total(count) + 3 * error + gain < give_up_below:
                 break
         return FittedGraph(
             build_graph(*edges.onto(graph))[0], self.dataset.per_block(found.log_probability), error
         )
 
     def _reweigh(self, edges: Edges, histories: Histories) -> tuple[Edges, Likelihood, float]:
-        # SciPy's optimisers are slow to import, and a run without gene flow never needs them.
-        from scipy.optimize import minimize
-        from scipy.special import expit, logit
+        """The parameters are the edges' lengths, and then the odds of each second parent."""
+        size, count = len(edges.length), self._loci.count
+        is_odds = np.arange(size + len(edges.minor)) >= size
+        free = np.flatnonzero(np.append(self._pairs(edges), is_odds[size:]))
 
-        free, offset, count = np.flatnonzero(self._pairs(edges)), self._offset(edges), self._loci.count
-        start = np.append(np.log(edges.length + offset)[free], logit(edges.proportion))
-        shares = np.full(len(edges.minor), logit(1 - LEAST_SHARE))
-        low = np.append(np.log(offset[free]), -shares)
-        high = np.append(np.log(LONGEST_FITTED + offset[free]), shares)
-        # Draws were made for no smaller share than this, so they speak for all that are smaller.
-        near = np.append(
-            start[: len(free)], start[len(free) :].clip(*logit([LEAST_DRAWN_SHARE, 1 - LEAST_DRAWN_SHARE]))
-        )
-        reach = (
-            np.minimum(near - REACH, start - REACH).clip(low),
-            np.maximum(near + REACH, start + REACH).clip(max=high),
-        )
+        def with_values(values: Floats) -> Edges:
+            return edges._replace(length=values[:size], proportion=values[size:] / (1 + values[size:]))
 
-        @functools.lru_cache(2)
-        def at(point: bytes) -> tuple[Edges, Likelihood, Floats]:
-            values, length = np.frombuffer(point), edges.length.copy()
-            length[free] = (np.exp(values[: len(free)]) - offset[free]).clip(1e-12)
-            moved = edges._replace(length=length, proportion=expit(values[len(free) :]))
+        def at(values: Floats) -> Likelihood:
+            moved = with_values(values)
             found, in_shares = moved.likelihood(histories, count, Workers())
-            slopes = (
-                found.score[:, free] * (length + offset)[free],
-                in_shares * moved.proportion * (1 - moved.proportion),
-            )
-            found, sound = self._with_noise(found)
-            return moved, found, np.hstack(slopes) * sound[:, None]
+            score = np.hstack((found.score, in_shares * (1 - moved.proportion) ** 2))
+            return self._with_noise(replace(found, score=score))
 
-        _, first, scores = at(start.tobytes())
-        scale, before = np.sqrt(count @ scores**2 + 1), first.total(count)
-
-        def loss(step: Floats) -> tuple[float, Floats]:
-            _, found, scores = at((start + step / scale).tobytes())
-            return before - found.total(count) + 1000, -(count @ scores) / scale
-
-        bounds = np.column_stack([(each - start) * scale for each in reach])
-        options = {"maxfun": MOST_STEPS, "ftol": 3e-5}
-        step = minimize(loss, 0 * start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
-        moved, found, _ = at((start + step / scale).tobytes())
-        return moved, found, found.total(count) - before
+        values = np.append(edges.length, edges.proportion / (1 - edges.proportion))
+        coordinates = FreeLengths(
+            values,
+            free,
+            np.append(self._offset(edges), np.full(len(edges.minor), LEAST_DRAWN_SHARE)),
+            np.where(is_odds, LEAST_SHARE, SHORTEST_FITTED)[free],
+            np.where(is_odds, 1 / LEAST_SHARE, LONGEST_FITTED)[free],
+        )
+        first = at(coordinates.lengths(coordinates.start)).with_spread_of_scores(count)
+        values, found, gain, _ = maximise(at, count, coordinates, first, REACH, TOLERANCE)
+        return with_values(values), found, gain
 
     def fit(self, graph: PopulationGraph) -> tuple[PopulationGraph, Floats]:
         fitted = self.refit(graph, Precision.FINE)
@@ -195,19 +180,23 @@ class GeneTreeGraphs(GraphEvidence):
         """The Monte Carlo error is as large as the differences that this could make."""
         return 0.0
 
-    def _scored(self, graph: PopulationGraph) -> tuple[Edges, Likelihood, np.ndarray]:
+    def _score(self, graph: PopulationGraph) -> tuple[Edges, Likelihood, np.ndarray]:
         """With the covariance of the edges' lengths and then the proportions, from the blocks' scores."""
         edges = Edges.of(graph)
         found, in_shares = edges.likelihood(
             self._draw(edges, Precision.FINE, -1), self._loci.count, Workers()
         )
-        scores = self.dataset.per_block(
-            np.hstack((found.score * (self._pairs(edges) > 0), in_shares))
-            * self._with_noise(found)[1][:, None]
-        )
+        score = np.hstack((found.score * (self._pairs(edges) > 0), in_shares))
+        scores = self.dataset.per_block(self._with_noise(replace(found, score=score)).score)
         scores -= scores.mean(axis=0)
         # The ridge gives what the data cannot tell an error that is huge, and not zero.
         return edges, found, np.linalg.inv(scores.T @ scores + np.eye(scores.shape[1]) / LONGEST_FITTED**2)
+
+    def _scored(self, graph: PopulationGraph) -> tuple[Edges, Likelihood, Floats]:
+        """A description asks several things of one graph in turn."""
+        if self._last_scored is None or self._last_scored[0] is not graph:
+            self._last_scored = graph, self._score(graph)
+        return self._last_scored[1]
 
     def lengths(self, graph: PopulationGraph) -> tuple[PopulationGraph, Lengths]:
         edges, _, covariance = self._scored(graph)

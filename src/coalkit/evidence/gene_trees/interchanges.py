@@ -3,7 +3,6 @@
 import functools
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -64,7 +63,7 @@ class NearbyTrees:
         free = np.flatnonzero((near.most_lineages >= 2) & np.isfinite(length))
         coordinates = FreeLengths(length, free, offset, limits.shortest, limits.longest)
         reach = np.where((free == LOWER) | (free == UPPER), SUMMED_REACH, DRAWN_REACH)
-        first = replace(first, information=(first.score.T * count) @ first.score)
+        first = first.with_spread_of_scores(count)
         refitted, found, *_ = maximise(at, count, coordinates, first, reach, tolerance=0.01)
         return _Refitted(refitted, found, found.log_probability if refitted[LOWER] >= matched else change)
 

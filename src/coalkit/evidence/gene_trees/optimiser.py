@@ -43,7 +43,12 @@ class FreeLengths:
     """log(length + offset), so that a length can reach its lower bound in a few steps and leave it again."""
 
     def __init__(
-        self, length: Floats, free: Integers, offset: Floats, shortest: float, longest: float
+        self,
+        length: Floats,
+        free: Integers,
+        offset: Floats,
+        shortest: Floats | float,
+        longest: Floats | float,
     ) -> None:
         self._length, self._free, self._offset, self._bounds = length, free, offset[free], (shortest, longest)
         self.low, self.high = np.log(shortest + self._offset), np.log(longest + self._offset)

@@ -109,7 +109,7 @@ def estimate_from_gene_trees(
 ) -> Estimate:
     """The default looks no further unless the check of fit or the quartets speak against a tree."""
     settings, (given, for_tree) = run.settings, _given_graphs(run)
-    given = [root_near(graph, run.outgroup) if run.outgroup else graph for graph in given]
+    given = [root_near(graph, run.outgroup) for graph in given]
     tree = estimate_by_likelihood(evidence, locus_names, for_tree, are_unrooted)
     if given and not settings.edges and settings.start is None:
         on_graphs = evidence.on_graphs(tree.tree)

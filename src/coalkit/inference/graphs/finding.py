@@ -96,7 +96,7 @@ def search_graphs(
         sought,
         GraphSearch(evidence, search_rules(run), run.seed, run.workers, run.checkpoint),
     )
-    starts = [root_near(graph, run.outgroup) if run.outgroup else graph for graph in starts]
+    starts = [root_near(graph, run.outgroup) for graph in starts]
     if (growth := search.grow(starts, limit, is_fixed)) is None:
         raise InputError(
             "the graph to start from has a cycle of under four nodes, which no data identify, or it admixes "

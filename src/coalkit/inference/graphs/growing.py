@@ -94,7 +94,9 @@ class GraphSearch:
         seed: int,
         workers: Workers,
         folder: Path | None,
+        kept: int = KEPT,
     ) -> None:
+        self._kept = kept
         self.evidence, self.rules, self._seed, self._workers = evidence, rules, seed, workers
         self._folder, self._checkpoint = folder, Checkpoint(None, {})
         fold = np.arange(evidence.num_blocks) % FOLDS
@@ -107,7 +109,7 @@ class GraphSearch:
         self, graph: PopulationGraph, weight: Floats | None, adds: bool, effort: float, name: Any
     ) -> _Task:
         seed = derive_seed(self._seed, len(graph.admixed), adds, repr(name))
-        return _Task(graph, weight, adds, effort, seed, KEPT if weight is None else 1)
+        return _Task(graph, weight, adds, effort, seed, self._kept if weight is None else 1)
 
     def _refitted(self, graphs: Iterable[PopulationGraph]) -> list[GraphFit]:
         return [fit for graph in graphs for fit in self.evidence.explore(graph, None, self.rules, 0, 0, 1)]
@@ -255,7 +257,7 @@ def _encode(growth: Growth) -> dict[str, Any]:
 
 def _decode(saved: dict[str, Any]) -> Growth:
     def graphs(stacked: Floats) -> list[PopulationGraph]:
-        return [PopulationGraph(rows[0].astype(int), rows[1].astype(int), *rows[2:]) for rows in stacked]
+        return list(map(PopulationGraph.of_rows, stacked))
 
     def fits(stacked: Floats, rest: list[Any]) -> list[GraphFit]:
         return [GraphFit(graph, *each) for graph, each in zip(graphs(stacked), rest, strict=True)]

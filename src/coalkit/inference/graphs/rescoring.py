@@ -1,12 +1,16 @@
 """Finds admixture graphs for gene trees: a quick stand-in proposes them, and the full likelihood decides."""
 
+import itertools
+import logging
 import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from coalkit.evidence.frequencies.graphs import DriftSearch
 from coalkit.evidence.gene_trees.graphs import FittedGraph, GeneTreeGraphs
+from coalkit.evidence.gene_trees.split_frequencies import CoalescentStarts
 from coalkit.evidence.graphs import GraphFit, GraphRules
 from coalkit.evidence.interface import Precision
 from coalkit.inference.graphs.finding import (
@@ -19,79 +23,94 @@ from coalkit.inference.graphs.finding import (
 )
 from coalkit.inference.graphs.growing import LEAST_GAIN, GraphSearch, Growth
 from coalkit.inference.run import Run
-from coalkit.models.graph_rooting import major_clades, nearby_rootings, root_near, root_sides
-from coalkit.models.population_graph import NONE, PopulationGraph
-from coalkit.models.population_tree import FIRST_LENGTH
+from coalkit.models.graph_rooting import nearby_rootings, root_near, root_sides
+from coalkit.models.population_graph import PopulationGraph
 from coalkit.runtime.progress import status
 from coalkit.runtime.random_numbers import derive_seed
+from coalkit.runtime.storage import SECOND_CHECKPOINT_NAME, Checkpoint, digest
 from coalkit.significance import is_clearly_positive
 
-PROPOSALS = 8
-"""From each way of proposing, and in each round of the climb."""
+NARROW, WIDE = 8, 32
+"""How many graphs are taken from each way of proposing. A wide search is for a number of edges that is
+kept."""
+WITHIN_DOUBT = 8.0
+"""The stand-in knows less than the full likelihood, and can put the best graph this far behind its own."""
 MOST_CLIMBS = 8
 FINALISTS = 6
 HOPELESS = 10.0
 LEVEL = 0.025
 """Of the test that an edge's gain is spread over the loci, and not due to a few."""
 
+_log = logging.getLogger(__name__)
+
 
 def _refit(shared: tuple[GeneTreeGraphs, Precision, float], graph: PopulationGraph) -> FittedGraph:
     return shared[0].refit(graph, shared[1], shared[2])
 
 
-def with_lengths_of(graph: PopulationGraph, known: PopulationGraph) -> PopulationGraph:
-    """Each branch of the major tree is as long as in `known`, and is shared evenly among its stretches."""
-    tree, clades = known.major_tree(), major_clades(graph)
-    total = dict(zip(tree.clades()[:-1], tree.length.tolist(), strict=False))
-    stretches = [clade for clade, second in zip(clades, graph.second, strict=True) if second == NONE]
-    length = [total.get(clade, FIRST_LENGTH) / max(stretches.count(clade), 1) for clade in clades[:-1]]
-    length_array = np.where(graph.second == NONE, np.append(length, np.inf), 0.0)
-    return graph._replace(
-        length=length_array, proportion=np.where(graph.second == NONE, 0, graph.proportion.clip(0.1))
-    )
+def _varied(pool: list[GraphFit], count: int) -> list[GraphFit]:
+    """The first few, and then in turn the best of the others that admix each set of populations."""
+    chosen, by_admixed = pool[: NARROW // 2], defaultdict(list)
+    for fit in pool[len(chosen) :]:
+        if fit.log_likelihood > pool[0].log_likelihood - WITHIN_DOUBT:
+            by_admixed[frozenset(pulse.populations for pulse in fit.graph.pulses())].append(fit)
+    in_turn = filter(None, itertools.chain(*itertools.zip_longest(*by_admixed.values())))
+    return list({fit.key: fit for fit in (*chosen, *in_turn, *pool[:NARROW])}.values())[:count]
 
 
 class _Rescoring:
     def __init__(self, evidence: GeneTreeGraphs, guide: DriftSearch, run: Run) -> None:
         self._evidence, self._guide, self._run, self.rules = evidence, guide, run, search_rules(run)
 
-    def search(self, rules: GraphRules) -> GraphSearch:
-        return GraphSearch(self._guide, rules, self._run.seed, self._run.workers, None)
+    def search(self, rules: GraphRules, kept: int = 1) -> GraphSearch:
+        return GraphSearch(self._guide, rules, self._run.seed, self._run.workers, None, kept)
 
     def fit_all(
         self, graphs: Sequence[PopulationGraph], precision: Precision, floor: float
     ) -> list[FittedGraph]:
         return list(self._run.workers.map(_refit, (self._evidence, precision, floor), graphs))
 
-    def best_with(self, edges: int, smaller: FittedGraph) -> list[FittedGraph]:
-        """The best graphs with this many edges, in order. `smaller` has as many, or one fewer."""
+    def best_with(self, edges: int, start: FittedGraph, width: int) -> list[FittedGraph]:
+        """The best graphs with this many edges, in order. `start` has as many, or one fewer."""
         proposed: list[GraphFit] = []
         # The stand-in may spoil parts of the tree that the full likelihood has right.
         for rules in dict.fromkeys((self.rules, self.rules._replace(keeps_tree=True))):
-            growth = self.search(rules).grow([self.for_guide(smaller.graph)], edges, True)
-            proposed += growth.pool[:PROPOSALS] if growth and growth.edges == edges else []
-        fits, seen, best = list[FittedGraph](), set[int](), smaller
+            growth = self.search(rules, 4 * width).grow([self.for_guide(start.graph)], edges, True)
+            proposed += _varied(growth.pool, width) if growth and growth.edges == edges else []
+        fits, seen, best = list[FittedGraph](), set[int](), start
+        if len(start.graph.admixed) == edges and (own := self._guided(start.graph)) is not None:
+            fits, seen = [start], {own.key}
         for climb in range(MOST_CLIMBS):
             status(f"Fitting graphs with {edges} edges: {len(fits)} so far")
-            fresh = {each.key: each.graph for each in proposed}
+            fresh = {each.key: each.graph for each in proposed if each.key not in seen}
             seen |= fresh.keys()
-            side = self._run.outgroup or root_sides(best.graph)[0]
-            graphs = [with_lengths_of(root_near(each, side), best.graph) for each in fresh.values()]
-            graphs += self._rootings(best.graph) if climb else []
+            graphs = self._with_lengths(fresh.values(), best.graph) + (
+                self._rootings(best.graph) if climb else []
+            )
             fits += self.fit_all(graphs, Precision.ROUGH, best.log_likelihood - HOPELESS)
             leader = max(fits, key=lambda fit: fit.log_likelihood, default=best)
             if not fits or (climb and leader.log_likelihood < best.log_likelihood + best.error):
                 break
             best, seed = leader, derive_seed(self._run.seed, edges, climb)
             nearby = self._guide.neighbours(
-                self.for_guide(best.graph), self.rules, seed, len(seen) + 2 * PROPOSALS
+                self.for_guide(best.graph), self.rules, seed, len(seen) + NARROW + width
             )
-            proposed = [each for each in nearby if each.key not in seen][: 2 * PROPOSALS]
+            proposed = [each for each in nearby if each.key not in seen][: NARROW + width]
         return self._finalists(fits)
 
     def for_guide(self, graph: PopulationGraph) -> PopulationGraph:
-        outgroup = self._run.outgroup
-        return root_near(graph, outgroup) if outgroup else graph
+        return root_near(graph, self._run.outgroup)
+
+    def _guided(self, graph: PopulationGraph) -> GraphFit | None:
+        """As the stand-in fits it, if the rules allow it."""
+        return next(iter(self._guide.explore(self.for_guide(graph), None, self.rules, 0, 0, 1)), None)
+
+    def _with_lengths(
+        self, proposed: Iterable[PopulationGraph], known: PopulationGraph
+    ) -> list[PopulationGraph]:
+        side, guided = self._run.outgroup or root_sides(known)[0], self._guided(known)
+        starts = CoalescentStarts(known, known if guided is None else root_near(guided.graph, side))
+        return [starts(root_near(graph, side)) for graph in proposed]
 
     def _rootings(self, graph: PopulationGraph) -> list[PopulationGraph]:
         """The stand-in cannot tell them apart."""
@@ -125,15 +144,32 @@ def search_gene_tree_graphs(
         return None
     (limit, is_fixed), rescoring = sought, _Rescoring(evidence, guide, run)
     least = 2 * math.log(4 * len(run.populations) ** 2)
-    kept = sorted(rescoring.fit_all(starts, Precision.STEADY, -np.inf), key=lambda fit: -fit.log_likelihood)
-    if edges := len(kept[0].graph.admixed):
-        kept = rescoring.best_with(edges, kept[0]) or kept
-    while edges < limit and (larger := rescoring.best_with(edges + 1, kept[0])):
+    fingerprint = {
+        "input data": guide.fingerprint(),
+        "start graphs": digest(*(graph.parent for graph in starts)),
+        "seed": run.seed,
+        "admixture": [limit, is_fixed, *rescoring.rules],
+    }
+    checkpoint = Checkpoint(run.checkpoint, fingerprint, SECOND_CHECKPOINT_NAME)
+    if (saved := checkpoint.load()) is not None:
+        kept = [FittedGraph(PopulationGraph.of_rows(rows), *rest) for rows, *rest in saved["kept"]]
+        _log.info(f"Resuming the search for gene flow from {len(kept[0].graph.admixed)} edges.")
+    else:
+        kept = sorted(
+            rescoring.fit_all(starts, Precision.STEADY, -np.inf), key=lambda fit: -fit.log_likelihood
+        )
+        if kept[0].graph.admixed:
+            kept = rescoring.best_with(len(kept[0].graph.admixed), kept[0], WIDE) or kept
+    while (edges := len(kept[0].graph.admixed)) < limit:
+        larger = rescoring.best_with(edges + 1, kept[0], WIDE if is_fixed and edges + 1 == limit else NARROW)
+        if not larger:
+            break
         gains = larger[0].by_block - kept[0].by_block
         is_borne_out = is_asymmetric and not edges and gains.sum() > LEAST_GAIN
         if not (is_fixed or is_borne_out or (gains.sum() > least and is_clearly_positive(gains, LEVEL))):
             break
-        kept, edges = larger, edges + 1
+        kept = larger if is_fixed else rescoring.best_with(edges + 1, larger[0], WIDE) or larger
+        checkpoint.save({"kept": [(np.array(fit.graph), fit.by_block, fit.error) for fit in kept]})
     check_room(edges, limit * is_fixed)
     pool = [GraphFit(fit.graph, fit.log_likelihood, key) for key, fit in enumerate(kept)]
     growth = Growth([], [], pool, is_grown=True)
