@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import coalkit
+from coalkit.counts import Count
 from harness.genotypes import History, linked_snps
 from harness.simulated import clade_lengths, splits
 
@@ -72,6 +73,14 @@ def test_duplicates_across_populations_are_both_left_out(clean, evidence):
     assert treated(result) == {"As1": ("left out",), "Cs1": ("left out",)}
     assert result.summary["samples used"] == 18
     assert "As1 and Cs1" in result.warnings[0]
+
+
+def test_sites_that_only_a_left_out_sample_had_are_not_counted(clean):
+    copied = changed(clean, 8, clean.alleles[:, 0])
+    others = np.delete(copied.alleles, [0, 8], axis=1)
+    varying = np.count_nonzero(others.any(axis=(1, 2)) & ~others.all(axis=(1, 2)))
+    result = copied.infer(True, evidence="haplotypes", bootstrap=0)
+    assert result.summary[Count.SITES_USED] == varying < len(clean.alleles) - 50
 
 
 def test_one_of_a_parent_and_child_stays(clean):

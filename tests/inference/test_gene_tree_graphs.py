@@ -6,6 +6,7 @@ import pytest
 import coalkit
 from coalkit.formats.graphs import read_graphs_on
 from coalkit.inference.notes import flow_sentences
+from coalkit.runtime.storage import Checkpoint
 from harness.simulated import loaded_gene_trees, shuffled, wrong_tip_sets
 
 GRAPH = "(O:4,(((A:0.5,(B:0.5)#H1:0::0.7):1,C:1.5):1,((D:0.5,#H1:0::0.3):1,E:1.5):1):1.5);"
@@ -47,6 +48,34 @@ def test_the_default_finds_the_hybrid(result, tmp_path):
 
 def test_threads_change_nothing(admixed, result):
     assert coalkit.infer(admixed, outgroup="O", seed=1, threads=1).graph == result.graph
+
+
+def test_a_killed_search_resumes_after_its_last_edge(admixed, result, tmp_path, caplog):
+    for _ in range(2):
+        with caplog.at_level("INFO", "coalkit"):
+            resumed = coalkit.infer(admixed, outgroup="O", seed=1, checkpoint=tmp_path)
+        assert (resumed.graph, resumed.admixture) == (result.graph, result.admixture)
+    assert caplog.text.count("Resuming the search for gene flow from 1 edges") == 1
+    Checkpoint(tmp_path, {}).clear()
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "graph",
+    [
+        # Fits that start from a tree's lengths miss the long branches of the first two.
+        "(O:4,((A:1,((B:1,C:1):0.8)#H1:5::0.85):1.5,((D:1,E:1):0.9,#H1:0::0.15):4):1);",
+        "(O:4,(((A:1,(B:1,C:1):0.5):0.05)#H1:1.7::0.68,(D:1,(E:1,#H1:0::0.32):3):0.3):0.9);",
+        # The stand-in can hardly tell this from a dozen others.
+        "(O:4,((A:1)#H1:0::0.8,((B:1,C:1):1.3,(#H1:0::0.2,(D:1,E:1):1):0.1):1.5):0.8);",
+    ],
+)
+def test_a_search_ends_no_lower_than_the_true_graph(graph, tmp_path):
+    (tmp_path / "graph").write_text(graph)
+    loci = loaded_gene_trees(genes(graph), rooted=True)
+    truth = coalkit.infer(loci, tree=tmp_path / "graph", seed=1, bootstrap=0)
+    found = coalkit.infer(loci, admixture=1, outgroup="O", seed=1, bootstrap=0)
+    assert max(each.log_likelihood for each in found.gene_flow.close_graphs) > truth.log_likelihood - 3
 
 
 def test_given_graphs_are_compared(admixed, result, tmp_path):

@@ -59,12 +59,12 @@ def placed_loci(loaded: LoadedLoci) -> LoadedLoci:
     placed = placed_populations(_informative(loaded), loaded.populations)
     if placed.all():
         return loaded
-    account = Account(Counter(loaded.summary), list(loaded.warnings))
-    note_unplaced(loaded.populations, placed, account)
     # The last entry keeps an inner node's -1 as it is.
     number = np.append(np.where(placed, placed.cumsum() - 1, -1), -1)
     if loaded.haplotypes is not None:
-        loaded = _with_loci(loaded, [_locus_of(locus, number) for locus in loaded.haplotypes], account)
+        loaded = with_loci(loaded, [_locus_of(locus, number) for locus in loaded.haplotypes])
+    account = Account(Counter(loaded.summary), list(loaded.warnings))
+    note_unplaced(loaded.populations, placed, account)
     return replace(
         loaded,
         populations=tuple(itertools.compress(loaded.populations, placed)),
@@ -74,8 +74,9 @@ def placed_loci(loaded: LoadedLoci) -> LoadedLoci:
     )
 
 
-def _with_loci(loaded: LoadedLoci, loci: list[Locus], account: Account) -> LoadedLoci:
-    """In place of the same loci with more haplotypes."""
+def with_loci(loaded: LoadedLoci, loci: list[Locus]) -> LoadedLoci:
+    """In place of the same loci with more haplotypes, and counted afresh."""
+    account = Account(Counter(loaded.summary))
     usable = [len(locus.population) > 1 for locus in loci]
     kept = list(itertools.compress(loci, usable))
     account.count(LeftOut.LONE_HAPLOTYPE_LOCI, len(loci) - len(kept))
@@ -91,7 +92,11 @@ def _with_loci(loaded: LoadedLoci, loci: list[Locus], account: Account) -> Loade
     account.counts[Count.POLARISED_SITES] = sum(int(locus.polarised.sum()) for locus in kept)
     names = list(itertools.compress(loaded.names, usable))
     return replace(
-        loaded, haplotypes=kept, names=names, positions=list(itertools.compress(loaded.positions, usable))
+        loaded,
+        haplotypes=kept,
+        summary=dict(account.counts),
+        names=names,
+        positions=list(itertools.compress(loaded.positions, usable)),
     )
 
 
@@ -122,14 +127,5 @@ def _tree_of(tree: GeneTree, number: Integers) -> GeneTree:
 
 
 def _locus_of(locus: Locus, number: Integers) -> Locus:
-    kept = number[locus.population] >= 0
-    alleles = locus.alleles[:, kept]
-    varies = (alleles == 0).any(axis=1) & (alleles == 1).any(axis=1)
-    return replace(
-        locus,
-        population=number[locus.population[kept]],
-        haplotype_names=tuple(name for name, keep in zip(locus.haplotype_names, kept, strict=True) if keep),
-        alleles=alleles[varies],
-        polarised=locus.polarised[varies],
-        site_positions=None if locus.site_positions is None else locus.site_positions[varies],
-    )
+    kept = locus.of_haplotypes(number[locus.population] >= 0)
+    return replace(kept, population=number[kept.population])

@@ -111,13 +111,10 @@ def analyse(chosen: Chosen, run: Run) -> Analysis:
 
 
 def _with_review(analysis: Analysis, review: Review) -> Analysis:
-    summary = analysis.summary | review.account.counts
-    if Count.SAMPLES_USED in summary and review.snps.treatment is not None:
-        summary[Count.SAMPLES_USED] -= int(review.snps.treatment.is_left_out.sum())
     return replace(
         analysis,
         fields=analysis.fields | {"samples": review.samples},
-        summary=summary,
+        summary=analysis.summary | review.account.counts,
         given_warnings=analysis.given_warnings + review.account.warnings,
     )
 
@@ -145,8 +142,8 @@ def _allow_for_flow(analysis: Analysis, flow: Estimate) -> None:
 def from_frequencies(review: Review, run: Run, is_quiet: bool = False) -> Analysis:
     snps, account = review.snps, review.snps.genotypes.account
     evidence = FrequencyEvidence(snps, run.outgroup, run.seed, run.workers, review.has_biased_gaps)
+    used = len(snps.samples) - (0 if snps.treatment is None else int(snps.treatment.is_left_out.sum()))
     if not is_quiet:
-        used = len(snps.samples) - (0 if snps.treatment is None else int(snps.treatment.is_left_out.sum()))
         _log.info(
             f"SNPs: {evidence.summary[Count.SNPS_USED]:,}, in {evidence.num_blocks:,} blocks. "
             f"Populations: {len(run.populations):,}. Samples: {used:,}."
@@ -166,4 +163,5 @@ def from_frequencies(review: Review, run: Run, is_quiet: bool = False) -> Analys
         "bootstrap": run.settings.bootstrap,
     }
     summary = dict(account.counts) | {what: count for what, count in evidence.summary.items() if count}
+    summary |= {Count.SAMPLES_USED: used} if Count.SAMPLES_USED in summary else {}
     return Analysis(estimate, fields, summary, account.warnings, warnings)

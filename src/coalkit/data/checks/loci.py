@@ -1,13 +1,12 @@
 """Carries the check of the samples over to their haplotypes."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from coalkit.data.checks.review import MOSTLY_UNPHASED, Review
 from coalkit.data.haplotypes.phylogeny import perfect_phylogeny
 from coalkit.data.haplotypes.quality import PROBED_LOCI
 from coalkit.data.haplotypes.windows import evenly
+from coalkit.data.links import with_loci
 from coalkit.data.loading import LoadedLoci
 from coalkit.errors import some_of
 from coalkit.formats.input_kind import InputKind
@@ -19,9 +18,7 @@ def treated_loci(loaded: LoadedLoci, review: Review) -> LoadedLoci:
     if (treatment := review.snps.treatment) is None:
         return loaded
     number_of = {name: place for place, name in enumerate(review.snps.samples)}
-    return replace(
-        loaded, haplotypes=[treatment.of_locus(locus, number_of) for locus in loaded.haplotypes or ()]
-    )
+    return with_loci(loaded, [treatment.of_locus(locus, number_of) for locus in loaded.haplotypes or ()])
 
 
 def objection_to_loci(loaded: LoadedLoci, review: Review) -> str | None:

@@ -1,6 +1,6 @@
 """What is done about flawed samples, to their calls and to their haplotypes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -45,16 +45,6 @@ class Treatment:
             ]
         )
         is_further = np.diff(sample, prepend=-1) == 0
-        kept = np.flatnonzero(
+        return locus.of_haplotypes(
             (sample < 0) | ~(self.is_left_out[sample] | self.is_one_copy[sample] & is_further)
-        )
-        alleles = locus.alleles[:, kept]
-        varies = (alleles == 0).any(axis=1) & (alleles == 1).any(axis=1)
-        return replace(
-            locus,
-            population=locus.population[kept],
-            haplotype_names=tuple(locus.haplotype_names[each] for each in kept),
-            alleles=alleles[varies],
-            polarised=locus.polarised[varies],
-            site_positions=None if locus.site_positions is None else locus.site_positions[varies],
         )

@@ -1,5 +1,6 @@
 """The haplotypes of one locus."""
 
+import itertools
 from dataclasses import dataclass, replace
 
 from coalkit.arrays import Booleans, Integers
@@ -24,6 +25,19 @@ class Locus:
     end: int | None = None
     site_positions: Integers | None = None
     """Counted from 0, like `start`."""
+
+    def of_haplotypes(self, is_kept: Booleans) -> "Locus":
+        """With only the sites that still vary."""
+        alleles = self.alleles[:, is_kept]
+        varies = (alleles == 0).any(axis=1) & (alleles == 1).any(axis=1)
+        return replace(
+            self,
+            population=self.population[is_kept],
+            haplotype_names=tuple(itertools.compress(self.haplotype_names, is_kept)),
+            alleles=alleles[varies],
+            polarised=self.polarised[varies],
+            site_positions=None if self.site_positions is None else self.site_positions[varies],
+        )
 
 
 def polarise_by_major_allele(locus: Locus) -> Locus:
