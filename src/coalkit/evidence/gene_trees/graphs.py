@@ -38,6 +38,8 @@ REACH = 1.5
 """How far draws are reweighted before they are drawn again, in log length and in log odds."""
 SHORTEST_DRAWN = 0.05
 """Over the pairs of lineages that may enter. Without a coalescence, no draw shows if a branch should grow."""
+OFFSETS = 10
+"""Below this many times that, a length moves in even steps, so that one which starts at zero can grow."""
 LEAST_DRAWN_SHARE = 0.05
 LEAST_SHARE = 1e-3
 MOST_CHILDREN = 5
@@ -146,7 +148,10 @@ class GeneTreeGraphs(GraphEvidence):
         )
 
     def _reweigh(self, edges: Edges, histories: Histories) -> tuple[Edges, Likelihood, float]:
-        """The parameters are the edges' lengths, and then the odds of each second parent."""
+        """The parameters are the edges' lengths, and then the odds of each second parent.
+
+        Also return a guess at what is still to gain.
+        """
         size, count = len(edges.length), self._loci.count
         is_odds = np.arange(size + len(edges.minor)) >= size
         free = np.flatnonzero(np.append(self._pairs(edges), is_odds[size:]))
@@ -164,13 +169,13 @@ class GeneTreeGraphs(GraphEvidence):
         coordinates = FreeLengths(
             values,
             free,
-            np.append(self._offset(edges), np.full(len(edges.minor), LEAST_DRAWN_SHARE)),
+            np.append(OFFSETS * self._offset(edges), np.full(len(edges.minor), LEAST_DRAWN_SHARE)),
             np.where(is_odds, LEAST_SHARE, SHORTEST_FITTED)[free],
             np.where(is_odds, 1 / LEAST_SHARE, LONGEST_FITTED)[free],
         )
         first = at(coordinates.lengths(coordinates.start)).with_spread_of_scores(count)
-        values, found, gain, _ = maximise(at, count, coordinates, first, REACH, TOLERANCE)
-        return with_values(values), found, gain
+        values, found, gain, remaining = maximise(at, count, coordinates, first, REACH, TOLERANCE)
+        return with_values(values), found, max(gain, remaining)
 
     def fit(self, graph: PopulationGraph) -> tuple[PopulationGraph, Floats]:
         fitted = self.refit(graph, Precision.FINE)
