@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 
@@ -59,10 +61,16 @@ def test_histories_that_are_carried_to_a_regraft_give_its_likelihood(populations
     case = Case(populations, (0.05, 0.1, 0.2))
     moves = list(regraft_moves(case.tree, 4))
     for subtree, place, broken in moves[:: len(moves) // 8]:
-        target, tree, filed, steps = regraft(case.tree, subtree, place), case.tree, case.filed, 0
+        target, tree, filed, steps = (
+            regraft(case.tree, subtree, place),
+            case.tree,
+            copy.deepcopy(case.filed),
+            0,
+        )
         while (move := interchange_toward(tree, target)) is not None:
             near, outside = Neighbourhood(filed, tree, move[0]), int(move[1] == tree.right[move[0]])
             length, steps = tree.length[near.branches], steps + 1
-            found, (filed, tree) = near.likelihood(outside, length), near.moved(outside, length, steps)
+            found, tree = near.likelihood(outside, length), near.tree(outside, length)
+            filed = near.move(outside, length, steps)
         assert tree.topology == target.topology and steps == len(broken)
         case.check(found, tree)

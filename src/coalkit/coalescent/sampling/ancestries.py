@@ -45,7 +45,9 @@ def file_draws(draws: Draws, tree: PopulationTree) -> Ancestries:
     first_on, entering, leaving = np.empty((3, len(tree.parent), len(share)), dtype=np.int16)
     first_on[:], leaving[:] = NONE, 0
     next_on, label = np.empty(first[-1], dtype=np.int16), np.arange(len(tree.parent))
-    filed = Ancestries(label, start, first, draws.full, first_on, next_on, entering, leaving, share, share)
+    filed = Ancestries(
+        label, start, first, draws.full, first_on, next_on, entering, leaving, share.copy(), share
+    )
     _file(filed, lineages, tree)
     return filed
 

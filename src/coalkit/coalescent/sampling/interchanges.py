@@ -103,30 +103,32 @@ class Neighbourhood:
     def _transitions(self, length: Floats) -> Transitions:
         return tabulate_transitions(length, self._patterns.fewest, self._patterns.most)
 
-    def _job(self, filed: Ancestries, outside: int, length: Floats) -> _Job:
+    def _job(self, outside: int, length: Floats) -> _Job:
         table, below = self._transitions(length), slice(self._own.start[LOWER])
         log_ratio = table.log_chance[below] - self._own.log_chance[below]
         ratio = np.exp(np.minimum(np.maximum(log_ratio, -MOST_LOG_RATIO_BELOW), MOST_LOG_RATIO_BELOW))
-        return _Job(filed, self._forest.labels, self._patterns, table, ratio, outside)
+        return _Job(self._filed, self._forest.labels, self._patterns, table, ratio, outside)
 
     def likelihood(self, outside: int, length: Floats) -> Likelihood:
         """At these five lengths, less the log-likelihood of the tree that the histories were drawn for."""
         by_locus, score = np.empty((3, len(self._filed.start) - 1)), np.empty((len(self._filed.start) - 1, 5))
-        _mix(self._job(self._filed, outside, length), by_locus, score)
+        _mix(self._job(outside, length), by_locus, score)
         return Likelihood(by_locus[0], by_locus[1], by_locus[2], score)
 
-    def moved(self, outside: int, length: Floats, seed: int) -> tuple[Ancestries, PopulationTree]:
-        """Make the interchange, with these five lengths, in the tree and in a copy of the histories."""
-        changed = ("history", "first_on", "next_on", "entering", "leaving", "weight")
-        filed = self._filed._replace(**{name: getattr(self._filed, name).copy() for name in changed})
-        _move(self._job(filed, outside, length), self._forest, seed, new_stream())
+    def tree(self, outside: int, length: Floats) -> PopulationTree:
+        """One of the two interchanges, with these five lengths."""
         lengths = self._tree.length.copy()
         lengths[self.branches] = length
-        move = (int(self.branches[LOWER]), int(self.branches[outside]))
-        tree = interchange(self._tree.with_lengths(lengths), [move])
-        label_of = dict(zip(self._tree.clades(), filed.label.tolist(), strict=True))
-        label = [label_of.get(clade, self._forest.labels[LOWER]) for clade in tree.clades()]
-        return filed._replace(label=np.array(label)), tree
+        return interchange(self._tree.with_lengths(lengths), [(self.branches[LOWER], self.branches[outside])])
+
+    def move(self, outside: int, length: Floats, seed: int) -> Ancestries:
+        """Make that interchange in the histories. It overwrites those that were given, and so ends this."""
+        _move(self._job(outside, length), self._forest, seed, new_stream())
+        label_of = dict(zip(self._tree.clades(), self._filed.label.tolist(), strict=True))
+        clades = self.tree(outside, length).clades()
+        return self._filed._replace(
+            label=np.array([label_of.get(each, self._forest.labels[LOWER]) for each in clades])
+        )
 
 
 @kernel

@@ -9,6 +9,7 @@ import numpy as np
 
 from coalkit.arrays import Floats
 from coalkit.coalescent.histories import Likelihood
+from coalkit.coalescent.sampling.ancestries import Ancestries
 from coalkit.coalescent.sampling.forests import LEFT, LOWER, RIGHT, SIBLING, UPPER
 from coalkit.coalescent.sampling.interchanges import Neighbourhood
 from coalkit.evidence.comparison import Alternative, Interchange
@@ -96,7 +97,7 @@ class NearbyTrees:
 
     def regraft(self, target: PopulationTree) -> Alternative:
         """Carry the histories through each of the interchanges that lead there."""
-        tree, filed, own = self._tree, self._filed, None
+        tree, filed, own = self._tree, Ancestries._make(map(np.copy, self._filed)), None
         while (move := interchange_toward(tree, target)) is not None:
             near, outside = (
                 Neighbourhood(filed, tree, move[0]),
@@ -105,7 +106,8 @@ class NearbyTrees:
             own = self._gained_anyway(near)[0] if own is None else own
             offset = self._offset[filed.label[near.branches]]
             length, found, _ = self._refit(near, outside, tree.length[near.branches], offset)
-            filed, tree = near.moved(outside, length, derive_seed(self._fitter.seed, tree.topology))
+            if (tree := near.tree(outside, length)).topology != target.topology:
+                filed = near.move(outside, length, derive_seed(self._fitter.seed, tree.topology))
         assert own is not None and tree.topology == target.topology
         gain, error = found.total(self._count) - own, found.standard_error(self._count)
         return Alternative(gain, error, self._per_block(found.log_probability), tree)
