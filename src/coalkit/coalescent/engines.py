@@ -266,6 +266,7 @@ def _sample(
             pilot_draws=32,
             rounds=4 + 2 * min(batch, 4),
             tolerance=0.02,
+            negligible=1e-12,
             headroom=min(30 << min(batch, 8), most_headroom),
         )
         for part in split_by_cost((wanted[numbers] * len(tree.length)).tolist(), CELLS_AT_ONCE):

@@ -67,6 +67,8 @@ class Tuning(NamedTuple):
     """How far past the expected number of lineages the tables that guide z reach."""
     calibrated: bool = False
     """Whether to reweigh the draws to the exact mean counts, which steadies a fit of a tree."""
+    negligible: float = 1e-6
+    """Histories that are this rare may be left out. It must lie far below the error that is wanted."""
 
 
 class Draws(NamedTuple):
@@ -144,7 +146,7 @@ def draw(
                 raise _too_large()
             scratch = _Scratch(
                 new_index(loci, chosen[part], tree),
-                new_tables(loci, tree, log_share, capacity),
+                new_tables(loci, tree, log_share, tuning.negligible, capacity),
                 walker,
                 new_pilot(tuning.pilot_draws, len(tree.parent)),
                 history,

@@ -35,10 +35,6 @@ from coalkit.coalescent.pools import (
 from coalkit.models.population_tree import PopulationTree
 from coalkit.runtime.compilation.jit import lean_kernel
 
-# What lies above a row only ever favours fewer coalescences in it. So leaving out a tail this thin takes no
-# more than that share from the probability, for each row that a history uses.
-NEGLIGIBLE_TAIL = 1e-6
-LOG_NEGLIGIBLE = math.log(NEGLIGIBLE_TAIL)
 UNREACHED = -2
 """In place of a row, on an edge of a graph that some of the clade's leaves cannot reach."""
 
@@ -62,9 +58,15 @@ class Tables(NamedTuple):
     step_rows: Integers
     step_weight: Floats
     """Scratch space for the steps that lead to one row of a pool."""
+    negligible: float
+    log_negligible: float
+    """What lies above a row only ever favours fewer coalescences in it. So leaving out a term this small
+    takes no more than that share from the probability, for each row that a history uses."""
 
 
-def new_tables(loci: Loci, tree: PopulationTree, log_share: Floats, capacity: int) -> Tables:
+def new_tables(
+    loci: Loci, tree: PopulationTree, log_share: Floats, negligible: float, capacity: int
+) -> Tables:
     return Tables(
         start=np.empty(capacity + 2, dtype=np.int64),
         coefficient=np.empty(capacity),
@@ -76,6 +78,8 @@ def new_tables(loci: Loci, tree: PopulationTree, log_share: Floats, capacity: in
         clade_row=np.empty((loci.most_clades, tree.depth.max() + 1), dtype=np.int64),
         step_rows=np.empty((MOST_SUBSET_INPUTS + 1, 2), dtype=np.int64),
         step_weight=np.empty(MOST_SUBSET_INPUTS + 1),
+        negligible=negligible,
+        log_negligible=math.log(negligible),
     )
 
 
@@ -203,7 +207,7 @@ def _close_row(tables: Tables, size: int, log_before: float, log_scale: float) -
         row[0], log_total = before * factor, log_scale - math.log(factor)
     for k in range(1, size):
         row[k] *= factor
-    while size > 1 and row[size - 1] < NEGLIGIBLE_TAIL:
+    while size > 1 and row[size - 1] < tables.negligible:
         size -= 1
     tables.log_total[number] = log_total
     tables.start[number + 1] = tables.start[number] + size
@@ -265,7 +269,7 @@ def _choice_row(
         return -1
     for fork in range(first, first + count):
         left, right, log_weight = fork_rows(locus, fork, depth)
-        if log_weight < log_scale + LOG_NEGLIGIBLE:
+        if log_weight < log_scale + tables.log_negligible:
             continue
         if row_size(tables, left) > row_size(tables, right):
             left, right = right, left
@@ -334,7 +338,7 @@ def _log_entering(locus: LocusTables, pool: int, branch: int, join: Join, waitin
     total = 0.0
     for more in range(stop - least):
         log_term = log_total[left - more] + log_total[right + more] - largest
-        if log_term > LOG_NEGLIGIBLE:
+        if log_term > locus.tables.log_negligible:
             total += math.exp(log_term)
     return largest + math.log(total)
 
@@ -373,10 +377,10 @@ def _pool_row(
 ) -> bool:
     tables = locus.tables
     num_inputs = locus.graphs.num_inputs[locus.pool_start + pool] if mask else 0
-    size, log_scale, count = 1, log_before + LOG_NEGLIGIBLE, 0
+    size, log_scale, count = 1, log_before + tables.log_negligible, 0
     for position in range(-1, num_inputs):
         step = find_step(locus, pool, mask, branch, waiting, most, position)
-        if step.before >= 0 and step.log_weight > log_scale + LOG_NEGLIGIBLE:
+        if step.before >= 0 and step.log_weight > log_scale + tables.log_negligible:
             grown = row_size(tables, step.before) + (
                 1 if position < 0 else row_size(tables, step.arrival) - 1
             )

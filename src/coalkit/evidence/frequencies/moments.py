@@ -86,7 +86,7 @@ class Weighting:
     def __init__(self, pilot: Frequencies) -> None:
         self._pilot, ones = pilot, np.ones(len(pilot.repeats))
         self.plain = Regression(pilot.frequency, pilot.called, ones)
-        filled = self.plain.moments(pilot.frequency, pilot.called, ones)[0]
+        self._filled = filled = self.plain.moments(pilot.frequency, pilot.called, ones)[0]
         # Among close populations any other mean would make a rare allele's weight depend on which of them
         # share it, and that alone makes clades.
         self.average = pilot.copies.sum(axis=0) / pilot.copies.sum()
@@ -136,8 +136,7 @@ class Weighting:
 
     def use_power(self, power: float) -> None:
         pilot, self.power = self._pilot, power
-        filled = self.plain.moments(pilot.frequency, pilot.called, np.ones(len(pilot.repeats)))[0]
-        self.weighted = Regression(pilot.frequency, pilot.called, self.weights(filled, pilot.repeats))
+        self.weighted = Regression(pilot.frequency, pilot.called, self.weights(self._filled, pilot.repeats))
 
     def weights(self, filled: Floats, repeats: Floats) -> Floats:
         pooled = (filled @ self.average).clip(0, 1)

@@ -110,7 +110,9 @@ class _Rescoring:
     ) -> list[PopulationGraph]:
         side, guided = self._run.outgroup or root_sides(known)[0], self._guided(known)
         starts = CoalescentStarts(known, known if guided is None else root_near(guided.graph, side))
-        return [starts(root_near(graph, side)) for graph in proposed]
+        # The stand-in holds only one population at the root, and an edge must not gain by breaking up more.
+        rooted = (root_near(graph, side) for graph in proposed)
+        return [starts(graph) for graph in rooted if not self._run.outgroup or side in root_sides(graph)]
 
     def _rootings(self, graph: PopulationGraph) -> list[PopulationGraph]:
         """The stand-in cannot tell them apart."""
