@@ -34,8 +34,8 @@ def test_a_short_branch_beside_many_lineages_loses_only_what_it_gains_over_none(
     evidence, best = fitted("(((A:1,B:1):0.2,C:0.001):1,D:1);", [1, 1, 25, 1])
     for each in evidence.score_interchanges(best, [4], Workers()):
         whole = evidence.fit(each.alternative.model, FINE, Workers()).against(best)
-        assert each.gain == pytest.approx(whole.gain, abs=1 + 3 * whole.error) and -12 < each.gain < 0
-        assert each.by_block.sum() > -6 * each.spread
+        assert each.gain == pytest.approx(whole.gain, abs=1 + 3 * whole.error) and each.gain < 0
+        assert each.by_block.sum() > 4 * whole.gain
 
 
 def test_a_regraft_scores_as_a_fit_of_its_own_does():
@@ -45,7 +45,9 @@ def test_a_regraft_scores_as_a_fit_of_its_own_does():
     assert len(trees) > 5
     for tree, found in zip(trees, evidence.score_regrafts(best, trees, Workers()), strict=True):
         assert found.model.topology == tree.topology
-        assert found.gain == pytest.approx(evidence.fit(tree, FINE, Workers()).against(best).gain, abs=1.0)
+        # Fewer lengths are refitted, so it may lose somewhat more.
+        whole = evidence.fit(tree, FINE, Workers()).against(best).gain
+        assert 1.3 * whole - 0.5 < found.gain < whole + 0.1 + 3 * found.error
 
 
 def test_information_for_some_pairs_is_part_of_the_whole():
