@@ -60,6 +60,13 @@ def test_a_killed_search_resumes_after_its_last_edge(admixed, result, tmp_path, 
     assert not list(tmp_path.iterdir())
 
 
+def test_edges_on_a_given_tree_resume_with_the_seed_that_was_drawn(admixed, tmp_path):
+    (tmp_path / "tree").write_text(TREE)
+    settings = {"tree": tmp_path / "tree", "admixture": 1, "bootstrap": 0, "checkpoint": tmp_path}
+    first, second = (coalkit.infer(admixed, **settings) for _ in range(2))
+    assert (second.seed, second.graph) == (first.seed, first.graph)
+
+
 @pytest.mark.parametrize(
     "graph",
     [

@@ -90,7 +90,7 @@ class Checkpoint:
     @staticmethod
     def saved_seed(folder: str | os.PathLike[str] | None) -> int | None:
         """The seed in the fingerprint of the checkpoint in `folder`, so that a drawn seed resumes too."""
-        saved = Checkpoint(folder, {})._read()
+        saved = Checkpoint(folder, {})._read() or Checkpoint(folder, {}, SECOND_CHECKPOINT_NAME)._read()
         return None if saved is None else saved[0].get("seed")
 
     def load(self) -> dict[str, Any] | None:

@@ -57,9 +57,8 @@ class NearbyTrees:
             shrunk = np.where(np.arange(5) == LOWER, limits.shortest, length)
             if (without := at(shrunk)).total(count) > count @ change:
                 length, first = shrunk, without
-        if first.total(count) < -max(
-            HOPELESS_LOSS, HOPELESS_SPREADS * math.sqrt(count @ first.log_probability**2)
-        ):
+        spread = math.sqrt(count @ first.log_probability**2)
+        if first.total(count) < -max(HOPELESS_LOSS, HOPELESS_SPREADS * spread):
             return _Refitted(length, first, change)
         free = np.flatnonzero((near.most_lineages >= 2) & np.isfinite(length))
         coordinates = FreeLengths(length, free, offset, limits.shortest, limits.longest)
@@ -99,10 +98,8 @@ class NearbyTrees:
         """Carry the histories through each of the interchanges that lead there."""
         tree, filed, own = self._tree, Ancestries._make(map(np.copy, self._filed)), None
         while (move := interchange_toward(tree, target)) is not None:
-            near, outside = (
-                Neighbourhood(filed, tree, move[0]),
-                LEFT if move[1] == tree.left[move[0]] else RIGHT,
-            )
+            branch, child = move
+            near, outside = Neighbourhood(filed, tree, branch), LEFT if child == tree.left[branch] else RIGHT
             own = self._gained_anyway(near)[0] if own is None else own
             offset = self._offset[filed.label[near.branches]]
             length, found, _ = self._refit(near, outside, tree.length[near.branches], offset)

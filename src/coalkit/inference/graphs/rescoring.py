@@ -31,8 +31,7 @@ from coalkit.runtime.storage import SECOND_CHECKPOINT_NAME, Checkpoint, digest
 from coalkit.significance import is_clearly_positive
 
 NARROW, WIDE = 8, 32
-"""How many graphs are taken from each way of proposing. A wide search is for a number of edges that is
-kept."""
+"""How many graphs are taken from each way of proposing: to test an edge, and once it is kept."""
 WITHIN_DOUBT = 8.0
 """The stand-in knows less than the full likelihood, and can put the best graph this far behind its own."""
 MOST_CLIMBS = 8
@@ -84,9 +83,8 @@ class _Rescoring:
             status(f"Fitting graphs with {edges} edges: {len(fits)} so far")
             fresh = {each.key: each.graph for each in proposed if each.key not in seen}
             seen |= fresh.keys()
-            graphs = self._with_lengths(fresh.values(), best.graph) + (
-                self._rootings(best.graph) if climb else []
-            )
+            graphs = self._with_lengths(fresh.values(), best.graph)
+            graphs += self._rootings(best.graph) if climb else []
             fits += self.fit_all(graphs, Precision.ROUGH, best.log_likelihood - HOPELESS)
             leader = max(fits, key=lambda fit: fit.log_likelihood, default=best)
             if not fits or (climb and leader.log_likelihood < best.log_likelihood + best.error):
