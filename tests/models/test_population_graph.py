@@ -7,8 +7,10 @@ from coalkit.errors import InputError, LimitError
 from coalkit.formats.graphs import format_graph, read_graphs
 from coalkit.formats.newick import format_newick
 from coalkit.models.graph_edges import MAX_EDGES, Edge, graph_of_edges, restrict
+from coalkit.models.graph_moves import interchanges_at, shape_of
 from coalkit.models.population_graph import NONE, PopulationGraph, build_graph
 from coalkit.models.population_tree import members, to_named
+from harness.genotypes import random_history, with_pulses
 from tests.models.graphs import describe, distances, paths_to_root, random_graph, shared_drift
 
 GRAPHS = st.builds(random_graph, st.integers(0, 10**6), st.integers(2, 7), st.integers(0, 4))
@@ -121,3 +123,14 @@ def test_three_parents_and_a_sampled_ancestor():
 def test_the_limit_on_edges():
     with pytest.raises(LimitError, match="20,000"):
         graph_of_edges([Edge("root", tip) for tip in range(MAX_EDGES + 1)], [0, 1])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_an_interchange_makes_another_graph_and_can_be_undone(seed):
+    graph = with_pulses(random_history(6, 1, seed), 2, seed).graph()
+    inner = range(graph.num_populations, graph.root)
+    moved = [each for node in inner for each in interchanges_at(graph, node)]
+    assert len(moved) > 4
+    for each in moved:
+        assert shape_of(each) != shape_of(graph) and sorted(each.length) == sorted(graph.length)
+        assert shape_of(graph) in {shape_of(back) for node in inner for back in interchanges_at(each, node)}

@@ -123,7 +123,7 @@ def draw(
         most = np.minimum(model.below @ at_tips, MOST_GUIDED_ON_GRAPH) + 2
     else:
         tree, branches, log_share = model, open_branches(loci, model), np.empty(0)
-        likely = 2 * expected_lineages(tree, at_tips)[0].astype(np.int64) + tuning.headroom
+        likely = 2 * expected_lineages(tree, at_tips).astype(np.int64) + tuning.headroom
         most = np.maximum(np.minimum(tree.sum_below(at_tips), likely), 2)
     start = np.concatenate(([0], np.cumsum(num_draws)))
     full_start = np.concatenate(([0], np.cumsum(num_draws * coalescences * FIELDS * keep_full)))
@@ -175,16 +175,22 @@ def _too_large() -> LimitError:
     )
 
 
-def expected_lineages(tree: PopulationTree, at_tips: Integers) -> tuple[Floats, Floats]:
-    """About how many lineages enter and leave each branch, whatever the gene tree."""
-    entering = [float(count) for count in at_tips] + [0.0] * (tree.num_populations - 1)
-    leaving = []
-    for branch, (parent, length) in enumerate(zip(tree.parent.tolist(), tree.length.tolist(), strict=True)):
-        count = entering[branch]
-        leaving.append(count and count / (count - (count - 1) * math.exp(-length / 2)))
-        if parent >= 0:
-            entering[parent] += leaving[-1]
-    return np.array(entering), np.array(leaving)
+def expected_lineages(model: PopulationTree | Edges, at_tips: Integers) -> Floats:
+    """About how many lineages enter each branch, whatever the gene tree."""
+    tree, share = (
+        (model.as_branches(), np.exp(model.log_share))
+        if isinstance(model, Edges)
+        else (model, np.ones(len(model.length)))
+    )
+    # The spare last entry stands for a missing feeder.
+    entering, leaving = [float(count) for count in at_tips], [0.0] * (len(share) + 1)
+    entering += [0.0] * (len(share) - len(entering))
+    for branch, (left, right, length, part) in enumerate(
+        zip(*(each.tolist() for each in (tree.left, tree.right, tree.length, share)), strict=True)
+    ):
+        count = entering[branch] = (entering[branch] + leaving[left] + leaving[right]) * part
+        leaving[branch] = count if count <= 1 else count / (count - (count - 1) * math.exp(-length / 2))
+    return np.array(entering)
 
 
 @kernel

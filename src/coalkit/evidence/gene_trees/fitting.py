@@ -120,7 +120,7 @@ class Fitter:
 
     def coalescence_time(self, tree: PopulationTree) -> Floats:
         """About how long each branch must be to hold one coalescence."""
-        entering = np.maximum(expected_lineages(tree, self.most_lineages)[0], 2)
+        entering = np.maximum(expected_lineages(tree, self.most_lineages), 2)
         return 2 / (entering * (entering - 1))
 
     def coordinates(self, tree: PopulationTree) -> Coordinates:

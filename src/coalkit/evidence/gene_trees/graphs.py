@@ -11,7 +11,7 @@ from coalkit.coalescent.edges import Edges
 from coalkit.coalescent.engines import compute_probabilities
 from coalkit.coalescent.forks import as_forks
 from coalkit.coalescent.histories import Histories, Likelihood
-from coalkit.coalescent.sampling.engine import Tuning, draw
+from coalkit.coalescent.sampling.engine import Tuning, draw, expected_lineages
 from coalkit.evidence.gene_trees.budget import Budget
 from coalkit.evidence.gene_trees.dataset import Dataset
 from coalkit.evidence.gene_trees.identifiability import unknown_lengths
@@ -33,12 +33,12 @@ TUNINGS = {
     Precision.FINE: Tuning(pilot_draws=16, rounds=3, tolerance=0.02),
 }
 MOST_ROUNDS = 5
-TOLERANCE = 0.03
+TOLERANCE = 0.01
 REACH = 1.5
 """How far draws are reweighted before they are drawn again, in log length and in log odds."""
 SHORTEST_DRAWN = 0.05
-"""Over the pairs of lineages that may enter. Without a coalescence, no draw shows if a branch should grow."""
-OFFSETS = 10
+"""Over the pairs of lineages that enter. Without a coalescence, no draw shows if a branch should grow."""
+OFFSETS = 4
 """Below this many times that, a length moves in even steps, so that one which starts at zero can grow."""
 LEAST_DRAWN_SHARE = 0.05
 LEAST_SHARE = 1e-3
@@ -116,7 +116,8 @@ class GeneTreeGraphs(GraphEvidence):
         return np.append(most[:-1] * (most[:-1] - 1) / 2, 0)
 
     def _offset(self, edges: Edges) -> Floats:
-        return SHORTEST_DRAWN / np.clip(self._pairs(edges), 1, 10)
+        entering = expected_lineages(edges, self._loci.graphs.lineages.max(axis=0))
+        return SHORTEST_DRAWN / np.clip(entering * (entering - 1) / 2, 1, 10)
 
     def _draw(self, edges: Edges, precision: Precision, stream: int) -> Histories:
         drawn = edges._replace(
@@ -141,7 +142,7 @@ class GeneTreeGraphs(GraphEvidence):
         for attempt in range(MOST_ROUNDS):
             edges, found, gain = self._reweigh(edges, self._draw(edges, precision, attempt))
             error = found.standard_error(count)
-            if gain < 1 + 2 * error or found.total(count) + 3 * error + gain < give_up_below:
+            if gain < 1 + error or found.total(count) + 3 * error + 2 * gain < give_up_below:
                 break
         return FittedGraph(
             build_graph(*edges.onto(graph))[0], self.dataset.per_block(found.log_probability), error

@@ -23,6 +23,7 @@ from coalkit.inference.graphs.finding import (
 )
 from coalkit.inference.graphs.growing import LEAST_GAIN, GraphSearch, Growth
 from coalkit.inference.run import Run
+from coalkit.models.graph_moves import interchanges_at, shape_of
 from coalkit.models.graph_rooting import nearby_rootings, root_near, root_sides
 from coalkit.models.population_graph import PopulationGraph
 from coalkit.runtime.progress import status
@@ -34,6 +35,7 @@ NARROW, WIDE = 8, 32
 """How many graphs are taken from each way of proposing: to test an edge, and once it is kept."""
 WITHIN_DOUBT = 8.0
 """The stand-in knows less than the full likelihood, and can put the best graph this far behind its own."""
+UNRESOLVED = 0.02
 MOST_CLIMBS = 8
 FINALISTS = 6
 HOPELESS = 10.0
@@ -84,7 +86,7 @@ class _Rescoring:
             fresh = {each.key: each.graph for each in proposed if each.key not in seen}
             seen |= fresh.keys()
             graphs = self._with_lengths(fresh.values(), best.graph)
-            graphs += self._rootings(best.graph) if climb else []
+            graphs += self._resolutions(best.graph) + self._rootings(best.graph) if climb else []
             fits += self.fit_all(graphs, Precision.ROUGH, best.log_likelihood - HOPELESS)
             leader = max(fits, key=lambda fit: fit.log_likelihood, default=best)
             if not fits or (climb and leader.log_likelihood < best.log_likelihood + best.error):
@@ -112,6 +114,15 @@ class _Rescoring:
         rooted = (root_near(graph, side) for graph in proposed)
         return [starts(graph) for graph in rooted if not self._run.outgroup or side in root_sides(graph)]
 
+    def _resolutions(self, graph: PopulationGraph) -> list[PopulationGraph]:
+        """The other ways to resolve each branch of next to no length. They start as high as the graph itself,
+        wherever the stand-in would rank or start them."""
+        inner = range(graph.num_populations, graph.root) if not self.rules.keeps_tree else ()
+        short = [
+            node for node in inner if graph.length[node] < UNRESOLVED and graph.parent[node] != graph.root
+        ]
+        return [each for node in short for each in interchanges_at(graph, node) if self._guided(each)]
+
     def _rootings(self, graph: PopulationGraph) -> list[PopulationGraph]:
         """The stand-in cannot tell them apart."""
         side = self._run.outgroup or self.rules.keeps_tree * root_sides(graph)[0]
@@ -124,9 +135,16 @@ class _Rescoring:
             fit for fit in fits if fit.log_likelihood > fits[0].log_likelihood - HOPELESS - 2 * fit.error
         ]
         finer = self.fit_all([fit.graph for fit in close[:FINALISTS]], Precision.STEADY, -np.inf)
+        if finer:
+            leader = max(finer, key=lambda fit: fit.log_likelihood)
+            finer += self.fit_all(self._resolutions(leader.graph), Precision.STEADY, leader.log_likelihood)
         ceiling = max((fit.log_likelihood for fit in finer), default=0.0)
         rest = [fit for fit in close[FINALISTS:] if fit.log_likelihood < ceiling]
-        return sorted([*finer, *rest], key=lambda fit: -fit.log_likelihood)
+        # A graph that was reached in two ways counts once.
+        first: dict[frozenset[object], FittedGraph] = {}
+        for fit in sorted([*finer, *rest], key=lambda fit: -fit.log_likelihood):
+            first.setdefault(shape_of(fit.graph), fit)
+        return list(first.values())
 
 
 def search_gene_tree_graphs(
