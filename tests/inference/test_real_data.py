@@ -126,3 +126,21 @@ def test_the_hybrid_cichlid(shared_data):
     hybrid = flows(result)["neocan",]
     assert {hybrid.major_source, hybrid.minor_source} == {("altfas",), ("telvit",)}
     assert hybrid.proportion == pytest.approx(0.5, abs=0.03)
+
+
+def test_plants(shared_data):
+    algae = ["Nephroselmis_pyriformis", "Monomastix_opisthostigma", "Pyramimonas_parkeae", "Uronema_sp"]
+    result = coalkit.infer(shared_data / "gene_trees" / "1kp.gene.tre.gz", outgroup=algae, seed=1)
+    genera = [{name.split("_")[0] for name in clade} for clade in clades(result.tree)]
+
+    def smallest(*wanted):
+        return min((each for each in genera if each.issuperset(wanted)), key=len)
+
+    assert "Amborella" not in smallest("Arabidopsis", "Nuphar")
+    assert not smallest("Arabidopsis", "Spirogyra") & {"Chara", "Coleochaete"}
+
+
+def test_mosquitoes(shared_data):
+    folder = shared_data / "loci" / "anopheles"
+    result = coalkit.infer(folder / "loci_realign.txt", populations=folder / "Imap.txt", seed=1)
+    assert wrong_splits(result.tree, parse_newick("(R,(L,(Q,(A,(G,C)))));")) == 0
