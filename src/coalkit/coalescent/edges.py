@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from coalkit.arrays import Floats, Integers
-from coalkit.coalescent.histories import Histories, Likelihood, evaluate
+from coalkit.coalescent.histories import Histories, Likelihood, evaluate, shares_of
 from coalkit.models.population_graph import NONE, PopulationGraph
 from coalkit.models.population_tree import PopulationTree
 from coalkit.runtime.parallel import Workers
@@ -76,8 +76,6 @@ class Edges(NamedTuple):
         major, minor = histories.entering[:, self.minor - 1], histories.entering[:, self.minor]
         log_share = self.log_share
         found, log_term = evaluate(self.with_shares(histories), count, self.length, workers)
-        weight = np.exp(
-            log_term - np.repeat(found.log_probability - found.correction, np.diff(histories.start))
-        )
+        weight = shares_of(histories, found, log_term)
         slopes = minor * np.exp(-log_share[self.minor]) - major * np.exp(-log_share[self.minor - 1])
         return found, np.add.reduceat(weight[:, None] * slopes, histories.start[:-1])

@@ -35,8 +35,8 @@ class Histories(NamedTuple):
     log_weight: Floats
     """A locus's probability is the sum of exp(log_weight) times h(entering, leaving, t) for each column."""
     reference: Floats
-    """Runs of histories come from one draw. The last of a run has the draw's share of the estimate
-    that errors are measured against, and the others have CONTINUES. An exact table is one run."""
+    """A draw's share of the estimate that errors are measured against. An exact table has no draws, and so
+    has CONTINUES throughout."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,11 +137,14 @@ def evaluate(
     ), sums.log_term
 
 
+def shares_of(histories: Histories, found: Likelihood, log_term: Floats) -> Floats:
+    """Each history's share of its locus's probability, from what `evaluate` gave."""
+    return np.exp(log_term - np.repeat(found.log_probability - found.correction, np.diff(histories.start)))
+
+
 def shares(histories: Histories, length: Floats) -> Floats:
-    """Each history's share of its locus's probability at these lengths."""
-    sizes = np.diff(histories.start)
-    found, log_term = evaluate(histories, np.ones(len(sizes)), length, Workers())
-    return np.exp(log_term - np.repeat(found.log_probability - found.correction, sizes))
+    """The same at these lengths."""
+    return shares_of(histories, *evaluate(histories, np.ones(len(histories.start) - 1), length, Workers()))
 
 
 @kernel

@@ -8,6 +8,7 @@ less than drawing afresh, and its noise is smaller, because the rest of the hist
 Many draws, of whatever locus, do the same on x and y. Each such pattern is summed once.
 """
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -92,6 +93,7 @@ class Neighbourhood:
     def most_lineages(self) -> Integers:
         return self._patterns.most
 
+    @functools.cached_property
     def pairs_entering(self) -> Floats:
         """For each of the three trees: the mean pairs of lineages that enter x."""
         leaving = self._filed.leaving[

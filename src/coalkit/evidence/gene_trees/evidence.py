@@ -120,6 +120,8 @@ class GeneTreeEvidence(Evidence):
         return Fit(fitted.tree, likelihood.total(count), likelihood.standard_error(count), by_block, fitted)
 
     def score_interchanges(self, fit: Fit, branches: Sequence[int], workers: Workers) -> list[Interchange]:
+        if not branches:
+            return []
         return [each for pair in workers.map_here(self._near(fit).interchanges, branches) for each in pair]
 
     def score_regrafts(

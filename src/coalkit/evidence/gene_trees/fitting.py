@@ -9,7 +9,7 @@ import numpy as np
 from coalkit.arrays import Floats, Integers
 from coalkit.coalescent.engines import exact_likelihood
 from coalkit.coalescent.gene_graphs import Loci, open_branches
-from coalkit.coalescent.histories import Histories, Likelihood, evaluate
+from coalkit.coalescent.histories import Histories, Likelihood, evaluate, shares_of
 from coalkit.coalescent.sampling.ancestries import Ancestries, file_draws
 from coalkit.coalescent.sampling.engine import Draws, Tuning, draw, expected_lineages
 from coalkit.evidence.gene_trees.budget import Budget
@@ -160,7 +160,6 @@ class Fitter:
                 values = (first.log_probability + last.log_probability) / 2
                 last = replace(last, log_probability=values, information=first.information)
                 return tree, last, 0.0 if gain < noise * columns else gain
-        log_total = np.repeat(first.log_probability - first.correction, np.diff(histories.start))
 
         def at(length: Floats, table: Histories = histories) -> Likelihood:
             return evaluate(table, count, length, workers)[0]
@@ -169,7 +168,9 @@ class Fitter:
             at, count, self.coordinates(tree), first, REACH, 0.5 / num_draws
         )
         # Even at the optimum a fit gains something, by following the draws' own noise in each length.
-        noise = at(length, histories._replace(reference=np.exp(log_term - log_total))).standard_error(count)
+        noise = at(
+            length, histories._replace(reference=shares_of(histories, first, log_term))
+        ).standard_error(count)
         first_error = first.standard_error(count)
         is_noise = gain < 0.5 + (1 + 0.6 * math.sqrt(columns)) * min(noise, 1 + first_error)
         is_in_reach = last.standard_error(count) <= 1.5 * first_error + 0.1

@@ -46,7 +46,7 @@ class NearbyTrees:
 
     def _refit(self, near: Neighbourhood, outside: int, length: Floats, offset: Floats) -> _Refitted:
         count, limits, length = self._count, self._fitter.constraints, length.copy()
-        at, pairs = functools.partial(near.likelihood, outside), near.pairs_entering().clip(1)
+        at, pairs = functools.partial(near.likelihood, outside), near.pairs_entering.clip(1)
         # A loser's own branch shrinks to nothing, and so it could win no resample that the tree would not
         # win back by refitting. Its blocks are scored with a branch that says as much as the tree's does.
         matched = max(length[LOWER], offset[LOWER]) * math.sqrt(pairs[SIBLING] / pairs[outside])

@@ -111,22 +111,25 @@ class GraphSearch:
         seed = derive_seed(self._seed, len(graph.admixed), adds, repr(name))
         return _Task(graph, weight, adds, effort, seed, self._kept if weight is None else 1)
 
-    def _refitted(self, graphs: Iterable[PopulationGraph]) -> list[GraphFit]:
+    def refitted(self, graphs: Iterable[PopulationGraph]) -> list[GraphFit]:
         return [fit for graph in graphs for fit in self.evidence.explore(graph, None, self.rules, 0, 0, 1)]
 
-    def grow(self, starts: Sequence[PopulationGraph], most: int, is_fixed: bool) -> Growth | None:
-        """To `most` edges if that number `is_fixed`. Return None if the rules refuse every start."""
-        fingerprint = {
+    def fingerprint(self, starts: Sequence[PopulationGraph], most: int, is_fixed: bool) -> dict[str, Any]:
+        """What must be unchanged for a search to resume."""
+        return {
             "input data": self.evidence.fingerprint(),
             "start graphs": digest(*(graph.parent for graph in starts)),
             "seed": self._seed,
             "admixture": [most, is_fixed, *self.rules],
         }
-        self._checkpoint = Checkpoint(self._folder, fingerprint)
+
+    def grow(self, starts: Sequence[PopulationGraph], most: int, is_fixed: bool) -> Growth | None:
+        """To `most` edges if that number `is_fixed`. Return None if the rules refuse every start."""
+        self._checkpoint = Checkpoint(self._folder, self.fingerprint(starts, most, is_fixed))
         if (saved := self._checkpoint.load()) is not None:
             growth = _decode(saved)
             _log.info(f"Resuming the search for gene flow from {growth.edges} edges.")
-        elif not (fits := merged(self._refitted(starts))):
+        elif not (fits := merged(self.refitted(starts))):
             return None
         else:
             restarts = [fits[number % len(fits)] for number in range(max(RESTARTS, len(fits)))]
@@ -170,7 +173,7 @@ class GraphSearch:
             growth.held_out.append(
                 HeldOut(larger.edges, float(gains.sum()), error_of_sum(gains), is_supported)
             )
-            larger.folds, larger.pool, last = folds, merged([*larger.pool, *self._refitted(folds)]), larger
+            larger.folds, larger.pool, last = folds, merged([*larger.pool, *self.refitted(folds)]), larger
             if is_supported:
                 return larger
         return None
@@ -231,7 +234,7 @@ class GraphSearch:
             growth.resampled += self._best_of(tasks[done : done + RESAMPLES_BETWEEN_SAVES])
             self._checkpoint.save(_encode(growth))
         del growth.resampled[count:]
-        before, growth.pool = growth.pool[0], merged([*growth.pool, *self._refitted(growth.resampled)])
+        before, growth.pool = growth.pool[0], merged([*growth.pool, *self.refitted(growth.resampled)])
         if growth.pool[0].log_likelihood > before.log_likelihood + 1:
             # A resample has found a better hill, whose other graphs the pool still lacks.
             tasks = [

@@ -28,7 +28,7 @@ from coalkit.models.graph_rooting import nearby_rootings, root_near, root_sides
 from coalkit.models.population_graph import PopulationGraph
 from coalkit.runtime.progress import status
 from coalkit.runtime.random_numbers import derive_seed
-from coalkit.runtime.storage import SECOND_CHECKPOINT_NAME, Checkpoint, digest
+from coalkit.runtime.storage import SECOND_CHECKPOINT_NAME, Checkpoint
 from coalkit.significance import is_clearly_positive
 
 NARROW, WIDE = 8, 32
@@ -62,8 +62,10 @@ def _varied(pool: list[GraphFit], count: int) -> list[GraphFit]:
 class _Rescoring:
     def __init__(self, evidence: GeneTreeGraphs, guide: DriftSearch, run: Run) -> None:
         self._evidence, self._guide, self._run, self.rules = evidence, guide, run, search_rules(run)
+        self.plain = self._search(self.rules, 1)
+        """The stand-in's own search, under the user's rules."""
 
-    def search(self, rules: GraphRules, kept: int = 1) -> GraphSearch:
+    def _search(self, rules: GraphRules, kept: int) -> GraphSearch:
         return GraphSearch(self._guide, rules, self._run.seed, self._run.workers, None, kept)
 
     def fit_all(
@@ -76,7 +78,7 @@ class _Rescoring:
         proposed: list[GraphFit] = []
         # The stand-in may spoil parts of the tree that the full likelihood has right.
         for rules in dict.fromkeys((self.rules, self.rules._replace(keeps_tree=True))):
-            growth = self.search(rules, 4 * width).grow([self.for_guide(start.graph)], edges, True)
+            growth = self._search(rules, 4 * width).grow([self.for_guide(start.graph)], edges, True)
             proposed += _varied(growth.pool, width) if growth and growth.edges == edges else []
         fits, seen, best = list[FittedGraph](), set[int](), start
         if len(start.graph.admixed) == edges and (own := self._guided(start.graph)) is not None:
@@ -103,7 +105,7 @@ class _Rescoring:
 
     def _guided(self, graph: PopulationGraph) -> GraphFit | None:
         """As the stand-in fits it, if the rules allow it."""
-        return next(iter(self._guide.explore(self.for_guide(graph), None, self.rules, 0, 0, 1)), None)
+        return next(iter(self.plain.refitted([self.for_guide(graph)])), None)
 
     def _with_lengths(
         self, proposed: Iterable[PopulationGraph], known: PopulationGraph
@@ -162,12 +164,7 @@ def search_gene_tree_graphs(
         return None
     (limit, is_fixed), rescoring = sought, _Rescoring(evidence, guide, run)
     least = 2 * math.log(4 * len(run.populations) ** 2)
-    fingerprint = {
-        "input data": guide.fingerprint(),
-        "start graphs": digest(*(graph.parent for graph in starts)),
-        "seed": run.seed,
-        "admixture": [limit, is_fixed, *rescoring.rules],
-    }
+    fingerprint = rescoring.plain.fingerprint(starts, limit, is_fixed)
     checkpoint = Checkpoint(run.checkpoint, fingerprint, SECOND_CHECKPOINT_NAME)
     if (saved := checkpoint.load()) is not None:
         kept = [FittedGraph(PopulationGraph.of_rows(rows), *rest) for rows, *rest in saved["kept"]]
@@ -194,5 +191,5 @@ def search_gene_tree_graphs(
     if edges:
         for_guide = [fit._replace(graph=rescoring.for_guide(fit.graph)) for fit in pool]
         count = min(run.settings.bootstrap, MOST_RESAMPLES)
-        growth.resampled = rescoring.search(rescoring.rules).resampled(for_guide, count)
+        growth.resampled = rescoring.plain.resampled(for_guide, count)
     return Graphs(growth, is_at_limit=not is_fixed and edges == MOST_AUTOMATIC_EDGES, keeps_roots=True)
