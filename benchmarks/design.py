@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from coalkit import design_accuracy, design_quartet, design_select
-from coalkit.design.clade import find_clade
-from coalkit.design.fitch import Fitch
-from coalkit.design.fitch_programme import best_sets
-from coalkit.design.input_tree import InputTree
-from coalkit.design.search import unproved_paths
-from coalkit.formats.newick import parse_newick
+from coalkit.analyses.design.clade import find_clade
+from coalkit.analyses.design.fitch import Fitch
+from coalkit.analyses.design.fitch_programme import best_sets
+from coalkit.analyses.design.input_tree import InputTree
+from coalkit.analyses.design.search import unproved_paths
+from coalkit.formats.trees.newick import parse_newick
 from coalkit.models.tree import Tree
 
 MAMMALS = Path(__file__).parents[2] / "shared" / "data" / "mammal_trees" / "120mammals.nwk"

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from coalkit import Tree, format_newick, parse_newick
-from coalkit.evidence.gene_trees.replicates import draw_genealogy
+from coalkit.evidence.gene_trees.prepare.replicates import draw_genealogy
 from coalkit.models.population_tree import from_named
 from harness.estimated_trees import (
     estimate_gene_trees,

@@ -9,7 +9,7 @@ import time
 
 import click
 
-from coalkit.formats.graphs import read_graphs_on
+from coalkit.formats.graphs.reading import read_graphs_on
 from coalkit.models.graph_rooting import root_near
 from harness import peers
 from harness.genotypes import genome_snps, linked_snps, random_history, with_pulses

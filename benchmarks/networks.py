@@ -15,7 +15,7 @@ from typing import NamedTuple
 import click
 
 import coalkit
-from coalkit.formats.graphs import read_graphs_on
+from coalkit.formats.graphs.reading import read_graphs_on
 from coalkit.models.graph_rooting import root_near
 from harness import peers
 from harness.estimated_trees import alignments_on, estimate_gene_trees, simulate_study, species_of

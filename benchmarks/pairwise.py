@@ -16,7 +16,7 @@ import numpy as np
 import coalkit
 from coalkit.coalescent.engines import compute_probabilities
 from coalkit.coalescent.packing import pack_loci
-from coalkit.formats.gene_trees import read_gene_trees
+from coalkit.data.trees.reading import read_gene_trees
 from coalkit.models.population_tree import from_named
 from coalkit.runtime.parallel import Workers
 from harness.simulated import clade_lengths, missed_clades, random_tree, wrong_splits

@@ -5,8 +5,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from coalkit.formats.gene_trees import read_gene_trees
-from coalkit.formats.newick import parse_newick
+from coalkit.data.trees.reading import read_gene_trees
+from coalkit.formats.trees.newick import parse_newick
 
 NUM_TREES = 10_000
 

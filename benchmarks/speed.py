@@ -17,7 +17,7 @@ import coalkit
 from benchmarks.infer import EXAMPLES
 from coalkit.coalescent.engines import compute_probabilities
 from coalkit.coalescent.packing import pack_loci
-from coalkit.formats.gene_trees import read_gene_trees
+from coalkit.data.trees.reading import read_gene_trees
 from coalkit.models.population_tree import from_named
 from coalkit.runtime.parallel import Workers
 from harness import peers

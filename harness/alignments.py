@@ -7,7 +7,7 @@ import msprime
 import numpy as np
 from scipy import stats
 
-from coalkit.formats.alignment import Alignment
+from coalkit.formats.alignments.alignment import Alignment
 
 FREQUENCIES = np.array([0.3, 0.2, 0.2, 0.3])
 # The published experiment had N = 100,000, mu = 1.5e-6 and g = 0.0005.

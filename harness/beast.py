@@ -13,9 +13,9 @@ from xml.sax.saxutils import quoteattr
 
 import numpy as np
 
+from coalkit.analyses.demography.grid import widening_knots
 from coalkit.arrays import Floats
-from coalkit.demography.grid import widening_knots
-from coalkit.formats.alignment import Alignment, read_alignment
+from coalkit.formats.alignments.alignment import Alignment, read_alignment
 
 THETA_PRIOR = "loguniform:1e-5,10"
 GROWTH_PRIOR = "uniform:0,5000"

@@ -11,8 +11,8 @@ import numpy as np
 
 import coalkit
 from coalkit import Tree
+from coalkit.analyses.simulate.haplotypes import mutate
 from coalkit.models.population_graph import build_graph
-from coalkit.simulation.haplotypes import mutate
 from harness.simulated import random_tree
 
 SIZE_SPREAD = 0.5

@@ -29,7 +29,7 @@ def _as_text(content):
 
 
 def _all_genotypes(opener, path):
-    from coalkit.formats.calls import Tally
+    from coalkit.formats.genotypes.calls import Tally
 
     file = opener(path)
     tally = Tally(len(file.samples))
@@ -132,44 +132,49 @@ _PARTITIONS = [
 _GENE_TREE_OPTIONS = {"populations": None, "rooted": None, "default_rooted": False, "collapse_below": 90}
 
 PARSERS = {
-    "newick": Parser("formats.gene_trees", "read_gene_trees", [_NEWICK], _GENE_TREE_OPTIONS),
-    "nexus": Parser("formats.tree_files", "read_tree", [_NEXUS]),
-    "populations": Parser("formats.populations", "read_populations", _MAPS, {"samples": ["a", "b"]}),
-    "bed": Parser("formats.bed", "read_bed", ["track x\nchr1\t0\t1e+03\tname\n", "chrom,start,end\n1,5,9\n"]),
+    "newick": Parser("data.trees.reading", "read_gene_trees", [_NEWICK], _GENE_TREE_OPTIONS),
+    "nexus": Parser("formats.trees.tree_files", "read_tree", [_NEXUS]),
+    "populations": Parser("formats.tables.populations", "read_populations", _MAPS, {"samples": ["a", "b"]}),
+    "bed": Parser(
+        "formats.tables.bed", "read_bed", ["track x\nchr1\t0\t1e+03\tname\n", "chrom,start,end\n1,5,9\n"]
+    ),
     "genetic_map": Parser(
-        "formats.genetic_map",
+        "formats.tables.genetic_map",
         "read_genetic_map",
         ["pos chr cM\n1 1 0\n9 1 0.5\n", "1 rs1 0 1\n1 rs2 0.5 9\n"],
     ),
-    "ms": Parser("formats.ms", "read_ms", [_MS, _SCRM]),
-    "ms_trees": Parser("formats.ms", "read_ms_trees", [_MS_TREES]),
-    "partitions": Parser("formats.loci", "read_loci", _PARTITIONS, call=_partitioned),
+    "ms": Parser("formats.genotypes.ms", "read_ms", [_MS, _SCRM]),
+    "ms_trees": Parser("formats.genotypes.ms", "read_ms_trees", [_MS_TREES]),
+    "partitions": Parser("formats.alignments.loci", "read_loci", _PARTITIONS, call=_partitioned),
     "plink1": Parser(
-        "formats.plink",
+        "formats.genotypes.plink",
         "PlinkFiles",
         [f"{_FAM}\f{_BIM}\fl\x1b\x01\x0b\x36"],
         call=_set_of(".fam", ".bim", ".bed"),
     ),
     "plink2": Parser(
-        "formats.plink", "PlinkFiles", [f"{_PSAM}\f{_PVAR}\f{_PGEN}"], call=_set_of(".psam", ".pvar", ".pgen")
+        "formats.genotypes.plink",
+        "PlinkFiles",
+        [f"{_PSAM}\f{_PVAR}\f{_PGEN}"],
+        call=_set_of(".psam", ".pvar", ".pgen"),
     ),
     "eigenstrat": Parser(
-        "formats.eigenstrat", "EigenstratFiles", _EIGENSTRAT, call=_set_of(".ind", ".snp", ".geno")
+        "formats.genotypes.eigenstrat", "EigenstratFiles", _EIGENSTRAT, call=_set_of(".ind", ".snp", ".geno")
     ),
     "treemix": Parser(
-        "formats.allele_counts",
+        "formats.genotypes.allele_counts",
         "AlleleCountFile",
         ["A B\n5,1 0,8\n0,0 3,2\n", 'x\n"A";"B"\n"1,1";"2,0"\n'],
         call=_all_genotypes,
     ),
     "saved": Parser(
-        "formats.packed_genotypes",
+        "formats.genotypes.packed_genotypes",
         "PackedFile",
         [_as_text(_saved(*map(as_bytes, _SAVED)))],
         call=_all_genotypes,
     ),
     "saved_members": Parser(
-        "formats.packed_genotypes", "PackedFile", ["\f".join(_SAVED)], call=_saved_members
+        "formats.genotypes.packed_genotypes", "PackedFile", ["\f".join(_SAVED)], call=_saved_members
     ),
     "vcf_genotypes": Parser(
         "data.genotypes.sources",
@@ -177,10 +182,12 @@ PARSERS = {
         [_VCF.format(_VCF_HEADER), _VCF_44, _STACKS],
         call=_all_genotypes,
     ),
-    "alignment": Parser("formats.alignment", "read_alignment", _ALIGNMENTS),
-    "loci": Parser("formats.loci", "read_file_loci", _LOCI),
+    "alignment": Parser("formats.alignments.alignment", "read_alignment", _ALIGNMENTS),
+    "loci": Parser("formats.alignments.loci", "read_file_loci", _LOCI),
     "rate_matrix": Parser(
-        "formats.rate_matrix", "read_rate_matrix", [",a,b\na,-1,1\nb,2,-2\n", "1\n2 3\n\n0.2 0.3 0.5\n"]
+        "formats.tables.rate_matrix",
+        "read_rate_matrix",
+        [",a,b\na,-1,1\nb,2,-2\n", "1\n2 3\n\n0.2 0.3 0.5\n"],
     ),
     "vcf": Parser("data.haplotypes.reading", "read_haplotypes", [_VCF.format(_VCF_HEADER), _VCF.format("")]),
     "input_kind": Parser("formats.input_kind", "input_kind", [_NEWICK, _NEXUS, _MS, *_ALIGNMENTS]),

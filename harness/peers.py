@@ -13,7 +13,7 @@ import dendropy
 import numpy as np
 
 from coalkit import Tree, format_newick, parse_newick
-from coalkit.formats.graphs import read_graphs_on
+from coalkit.formats.graphs.reading import read_graphs_on
 from coalkit.models.population_tree import to_named
 
 

@@ -17,9 +17,9 @@ from pathlib import Path
 import numpy as np
 
 from coalkit import estimate_demography
+from coalkit.analyses.demography.diagnostics import summarise
+from coalkit.analyses.demography.result import Demography
 from coalkit.arrays import Floats
-from coalkit.demography.diagnostics import summarise
-from coalkit.demography.result import Demography
 from harness.beast import GROWTH_PRIOR, THETA_PRIOR, BeastModel, beast_xml, real_cases, run_beast
 
 MOST_ERRORS = 4

@@ -19,8 +19,8 @@ import numpy as np
 from scipy import stats
 
 from coalkit import estimate_demography
-from coalkit.demography.priors import SPREAD_SCALE, SPREAD_SHAPE
-from coalkit.formats.alignment import Alignment
+from coalkit.analyses.demography.priors import SPREAD_SCALE, SPREAD_SHAPE
+from coalkit.formats.alignments.alignment import Alignment
 from harness.alignments import simulate
 
 SEQUENCES, SITES = 10, 400

@@ -14,9 +14,9 @@ from collections.abc import Callable
 import numpy as np
 
 from coalkit import estimate_demography
-from coalkit.demography.checks.survey import CHECKS, Survey
-from coalkit.demography.loci import load_alignments, prepare
-from coalkit.formats.alignment import Alignment
+from coalkit.analyses.demography.checks.survey import CHECKS, Survey
+from coalkit.analyses.demography.loci import load_alignments, prepare
+from coalkit.formats.alignments.alignment import Alignment
 from coalkit.runtime.parallel import Workers
 from harness.alignments import simulate
 

@@ -15,7 +15,7 @@ import numpy as np
 from scipy import stats
 
 from coalkit import estimate_demography
-from coalkit.demography.result import Demography
+from coalkit.analyses.demography.result import Demography
 from harness.alignments import PAPER_GROWTH, PAPER_THETA, simulate
 
 SIZES = (70, 140, 210)

@@ -11,12 +11,12 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from coalkit.analyses.demography.priors import DEFAULTS
 from coalkit.cli.main import main
-from coalkit.demography.priors import DEFAULTS
-from coalkit.formats.alignment import read_alignment
+from coalkit.formats.alignments.alignment import read_alignment
 from harness.alignments import simulate
 
-CONST12 = Path(__file__).parents[1] / "demography" / "const12.fasta"
+CONST12 = Path(__file__).parents[1] / "analyses" / "demography" / "const12.fasta"
 QUICK = ("--seed", 1, "--ess", 200, "--threads", 1)
 
 

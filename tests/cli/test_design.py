@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from pytest import approx
 
 from coalkit.cli.main import main
-from tests.design.twins import reference_json
+from tests.analyses.design.twins import reference_json
 
 MANUAL = Path(__file__).parents[2] / "docs" / "design.md"
 EXAMPLES = re.findall(r"```console\n\$ coalkit design (.*?[^\\])\n(.*?)```", MANUAL.read_text(), re.DOTALL)

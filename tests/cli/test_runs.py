@@ -10,7 +10,7 @@ import pytest
 from click.testing import CliRunner
 
 from coalkit.cli.main import COMMANDS, main
-from coalkit.formats.loci import read_loci
+from coalkit.formats.alignments.loci import read_loci
 from coalkit.report.claim import claim_folder
 from tests.data.files import write
 

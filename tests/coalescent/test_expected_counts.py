@@ -8,7 +8,7 @@ from coalkit.coalescent.exact.configuration_space import predict_cost
 from coalkit.coalescent.exact.configurations import configuration_probabilities
 from coalkit.coalescent.histories import evaluate
 from coalkit.coalescent.sampling import engine as sampled
-from coalkit.evidence.gene_trees.dataset import prepare_dataset
+from coalkit.evidence.gene_trees.prepare.dataset import prepare_dataset
 from coalkit.models.population_tree import from_named
 from coalkit.runtime.parallel import Workers
 from harness.simulated import loaded_haplotypes

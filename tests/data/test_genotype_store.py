@@ -8,8 +8,8 @@ import pytest
 from coalkit.data.genotypes import counting, store
 from coalkit.data.genotypes.blocks import find_blocks
 from coalkit.data.genotypes.sources import LociInMemory
-from coalkit.formats.calls import NO_POSITION, Calls, Tally, join_calls
-from coalkit.formats.packed_genotypes import pack, unpack
+from coalkit.formats.genotypes.calls import NO_POSITION, Calls, Tally, join_calls
+from coalkit.formats.genotypes.packed_genotypes import pack, unpack
 
 
 def random_calls(contig, position, samples=5, most=2):

@@ -16,7 +16,7 @@ from coalkit.counts import Count, LeftOut
 from coalkit.data.genotypes import reading
 from coalkit.data.genotypes.counting import count_alleles
 from coalkit.data.haplotypes.reading import inspect_inputs
-from coalkit.formats import calls, packed_genotypes, snp_table, vcf_text
+from coalkit.formats.genotypes import calls, packed_genotypes, snp_table, vcf_text
 from coalkit.runtime.parallel import Workers, start_workers
 from harness.genotype_files import write_bcf, write_eigenstrat, write_plink1, write_plink2
 from harness.genotypes import linked_snps, random_history

@@ -5,8 +5,8 @@ import pytest
 from coalkit import InputError, InputOptions, choose_loci, read_haplotypes
 from coalkit.counts import Count, LeftOut
 from coalkit.data.genotypes.sources import VcfGenotypes
-from coalkit.formats.calls import Tally, join_calls
-from coalkit.formats.vcf_text import Part
+from coalkit.formats.genotypes.calls import Tally, join_calls
+from coalkit.formats.genotypes.vcf_text import Part
 from tests.data.files import record, rows, write, write_vcf
 
 FIRST = record(10, "1|1 0|0 0|0", info="AA=A")

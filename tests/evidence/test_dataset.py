@@ -7,8 +7,8 @@ import pytest
 
 import coalkit
 from coalkit.counts import Count
-from coalkit.evidence.gene_trees.dataset import prepare_dataset
-from coalkit.evidence.gene_trees.replicates import draw_genealogy, simulate_like
+from coalkit.evidence.gene_trees.prepare.dataset import prepare_dataset
+from coalkit.evidence.gene_trees.prepare.replicates import draw_genealogy, simulate_like
 from coalkit.models.population_tree import from_named
 from harness.simulated import loaded_gene_trees, loaded_haplotypes
 

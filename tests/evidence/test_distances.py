@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from coalkit.evidence.gene_trees.distances import edge_distances, lineages_below
+from coalkit.evidence.gene_trees.summaries.distances import edge_distances, lineages_below
 from coalkit.models.joining import fill_gaps
 from tests.coalescent.cases import random_gene_tree
 

@@ -2,9 +2,9 @@ import numpy as np
 
 import coalkit
 from coalkit.coalescent.histories import evaluate
-from coalkit.evidence.gene_trees import fitting
-from coalkit.evidence.gene_trees.dataset import prepare_dataset
-from coalkit.evidence.gene_trees.distances import distance_tree
+from coalkit.evidence.gene_trees.fit import fitting
+from coalkit.evidence.gene_trees.prepare.dataset import prepare_dataset
+from coalkit.evidence.gene_trees.summaries.distances import distance_tree
 from coalkit.evidence.interface import FitOptions, Precision
 from coalkit.models.constraints import Constraints
 from coalkit.runtime.parallel import Workers

@@ -3,10 +3,10 @@ import pytest
 
 from coalkit.data.genotypes.counting import WINDOW_BASES, AlleleCounts, count_alleles
 from coalkit.data.genotypes.spectrum import Ascertainment
-from coalkit.drift.blocks import centre
+from coalkit.evidence.frequencies.drift.blocks import centre
 from coalkit.evidence.frequencies.gaps import Regression
 from coalkit.evidence.frequencies.moments import Frequencies, Weighting
-from coalkit.formats.calls import Calls
+from coalkit.formats.genotypes.calls import Calls
 from harness.genotypes import linked_snps, random_history
 from harness.simulated import clade_lengths, sure_clades, wrong_splits
 

@@ -7,9 +7,9 @@ import pytest
 
 import coalkit
 from coalkit import Tree, load_loci, parse_newick, simulate_gene_trees
-from coalkit.evidence.gene_trees.calibration import fit_line
-from coalkit.evidence.gene_trees.conflicts import without_weak_conflicts
-from coalkit.evidence.gene_trees.distances import lineages_below
+from coalkit.evidence.gene_trees.errors.calibration import fit_line
+from coalkit.evidence.gene_trees.errors.conflicts import without_weak_conflicts
+from coalkit.evidence.gene_trees.summaries.distances import lineages_below
 from coalkit.models.gene_tree import FIRM
 from coalkit.models.population_tree import from_named
 from harness.simulated import clade_lengths, wrong_splits

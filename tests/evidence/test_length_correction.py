@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import coalkit
-from coalkit.evidence.pooling import pooled_excess
+from coalkit.statistics.pooling import pooled_excess
 from harness.simulated import missed_clades
 from tests.evidence.test_dataset import THREE, haplotypes
 

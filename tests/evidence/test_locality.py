@@ -2,12 +2,12 @@ import random
 
 import numpy as np
 
-from coalkit.evidence.gene_trees.dataset import Dataset
+from coalkit.analyses.infer.search.moves import near_changes
 from coalkit.evidence.gene_trees.evidence import GeneTreeEvidence
-from coalkit.evidence.gene_trees.replicates import draw_genealogy
+from coalkit.evidence.gene_trees.prepare.dataset import Dataset
+from coalkit.evidence.gene_trees.prepare.replicates import draw_genealogy
 from coalkit.evidence.interface import FitOptions, Precision
 from coalkit.evidence.locality import NEARBY_POPULATIONS, compare_locally, nearby_populations, restricted
-from coalkit.inference.search.moves import near_changes
 from coalkit.models.constraints import Constraints
 from coalkit.models.gene_tree import GeneTree
 from coalkit.models.joining import path_lengths

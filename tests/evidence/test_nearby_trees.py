@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from coalkit.coalescent.histories import evaluate
-from coalkit.evidence.gene_trees.dataset import Dataset
 from coalkit.evidence.gene_trees.evidence import GeneTreeEvidence
-from coalkit.evidence.gene_trees.replicates import draw_genealogy
+from coalkit.evidence.gene_trees.prepare.dataset import Dataset
+from coalkit.evidence.gene_trees.prepare.replicates import draw_genealogy
 from coalkit.evidence.interface import FitOptions, Precision
 from coalkit.models.constraints import Constraints
 from coalkit.models.gene_tree import GeneTree

@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import approx_fprime, minimize
 
 from coalkit.coalescent.histories import Likelihood
-from coalkit.evidence.gene_trees.optimiser import ClockHeights, FreeLengths, maximise, positive_definite
+from coalkit.evidence.gene_trees.fit.optimiser import ClockHeights, FreeLengths, maximise, positive_definite
 from tests.coalescent.cases import random_population_tree
 
 ONE = np.ones(1)

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import coalkit
-from coalkit.evidence.gene_trees import outliers
-from coalkit.evidence.gene_trees.dataset import prepare_dataset
-from coalkit.evidence.gene_trees.distances import distance_tree
+from coalkit.evidence.gene_trees.prepare import outliers
+from coalkit.evidence.gene_trees.prepare.dataset import prepare_dataset
+from coalkit.evidence.gene_trees.summaries.distances import distance_tree
 from harness.simulated import loaded_gene_trees, random_tree, shuffled
 
 

@@ -4,10 +4,10 @@ import random
 import numpy as np
 import pytest
 
-from coalkit.evidence.gene_trees.distances import lineages_below
-from coalkit.evidence.gene_trees.guide import guide_tree
-from coalkit.evidence.gene_trees.quartets import quartet_frequencies
-from coalkit.evidence.gene_trees.replicates import draw_genealogy
+from coalkit.evidence.gene_trees.errors.guide import guide_tree
+from coalkit.evidence.gene_trees.prepare.replicates import draw_genealogy
+from coalkit.evidence.gene_trees.summaries.distances import lineages_below
+from coalkit.evidence.gene_trees.summaries.quartets import quartet_frequencies
 from coalkit.models.gene_tree import GeneTree
 from coalkit.models.gene_tree_edits import contract
 from coalkit.models.population_tree import build_tree, members

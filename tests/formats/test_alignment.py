@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from coalkit.errors import InputError, LimitError
-from coalkit.formats.alignment import read_alignment
+from coalkit.formats.alignments.alignment import read_alignment
 
 ROWS = ["ACGTACGTAC-N", "ACGTTCGTACRN", "ACGAACGTACG?"]
 FASTA = ">a\nACGTACGTAC-N\n>b\nACGTTCGTACRN\n>c\nACGAACGTACG?\n"
@@ -118,7 +118,7 @@ def test_a_damaged_file_is_read_or_refused(tmp_path, clean, data):
 
 
 def test_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr("coalkit.formats.alignment.MAX_CHARACTERS", len(FASTA))
+    monkeypatch.setattr("coalkit.formats.alignments.alignment.MAX_CHARACTERS", len(FASTA))
     assert read(tmp_path, FASTA)[1] == ROWS
     with pytest.raises(LimitError, match="limit of 48 characters"):
         read(tmp_path, FASTA + "\n")

@@ -1,7 +1,7 @@
 import pytest
 
 from coalkit import InputError
-from coalkit.formats.bed import Interval, contig_key, format_bed, read_bed
+from coalkit.formats.tables.bed import Interval, contig_key, format_bed, read_bed
 from tests.data.files import write
 
 EXPECTED = [Interval("chr1", 0, 1_000_000, "a"), Interval("2", 5, 9)]

@@ -1,8 +1,8 @@
 import pytest
 
 from coalkit import InputError
-from coalkit.formats.date_text import Day, Number, parse_date
-from coalkit.formats.dates import dates_by_pattern, dates_in_names, read_dates
+from coalkit.formats.tables.date_text import Day, Number, parse_date
+from coalkit.formats.tables.dates import dates_by_pattern, dates_in_names, read_dates
 
 # 15 March 2019 is the year's 74th day, and a date stands for its middle.
 IDES = 2019 + 73.5 / 365

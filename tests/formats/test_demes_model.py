@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from coalkit import InputError, parse_newick
-from coalkit.formats.demes_model import format_demes
+from coalkit.formats.graphs.demes_model import format_demes
 from coalkit.formats.plain_names import plain_names
 
 

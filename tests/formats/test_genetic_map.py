@@ -3,7 +3,7 @@ import math
 import pytest
 
 from coalkit import InputError
-from coalkit.formats.genetic_map import read_genetic_map
+from coalkit.formats.tables.genetic_map import read_genetic_map
 from tests.data.files import write
 
 MARKERS = [(1, 0.0), (1_000_001, 0.5), (2_000_001, 3.5)]

@@ -7,12 +7,13 @@ import pytest
 
 from coalkit import InputError, LimitError
 from coalkit.counts import LeftOut
-from coalkit.formats import allele_counts, file_sets, snp_table, table, variant_tables
-from coalkit.formats.allele_counts import AlleleCountFile
-from coalkit.formats.calls import Tally, join_calls
-from coalkit.formats.eigenstrat import EigenstratFiles
+from coalkit.formats.genotypes import allele_counts, snp_table, variant_tables
+from coalkit.formats.genotypes.allele_counts import AlleleCountFile
+from coalkit.formats.genotypes.calls import Tally, join_calls
+from coalkit.formats.genotypes.eigenstrat import EigenstratFiles
+from coalkit.formats.genotypes.plink import PlinkFiles
 from coalkit.formats.input_kind import InputKind, input_kind
-from coalkit.formats.plink import PlinkFiles
+from coalkit.formats.tables import file_sets, table
 
 FAM = "X a 0 0 1 -9\nX b 0 0 2 -9\nY c 0 0 1 -9\nY d 0 0 0 -9\nY e 0 0 0 -9\n"
 BIM = "1 s1 0 10 G A\n2 s2 0 20 T C\n"

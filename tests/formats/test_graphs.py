@@ -8,10 +8,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from coalkit.errors import InputError, LimitError
-from coalkit.formats import graphs
-from coalkit.formats.graphs import format_graph, holds_graph, holds_plain_trees, read_graphs, read_graphs_on
-from coalkit.formats.newick import parse_newick
-from coalkit.formats.tree_files import read_tree
+from coalkit.formats.graphs import reading as graphs
+from coalkit.formats.graphs.reading import (
+    format_graph,
+    holds_graph,
+    holds_plain_trees,
+    read_graphs,
+    read_graphs_on,
+)
+from coalkit.formats.trees.newick import parse_newick
+from coalkit.formats.trees.tree_files import read_tree
 from tests.formats.test_damaged_files import damage
 from tests.models.graphs import describe, random_graph, shared_drift
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from coalkit.errors import InputError
-from coalkit.formats.ipyrad import is_ipyrad
-from coalkit.formats.loci import read_loci
+from coalkit.formats.alignments.ipyrad import is_ipyrad
+from coalkit.formats.alignments.loci import read_loci
 
 FASTA = ">a\nAACCGGTTACGT\n>b\nAACCGG--NN??\n>c\nCACCGGTTACGA\n"
 MATRIX = (

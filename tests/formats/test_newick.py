@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from coalkit.errors import InputError, LimitError
-from coalkit.formats.newick import MAX_DEPTH, MAX_LEAVES, format_newick, parse_newick, support_value
+from coalkit.formats.trees.newick import MAX_DEPTH, MAX_LEAVES, format_newick, parse_newick, support_value
 from coalkit.models.tree import Tree
 
 NAMES = st.text(st.sampled_from("abZ09_ .-/|+'\"()[],:;=&#{}<>é中"), min_size=2, max_size=5)

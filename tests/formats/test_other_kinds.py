@@ -9,7 +9,7 @@ import pytest
 
 from coalkit import InputError
 from coalkit.formats.input_kind import input_kind
-from coalkit.formats.populations import read_populations
+from coalkit.formats.tables.populations import read_populations
 
 
 def zipped(name):

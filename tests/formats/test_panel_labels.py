@@ -5,11 +5,11 @@ import csv
 import pytest
 
 from coalkit import InputError, InputOptions, read_haplotypes
+from coalkit.analyses.simulate.files import format_panel, pair_haplotypes
 from coalkit.counts import LeftOut
 from coalkit.data.loading import load_loci
 from coalkit.formats.names import match_names
-from coalkit.formats.populations import labelled, read_populations
-from coalkit.simulation.files import format_panel, pair_haplotypes
+from coalkit.formats.tables.populations import labelled, read_populations
 from tests.data.files import record, write, write_vcf
 
 EXPECTED = {"a": "X", "b": "X", "c": "Y", "d": "Y"}

@@ -1,8 +1,8 @@
 import pytest
 
 from coalkit.errors import InputError, LimitError
-from coalkit.formats import populations
-from coalkit.formats.populations import read_populations
+from coalkit.formats.tables import populations
+from coalkit.formats.tables.populations import read_populations
 
 EXPECTED = [("a1", "YRI"), ("a2", "YRI"), ("b1", "CEU")]
 

@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 from coalkit import InputError, LimitError
-from coalkit.formats.rate_matrix import read_rate_matrix
+from coalkit.formats.tables.rate_matrix import read_rate_matrix
 
 RATES = np.array([[-0.9, 0.3, 0.6], [0.2, -1.7, 1.5], [0.24, 0.9, -1.14]])
 FREQUENCIES = np.array([0.2, 0.3, 0.5])

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from coalkit.formats.table import format_table, read_rows
+from coalkit.formats.tables.table import format_table, read_rows
 
 
 @pytest.mark.parametrize(

@@ -2,9 +2,9 @@ import dendropy
 import pytest
 
 from coalkit.errors import InputError
-from coalkit.formats import tree_files
-from coalkit.formats.newick import format_newick
-from coalkit.formats.tree_files import read_located_trees, read_tree, read_trees
+from coalkit.formats.trees import tree_files
+from coalkit.formats.trees.newick import format_newick
+from coalkit.formats.trees.tree_files import read_located_trees, read_tree, read_trees
 
 MRBAYES = """#NEXUS
 [ID: 123]

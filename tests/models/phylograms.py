@@ -3,7 +3,7 @@
 import numpy as np
 
 from coalkit.models.phylogram import Phylogram
-from tests.demography import twins
+from tests.analyses.demography import twins
 
 
 def random_phylogram(rng, tips):

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from coalkit.errors import InputError, LimitError
-from coalkit.formats.graphs import format_graph, read_graphs
-from coalkit.formats.newick import format_newick
+from coalkit.formats.graphs.reading import format_graph, read_graphs
+from coalkit.formats.trees.newick import format_newick
 from coalkit.models.graph_edges import MAX_EDGES, Edge, graph_of_edges, restrict
 from coalkit.models.graph_moves import interchanges_at, shape_of
 from coalkit.models.population_graph import NONE, PopulationGraph, build_graph

@@ -4,9 +4,9 @@ import dataclasses
 
 import numpy as np
 
-from coalkit.formats.newick import format_newick
-from coalkit.inference.estimate import Estimate
-from coalkit.inference.result import Candidate, Inference, Misfit, MisfitPair, RankedTree
+from coalkit.analyses.infer.estimate import Estimate
+from coalkit.analyses.infer.result import Candidate, Inference, Misfit, MisfitPair, RankedTree
+from coalkit.formats.trees.newick import format_newick
 from coalkit.models.population_tree import build_tree, to_named
 from coalkit.models.rearrange import adjacent_rootings, interchange
 

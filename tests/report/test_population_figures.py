@@ -13,7 +13,7 @@ from coalkit.drawing.population_graph import draw_graph
 from coalkit.drawing.population_tree import tree_figure
 from coalkit.drawing.style import to_pdf, to_svg
 from coalkit.drawing.tree import top_to_bottom
-from coalkit.formats.graphs import read_graphs
+from coalkit.formats.graphs.reading import read_graphs
 from coalkit.models.branch import Admixture, Branch
 from coalkit.models.population_tree import members, to_named
 from tests.models.graphs import random_graph

@@ -7,8 +7,8 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from coalkit.drawing.style import new_figure, to_svg
 from coalkit.drawing.tree import draw_tree, tree_height
-from coalkit.formats.newick import parse_newick
-from tests.design.twins import random_tree
+from coalkit.formats.trees.newick import parse_newick
+from tests.analyses.design.twins import random_tree
 
 
 def drawn(tree):

@@ -157,7 +157,7 @@ def command(alignments: tuple[Path, ...], output: Output, **settings: Any) -> No
 
     With -o, a run that is stopped resumes when the same command is given again, with or without --seed.
     """
-    from coalkit.demography.estimate import estimate_demography
+    from coalkit.analyses.demography.estimate import estimate_demography
     from coalkit.report.demography.files import result_files, summary_text
     from coalkit.runtime.storage import Checkpoint
 

@@ -88,8 +88,8 @@ def command() -> None:
 @output_options
 def quartet(output: Output, **given: Any) -> None:
     """The chance that parsimony finds the true tree AB|CD."""
-    from coalkit.design.branches import design_branches
-    from coalkit.design.quartet import design_quartet
+    from coalkit.analyses.design.branches import design_branches
+    from coalkit.analyses.design.quartet import design_quartet
     from coalkit.report.design.text import branches_summary, quartet_summary
 
     settings = _chosen(given)
@@ -122,7 +122,7 @@ def accuracy(output: Output, **given: Any) -> None:
 
     TREE is rooted, with lengths in substitutions per site.
     """
-    from coalkit.design.accuracy import design_accuracy
+    from coalkit.analyses.design.accuracy import design_accuracy
     from coalkit.report.design.text import accuracy_summary
 
     settings = _chosen(given)
@@ -159,7 +159,7 @@ def select(output: Output, **given: Any) -> None:
 
     TREE is rooted, with lengths in substitutions per site.
     """
-    from coalkit.design.select import design_select
+    from coalkit.analyses.design.select import design_select
     from coalkit.report.design.text import selection_summary
 
     settings = _chosen(given)

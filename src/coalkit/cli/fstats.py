@@ -50,7 +50,7 @@ def command(
     Prints one table, with block-jackknife errors. f3 lists its target first, and f4(A,B;C,D) is the mean
     of (a - b)(c - d). With -o, each kind of statistic also gets a table of its own.
     """
-    from coalkit.f_statistics.estimate import fstats
+    from coalkit.analyses.fstats.estimate import fstats
     from coalkit.report.f_statistics import fstats_files, fstats_table
 
     if listed and tests_path is not None:

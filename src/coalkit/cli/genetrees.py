@@ -34,9 +34,9 @@ def command(inputs: tuple[Path, ...], input_options: "InputOptions", output: Out
     INPUT is anything that `coalkit infer` reads. Leaves are named by their population, and each tree
     is marked [&R] if its root is known, or [&U] if not.
     """
-    from coalkit.data.gene_trees import build_gene_trees
-    from coalkit.formats.newick import format_newick
-    from coalkit.formats.table import format_table
+    from coalkit.analyses.genetrees import build_gene_trees
+    from coalkit.formats.tables.table import format_table
+    from coalkit.formats.trees.newick import format_newick
 
     built = build_gene_trees(inputs, options=input_options)
     lines = [("[&R] " if locus.tree.rooted else "[&U] ") + format_newick(locus.tree) for locus in built.loci]

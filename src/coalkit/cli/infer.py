@@ -122,11 +122,11 @@ def command(
     with lengths in coalescent units and support as node labels. With -o, a killed search resumes
     when it is run again.
     """
-    from coalkit.inference.infer import infer
+    from coalkit.analyses.infer.infer import infer
     from coalkit.runtime.storage import Checkpoint
 
     if population_size is not None:
-        from coalkit.formats.demes_model import check_population_size
+        from coalkit.formats.graphs.demes_model import check_population_size
 
         check_population_size(population_size)
         if output.folder is None:

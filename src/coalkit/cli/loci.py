@@ -27,8 +27,8 @@ def command(inputs: tuple[Path, ...], input_options: "InputOptions", output: Out
     many loci other thresholds would leave.
     """
     from coalkit.data.haplotypes.locus_survey import choose_loci
-    from coalkit.formats.bed import Interval, format_bed
-    from coalkit.formats.table import format_table
+    from coalkit.formats.tables.bed import Interval, format_bed
+    from coalkit.formats.tables.table import format_table
 
     survey = choose_loci(inputs, options=input_options)
     logging.getLogger(__name__).info(_describe(survey))

@@ -46,8 +46,8 @@ def command(
     GENE_TREES are Newick or NEXUS files. A tree is scored as rooted unless it is marked [&U] or
     --unrooted is given. Logarithms are natural.
     """
-    from coalkit.formats.table import format_table
-    from coalkit.inference.probability import gene_tree_probabilities
+    from coalkit.analyses.probability import gene_tree_probabilities
+    from coalkit.formats.tables.table import format_table
 
     found = gene_tree_probabilities(gene_trees, tree=tree, populations=populations, **settings)
     rows = [

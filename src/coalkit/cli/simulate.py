@@ -74,9 +74,9 @@ def command(
     Prints rooted gene trees as Newick or, with --theta, a VCF. With --theta and -o, the VCF goes
     to the folder instead, with its panel and a BED file of its loci.
     """
+    from coalkit.analyses.simulate.haplotypes import DEFAULT_LOCUS_LENGTH
+    from coalkit.analyses.simulate.model import population_names
     from coalkit.runtime.storage import choose_seed
-    from coalkit.simulation.haplotypes import DEFAULT_LOCUS_LENGTH
-    from coalkit.simulation.model import population_names
 
     if theta is None and (recombination or locus_length or unphased or missing):
         raise click.UsageError(
@@ -111,8 +111,8 @@ def command(
 
 
 def _read_model(path: Path) -> "Tree | NamedGraph":
-    from coalkit.formats.graphs import holds_plain_trees, measures_drift, read_graphs
-    from coalkit.formats.tree_files import read_tree
+    from coalkit.formats.graphs.reading import holds_plain_trees, measures_drift, read_graphs
+    from coalkit.formats.trees.tree_files import read_tree
 
     if holds_plain_trees(path):
         return read_tree(path)
@@ -132,8 +132,8 @@ Simulated = tuple[str, dict[str, str | bytes], dict[str, Any]]
 
 
 def _gene_trees(tree: "Tree | NamedGraph", settings: dict[str, Any], seed: int) -> Simulated:
-    from coalkit.formats.newick import format_newick
-    from coalkit.simulation.gene_trees import simulate_gene_trees
+    from coalkit.analyses.simulate.gene_trees import simulate_gene_trees
+    from coalkit.formats.trees.newick import format_newick
 
     lines = [
         f"[&R] {format_newick(gene_tree)}" for gene_tree in simulate_gene_trees(tree, seed=seed, **settings)
@@ -145,9 +145,9 @@ def _gene_trees(tree: "Tree | NamedGraph", settings: dict[str, Any], seed: int) 
 def _haplotypes(
     tree: "Tree | NamedGraph", settings: dict[str, Any], calls: dict[str, Any], seed: int, to_folder: bool
 ) -> Simulated:
-    from coalkit.simulation.files import format_locus_bed, format_panel, pair_haplotypes, vcf_pieces
-    from coalkit.simulation.haplotypes import simulate_haplotypes
-    from coalkit.simulation.model import population_names
+    from coalkit.analyses.simulate.files import format_locus_bed, format_panel, pair_haplotypes, vcf_pieces
+    from coalkit.analyses.simulate.haplotypes import simulate_haplotypes
+    from coalkit.analyses.simulate.model import population_names
 
     loci = simulate_haplotypes(tree, seed=seed, **settings)
     individuals = pair_haplotypes(population_names(tree), settings["haplotypes"])

@@ -65,7 +65,7 @@ def command(
     It takes STELLS's flags and prints the lines that its clients look for. Likelihoods are the true
     ones, never STELLS2's approximation. A search also writes GENEFILE-nearopt.trees.
     """
-    from coalkit.inference.stells import run_stells
+    from coalkit.analyses.stells import run_stells
     from coalkit.runtime.storage import write_whole
 
     if shortcuts := [f"-{name[-1]}" for name, value in speed.items() if value is not None]:

@@ -8,8 +8,8 @@ from pathlib import Path
 from coalkit.account import Account
 from coalkit.counts import LeftOut
 from coalkit.data.options import InputOptions
-from coalkit.formats.alignment import Alignment
-from coalkit.formats.loci import read_loci
+from coalkit.formats.alignments.alignment import Alignment
+from coalkit.formats.alignments.loci import read_loci
 from coalkit.formats.text import FilePath
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from coalkit.formats.bed import contig_key
+from coalkit.formats.tables.bed import contig_key
 
 LONGEST_LOCUS = 20_000
 """Contigs no longer than this are loci, as from RAD-seq or capture, and are never cut."""

@@ -8,15 +8,15 @@ from dataclasses import dataclass
 
 from coalkit.account import Account
 from coalkit.counts import Count
-from coalkit.data.haplotypes.local_trees import read_tree_sequence_loci
 from coalkit.data.haplotypes.locus import Locus
 from coalkit.data.haplotypes.ms_samples import ms_gene_trees
 from coalkit.data.haplotypes.quality import warn_of_few_loci
 from coalkit.data.haplotypes.reading import Paths, inspect_inputs, read_haplotypes
 from coalkit.data.options import InputOptions
-from coalkit.formats.gene_trees import read_gene_trees
+from coalkit.data.trees.local_trees import read_tree_sequence_loci
+from coalkit.data.trees.reading import read_gene_trees
+from coalkit.formats.genotypes.ms import holds_only_trees
 from coalkit.formats.input_kind import InputKind
-from coalkit.formats.ms import holds_only_trees
 from coalkit.models.gene_tree import GeneTree
 from coalkit.models.tree import Tree
 

@@ -10,7 +10,7 @@ from coalkit.counts import Count, LeftOut
 from coalkit.data.options import InputOptions
 from coalkit.errors import InputError, some_of, with_near_matches
 from coalkit.formats.names import individual_of, match_names
-from coalkit.formats.populations import labelled, note_unlabelled, read_populations
+from coalkit.formats.tables.populations import labelled, note_unlabelled, read_populations
 
 SHORTEST_ENDING = 4
 

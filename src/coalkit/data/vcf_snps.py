@@ -8,7 +8,7 @@ from coalkit.account import Account
 from coalkit.arrays import Integers
 from coalkit.counts import LeftOut
 from coalkit.data.sites import Alleles, variation
-from coalkit.formats.vcf import Records, Site
+from coalkit.formats.genotypes.vcf import Records, Site
 
 _NO_BASE = frozenset("*.N-")
 

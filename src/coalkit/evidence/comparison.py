@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from coalkit.arrays import Floats
 from coalkit.models.population_tree import PopulationTree
 from coalkit.models.rearrange import interchange
-from coalkit.significance import error_of_sum
+from coalkit.statistics.significance import error_of_sum
 
 CLEAR_ERRORS = 2.0
 """Chance passes this once in forty comparisons, and a wrong move between near ties costs little."""

@@ -6,8 +6,9 @@ from enum import Enum
 from pathlib import Path
 
 from coalkit.errors import InputError
-from coalkit.formats import allele_counts, eigenstrat, ipyrad, packed_genotypes, plink
-from coalkit.formats.ms_command import writes_only_trees
+from coalkit.formats.alignments import ipyrad
+from coalkit.formats.genotypes import allele_counts, eigenstrat, packed_genotypes, plink
+from coalkit.formats.genotypes.ms_command import writes_only_trees
 from coalkit.formats.other_kinds import declared_kind, kind_by_name
 from coalkit.formats.text import FilePath, leading_bytes, open_text
 

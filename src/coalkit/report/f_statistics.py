@@ -1,8 +1,8 @@
 """The tables of `fstats`."""
 
-from coalkit.f_statistics.choosing import NUM_POPULATIONS
-from coalkit.f_statistics.result import FStatistic, FStatistics
-from coalkit.formats.table import format_table
+from coalkit.analyses.fstats.choosing import NUM_POPULATIONS
+from coalkit.analyses.fstats.result import FStatistic, FStatistics
+from coalkit.formats.tables.table import format_table
 
 _NUMBERS = ("value", "standard_error", "z", "num_snps")
 

@@ -6,8 +6,8 @@ import math
 import numpy as np
 
 from coalkit.arrays import Floats, Integers
-from coalkit.formats.calls import Calls
-from coalkit.significance import is_clearly_positive
+from coalkit.formats.genotypes.calls import Calls
+from coalkit.statistics.significance import is_clearly_positive
 
 MOST_CALLS = 2**23
 FEWEST_SNPS = 3000

@@ -8,7 +8,7 @@ import numpy as np
 from coalkit.arrays import Integers
 from coalkit.data.contigs import LONGEST_LOCUS
 from coalkit.data.genotypes.store import Store
-from coalkit.formats.calls import NO_POSITION
+from coalkit.formats.genotypes.calls import NO_POSITION
 
 MOST_BLOCKS = 256
 FEWEST_BLOCKS = 20

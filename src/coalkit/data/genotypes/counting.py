@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from coalkit.arrays import Floats, Integers
-from coalkit.formats.calls import NO_POSITION, Calls, Copies
+from coalkit.formats.genotypes.calls import NO_POSITION, Calls, Copies
 from coalkit.runtime.compilation.jit import kernel, lean_kernel
 
 WINDOW_BASES = 50_000

@@ -11,8 +11,8 @@ from coalkit.counts import Count, LeftOut
 from coalkit.data.genotypes.reading import Genotypes
 from coalkit.data.genotypes.store import Store
 from coalkit.data.links import note_unplaced, placed_populations
-from coalkit.formats.calls import Calls
-from coalkit.formats.packed_genotypes import pack, unpack
+from coalkit.formats.genotypes.calls import Calls
+from coalkit.formats.genotypes.packed_genotypes import pack, unpack
 
 
 def placed_genotypes(genotypes: Genotypes) -> Genotypes:

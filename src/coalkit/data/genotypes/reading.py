@@ -21,13 +21,13 @@ from coalkit.data.loading import LoadedLoci
 from coalkit.data.options import InputOptions
 from coalkit.data.samples import Samples, choose_samples
 from coalkit.errors import InputError, some_of
-from coalkit.formats.allele_counts import AlleleCountFile
-from coalkit.formats.bed import contig_key
-from coalkit.formats.calls import NO_POSITION, Calls, GenotypeFile, Tally
-from coalkit.formats.eigenstrat import EigenstratFiles
+from coalkit.formats.genotypes.allele_counts import AlleleCountFile
+from coalkit.formats.genotypes.calls import NO_POSITION, Calls, GenotypeFile, Tally
+from coalkit.formats.genotypes.eigenstrat import EigenstratFiles
+from coalkit.formats.genotypes.packed_genotypes import Batch, PackedFile, pack, write_packed
+from coalkit.formats.genotypes.plink import PlinkFiles
 from coalkit.formats.input_kind import InputKind, input_kind
-from coalkit.formats.packed_genotypes import Batch, PackedFile, pack, write_packed
-from coalkit.formats.plink import PlinkFiles
+from coalkit.formats.tables.bed import contig_key
 from coalkit.formats.text import FileMark, FilePath, regular_file
 from coalkit.runtime.parallel import Workers, stop_if_cancelled
 from coalkit.runtime.progress import status

@@ -13,7 +13,7 @@ from coalkit.data.genotypes.counting import AlleleCounts, count_alleles
 from coalkit.data.genotypes.reading import Genotypes
 from coalkit.data.genotypes.treatment import Treatment
 from coalkit.errors import LimitError
-from coalkit.formats.calls import Calls, join_calls
+from coalkit.formats.genotypes.calls import Calls, join_calls
 
 MOST_POPULATIONS = 500
 MOST_MOMENTS = 2 * 10**7

@@ -10,10 +10,10 @@ from coalkit.counts import Count, LeftOut
 from coalkit.data.haplotypes.locus import Locus
 from coalkit.data.sites import MISSING, Alleles, variation
 from coalkit.data.vcf_snps import find_snps
-from coalkit.formats.calls import Calls, Tally, join_calls, rows_at_once
+from coalkit.formats.genotypes.calls import Calls, Tally, join_calls, rows_at_once
+from coalkit.formats.genotypes.vcf import VcfFile
+from coalkit.formats.genotypes.vcf_text import Part
 from coalkit.formats.text import FilePath
-from coalkit.formats.vcf import VcfFile
-from coalkit.formats.vcf_text import Part
 
 MOSTLY_PHASED = 0.05
 """Sequences are diploid if more than this share of the variable columns hold a code such as R or Y."""

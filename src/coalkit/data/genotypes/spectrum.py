@@ -7,7 +7,7 @@ import numpy as np
 
 from coalkit.arrays import Floats, Integers
 from coalkit.data.genotypes.counting import WINDOW_BASES, AlleleCounts
-from coalkit.formats.calls import NO_POSITION, Calls
+from coalkit.formats.genotypes.calls import NO_POSITION, Calls
 
 FEW_SINGLETONS = 0.4
 """Of those that one population of constant size would have. Structure and growth both add to them."""

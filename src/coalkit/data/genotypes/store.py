@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coalkit.arrays import Integers
-from coalkit.formats.calls import Calls, join_calls
-from coalkit.formats.packed_genotypes import Batch, unpack, unpack_places
+from coalkit.formats.genotypes.calls import Calls, join_calls
+from coalkit.formats.genotypes.packed_genotypes import Batch, unpack, unpack_places
 
 LARGEST_IN_MEMORY = 2**24
 

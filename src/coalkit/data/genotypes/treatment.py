@@ -6,7 +6,7 @@ import numpy as np
 
 from coalkit.arrays import Booleans, Integers
 from coalkit.data.haplotypes.locus import Locus
-from coalkit.formats.calls import Calls, Copies
+from coalkit.formats.genotypes.calls import Calls, Copies
 
 
 @dataclass(frozen=True, eq=False)

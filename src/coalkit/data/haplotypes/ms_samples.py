@@ -8,7 +8,7 @@ from coalkit.account import Account
 from coalkit.data.options import InputOptions
 from coalkit.data.samples import Ages, Samples, choose_samples
 from coalkit.errors import InputError
-from coalkit.formats.ms import MsOutput, MsTrees, read_ms_trees
+from coalkit.formats.genotypes.ms import MsOutput, MsTrees, read_ms_trees
 from coalkit.formats.text import FilePath
 from coalkit.models.gene_tree import GeneTree
 from coalkit.models.gene_tree_edits import restrict

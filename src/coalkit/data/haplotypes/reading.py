@@ -13,9 +13,9 @@ from coalkit.data.haplotypes.sequence_loci import alignment_loci, ms_loci
 from coalkit.data.haplotypes.vcf_loci import VcfSource
 from coalkit.data.options import InputOptions
 from coalkit.errors import InputError
-from coalkit.formats import eigenstrat, plink
-from coalkit.formats.file_sets import find_members
+from coalkit.formats.genotypes import eigenstrat, plink
 from coalkit.formats.input_kind import InputKind, input_kind
+from coalkit.formats.tables.file_sets import find_members
 from coalkit.formats.text import FilePath, distinct_files, once_each
 
 _log = logging.getLogger(__name__)

@@ -14,7 +14,7 @@ from coalkit.data.options import InputOptions
 from coalkit.data.samples import Samples, choose_samples
 from coalkit.data.sites import MISSING, Alleles, agreed_allele, recode, variation, well_called
 from coalkit.errors import InputError
-from coalkit.formats.ms import read_ms
+from coalkit.formats.genotypes.ms import read_ms
 from coalkit.formats.text import FilePath
 
 MOSTLY_AMBIGUOUS = 0.5

@@ -19,10 +19,10 @@ from coalkit.data.haplotypes.windows import Window
 from coalkit.data.options import InputOptions
 from coalkit.data.samples import choose_samples
 from coalkit.errors import InputError, LimitError, some_of
-from coalkit.formats.bed import MAX_POSITION, Interval, contig_key, read_bed
-from coalkit.formats.genetic_map import ANY_CONTIG, HUMAN_X, read_genetic_map
+from coalkit.formats.genotypes.vcf import Block, Plan, Records, VcfFile, join_records
+from coalkit.formats.tables.bed import MAX_POSITION, Interval, contig_key, read_bed
+from coalkit.formats.tables.genetic_map import ANY_CONTIG, HUMAN_X, read_genetic_map
 from coalkit.formats.text import FilePath
-from coalkit.formats.vcf import Block, Plan, Records, VcfFile, join_records
 from coalkit.runtime.progress import status
 
 DEFAULT_MAX_GIVEN_LOCI = 50_000

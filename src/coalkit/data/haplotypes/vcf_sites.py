@@ -10,8 +10,8 @@ from coalkit.data.samples import Samples
 from coalkit.data.sites import MISSING, Alleles, agreed_allele, recode, well_called
 from coalkit.data.vcf_snps import find_snps, side_by_side
 from coalkit.errors import InputError
-from coalkit.formats.bed import Interval
-from coalkit.formats.vcf import ABSENT, Records
+from coalkit.formats.genotypes.vcf import ABSENT, Records
+from coalkit.formats.tables.bed import Interval
 
 NOTABLE_UNPHASED_SHARE = 0.05
 

@@ -8,9 +8,9 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from coalkit.formats.bed import Interval, contig_key
-from coalkit.formats.genetic_map import GeneticMap
-from coalkit.formats.vcf import Block, Records
+from coalkit.formats.genotypes.vcf import Block, Records
+from coalkit.formats.tables.bed import Interval, contig_key
+from coalkit.formats.tables.genetic_map import GeneticMap
 
 LENGTHS = (10_000, 5_000, 2_000, 1_000, 500, 200, 100)
 SPACINGS = (1_000_000, 500_000, 200_000, 100_000, 50_000, 20_000, 10_000, 5_000, 2_000, 1_000, 500, 200)

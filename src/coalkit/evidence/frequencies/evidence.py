@@ -9,11 +9,11 @@ from coalkit.arrays import Floats
 from coalkit.counts import Count, LeftOut
 from coalkit.data.genotypes.snp_data import SnpData
 from coalkit.data.genotypes.spectrum import Ascertainment, find_ascertainment
-from coalkit.drift.blocks import BlockMoments, as_graph
-from coalkit.drift.interchanges import score_interchanges
 from coalkit.errors import InputError, some_of
 from coalkit.evidence.comparison import Interchange
 from coalkit.evidence.frequencies.clock import root_chances
+from coalkit.evidence.frequencies.drift.blocks import BlockMoments, as_graph
+from coalkit.evidence.frequencies.drift.interchanges import score_interchanges
 from coalkit.evidence.frequencies.graphs import FrequencyGraphs
 from coalkit.evidence.frequencies.moments import Frequencies, Weighting, reduce_snps
 from coalkit.evidence.frequencies.units import Calibration

@@ -9,8 +9,8 @@ block's departure from it is then scaled up by how seldom each pair was called t
 import numpy as np
 
 from coalkit.arrays import Booleans, Floats, Integers
-from coalkit.drift.blocks import centre
-from coalkit.drift.linear import invert
+from coalkit.evidence.frequencies.drift.blocks import centre
+from coalkit.evidence.frequencies.drift.linear import invert
 from coalkit.runtime.compilation.jit import kernel
 
 MOST_ROUNDS = 25

@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from coalkit.arrays import Floats, Integers
-from coalkit.drift.additions import promising_additions
-from coalkit.drift.annealing import Found, anneal
-from coalkit.drift.blocks import BlockMoments, as_drift, with_drift
-from coalkit.drift.likelihood import NONE, Moments
-from coalkit.drift.moves import Limits
-from coalkit.drift.residuals import worst_residuals
+from coalkit.evidence.frequencies.drift.additions import promising_additions
+from coalkit.evidence.frequencies.drift.annealing import Found, anneal
+from coalkit.evidence.frequencies.drift.blocks import BlockMoments, as_drift, with_drift
+from coalkit.evidence.frequencies.drift.likelihood import NONE, Moments
+from coalkit.evidence.frequencies.drift.moves import Limits
+from coalkit.evidence.frequencies.drift.residuals import worst_residuals
 from coalkit.evidence.frequencies.units import Calibration
 from coalkit.evidence.graphs import GraphEvidence, GraphFit, GraphRules, GraphSearchEvidence
 from coalkit.evidence.interface import Lengths, LocusTerms

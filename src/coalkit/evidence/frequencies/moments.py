@@ -15,7 +15,7 @@ from coalkit.data.genotypes.counting import AlleleCounts
 from coalkit.data.genotypes.snp_data import SnpData
 from coalkit.data.genotypes.spectrum import Ascertainment
 from coalkit.evidence.frequencies.gaps import Regression
-from coalkit.formats.calls import rows_at_once
+from coalkit.formats.genotypes.calls import rows_at_once
 from coalkit.runtime.parallel import Workers, split_by_cost, stop_if_cancelled
 from coalkit.runtime.progress import status
 

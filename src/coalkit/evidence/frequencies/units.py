@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from coalkit.arrays import Floats, Integers
-from coalkit.drift.blocks import BlockMoments, as_drift
+from coalkit.evidence.frequencies.drift.blocks import BlockMoments, as_drift
 from coalkit.evidence.interface import Lengths, Unknown
-from coalkit.evidence.pooling import pooled_excess
 from coalkit.models.graph_rooting import major_paths
 from coalkit.models.population_graph import PopulationGraph
+from coalkit.statistics.pooling import pooled_excess
 
 MOST_POOLED_RATIO = 1.5
 RELATIVE_ERROR = 0.15

@@ -11,19 +11,19 @@ from coalkit.arrays import Floats
 from coalkit.coalescent.engines import compute_probabilities
 from coalkit.errors import InputError
 from coalkit.evidence.comparison import Alternative, Interchange
-from coalkit.evidence.gene_trees import identifiability
-from coalkit.evidence.gene_trees.covariance import length_covariance
-from coalkit.evidence.gene_trees.dataset import Dataset
-from coalkit.evidence.gene_trees.distances import distance_tree
-from coalkit.evidence.gene_trees.fitting import FittedLengths, Fitter
+from coalkit.evidence.gene_trees.diagnostics.latent_trees import as_latent_trees
+from coalkit.evidence.gene_trees.diagnostics.pair_excess import pair_excess
+from coalkit.evidence.gene_trees.errors.guide import with_quartet_lengths
+from coalkit.evidence.gene_trees.fit import identifiability
+from coalkit.evidence.gene_trees.fit.covariance import length_covariance
+from coalkit.evidence.gene_trees.fit.fitting import FittedLengths, Fitter
+from coalkit.evidence.gene_trees.fit.interchanges import NearbyTrees
+from coalkit.evidence.gene_trees.fit.length_correction import correct_lengths
 from coalkit.evidence.gene_trees.graphs import GeneTreeGraphs
-from coalkit.evidence.gene_trees.guide import with_quartet_lengths
-from coalkit.evidence.gene_trees.interchanges import NearbyTrees
-from coalkit.evidence.gene_trees.latent_trees import as_latent_trees
-from coalkit.evidence.gene_trees.length_correction import correct_lengths
-from coalkit.evidence.gene_trees.outliers import find_outliers
-from coalkit.evidence.gene_trees.pair_excess import pair_excess
-from coalkit.evidence.gene_trees.replicates import num_replicate_trees, simulate_like
+from coalkit.evidence.gene_trees.prepare.dataset import Dataset
+from coalkit.evidence.gene_trees.prepare.outliers import find_outliers
+from coalkit.evidence.gene_trees.prepare.replicates import num_replicate_trees, simulate_like
+from coalkit.evidence.gene_trees.summaries.distances import distance_tree
 from coalkit.evidence.interface import Evidence, Fit, FitOptions, Lengths, LocusTerms, PairExcess, Unknown
 from coalkit.models.constraints import LONGEST, Constraints
 from coalkit.models.population_tree import PopulationTree

@@ -12,10 +12,10 @@ from coalkit.coalescent.engines import compute_probabilities
 from coalkit.coalescent.forks import as_forks
 from coalkit.coalescent.histories import Histories, Likelihood
 from coalkit.coalescent.sampling.engine import Tuning, draw, expected_lineages
-from coalkit.evidence.gene_trees.budget import Budget
-from coalkit.evidence.gene_trees.dataset import Dataset
-from coalkit.evidence.gene_trees.identifiability import unknown_lengths
-from coalkit.evidence.gene_trees.optimiser import FreeLengths, maximise
+from coalkit.evidence.gene_trees.fit.budget import Budget
+from coalkit.evidence.gene_trees.fit.identifiability import unknown_lengths
+from coalkit.evidence.gene_trees.fit.optimiser import FreeLengths, maximise
+from coalkit.evidence.gene_trees.prepare.dataset import Dataset
 from coalkit.evidence.graphs import GraphEvidence
 from coalkit.evidence.interface import Lengths, LocusTerms, Precision, Unknown
 from coalkit.models.constraints import Constraints

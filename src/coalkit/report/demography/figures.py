@@ -4,11 +4,11 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 
+from coalkit.analyses.demography.quantities import RESTATED
+from coalkit.analyses.demography.result import Demography
 from coalkit.arrays import Floats
-from coalkit.demography.quantities import RESTATED
-from coalkit.demography.result import Demography
 from coalkit.drawing.style import BLUE, GREY, PALETTE, new_figure
-from coalkit.formats.posterior import one_word
+from coalkit.formats.trees.posterior import one_word
 
 _POINTS_PER_TRACE = 400
 _MOST_TRACES = 12

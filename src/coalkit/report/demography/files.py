@@ -3,10 +3,10 @@
 import math
 import re
 
-from coalkit.demography.diagnostics import Summary
-from coalkit.demography.result import Cell, Demography
-from coalkit.formats.posterior import format_sampled_trees, format_trace_log, one_word
-from coalkit.formats.table import format_table
+from coalkit.analyses.demography.diagnostics import Summary
+from coalkit.analyses.demography.result import Cell, Demography
+from coalkit.formats.tables.table import format_table
+from coalkit.formats.trees.posterior import format_sampled_trees, format_trace_log, one_word
 
 HEADER = ("parameter", "mean", "median", "hpd_low", "hpd_high", "mcse", "ess", "rhat")
 HISTORY_HEADER = ("age", "from_age", "to_age", "median", "hpd_low", "hpd_high", "ess", "rhat")

@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from coalkit.design.branches import BranchRanking
-from coalkit.design.quartet import CurvePoint, QuartetDesign
-from coalkit.design.select import Selection
+from coalkit.analyses.design.branches import BranchRanking
+from coalkit.analyses.design.quartet import CurvePoint, QuartetDesign
+from coalkit.analyses.design.select import Selection
 from coalkit.drawing.style import BLUE, GREEN, GREY, LIGHT_GREY, ORANGE, RED, new_figure
 from coalkit.drawing.tree import draw_tree, tree_height
 from coalkit.models.tree import Tree

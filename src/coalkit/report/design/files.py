@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
-from coalkit.design.accuracy import AncestorAccuracy
-from coalkit.design.branches import BranchRanking
-from coalkit.design.parsimony_outcome import ParsimonyOutcome
-from coalkit.design.quartet import QuartetDesign
-from coalkit.design.scorer import Accuracy
-from coalkit.design.select import Selection
+from coalkit.analyses.design.accuracy import AncestorAccuracy
+from coalkit.analyses.design.branches import BranchRanking
+from coalkit.analyses.design.parsimony_outcome import ParsimonyOutcome
+from coalkit.analyses.design.quartet import QuartetDesign
+from coalkit.analyses.design.scorer import Accuracy
+from coalkit.analyses.design.select import Selection
 from coalkit.drawing.style import inline_svg, to_pdf, to_svg
-from coalkit.formats.table import format_table
+from coalkit.formats.tables.table import format_table
 from coalkit.models.tree import Tree
 from coalkit.report.design.figures import branches_figure, marked_tree, quartet_figure, selection_curve
 from coalkit.report.design.text import (

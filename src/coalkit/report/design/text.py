@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from coalkit.design.accuracy import AncestorAccuracy
-from coalkit.design.branches import BranchRanking
-from coalkit.design.parsimony_outcome import MAX_SITES
-from coalkit.design.quartet import TREES, QuartetDesign
-from coalkit.design.scorer import Accuracy
-from coalkit.design.select import Selection
+from coalkit.analyses.design.accuracy import AncestorAccuracy
+from coalkit.analyses.design.branches import BranchRanking
+from coalkit.analyses.design.parsimony_outcome import MAX_SITES
+from coalkit.analyses.design.quartet import TREES, QuartetDesign
+from coalkit.analyses.design.scorer import Accuracy
+from coalkit.analyses.design.select import Selection
 
 
 class Summary(NamedTuple):

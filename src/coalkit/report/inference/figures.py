@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from coalkit.analyses.infer.result import HeldOut, Inference, Misfit
 from coalkit.arrays import Floats
 from coalkit.drawing.style import BLUE, INK, new_figure
 from coalkit.drawing.tree import INCHES_PER_LETTER, drawn_name, top_to_bottom
-from coalkit.inference.result import HeldOut, Inference, Misfit
 
 _MOST_NUMBERED_ROWS = 12
 _NO_VALUE = "#bbbbbb"

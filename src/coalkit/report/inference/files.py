@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from coalkit.analyses.infer.notes import likely_causes
+from coalkit.analyses.infer.result import Inference
 from coalkit.counts import LeftOut
 from coalkit.drawing.style import inline_svg, to_pdf, to_svg
-from coalkit.formats.newick import format_newick, quote_label
 from coalkit.formats.plain_names import plain_names
 from coalkit.formats.text import FilePath
-from coalkit.inference.notes import likely_causes
-from coalkit.inference.result import Inference
+from coalkit.formats.trees.newick import format_newick, quote_label
 from coalkit.models.branch import format_support
 from coalkit.report.folder import write_result
 from coalkit.report.inference import text
@@ -52,7 +52,7 @@ def inference_files(result: Inference, *, population_size: float | None = None) 
         **inference_tables(result),
     }
     if population_size is not None:
-        from coalkit.formats.demes_model import format_demes
+        from coalkit.formats.graphs.demes_model import format_demes
 
         floors = [branch.interval[0] or 0.0 for branch in result.branches]
         files["demes.yaml"] = (

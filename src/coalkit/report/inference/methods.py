@@ -2,9 +2,9 @@
 
 from collections import Counter
 
+from coalkit.analyses.infer.result import Inference
 from coalkit.counts import Count
 from coalkit.formats.input_kind import InputKind
-from coalkit.inference.result import Inference
 from coalkit.report.inference.text import count_of
 from coalkit.version import VERSION
 

@@ -1,8 +1,8 @@
 """The answer in plain sentences, with which the report opens."""
 
+from coalkit.analyses.infer.notes import flow_sentences
+from coalkit.analyses.infer.result import Inference
 from coalkit.counts import LeftOut
-from coalkit.inference.notes import flow_sentences
-from coalkit.inference.result import Inference
 from coalkit.models.branch import WEAK_SUPPORT, format_support
 from coalkit.report.inference.text import clade_names, count_of, list_names
 

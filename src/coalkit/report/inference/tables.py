@@ -3,8 +3,8 @@
 import itertools
 from typing import Any
 
-from coalkit.formats.table import format_table
-from coalkit.inference.result import Inference, Misfit
+from coalkit.analyses.infer.result import Inference, Misfit
+from coalkit.formats.tables.table import format_table
 from coalkit.report.inference.text import describe_change
 
 

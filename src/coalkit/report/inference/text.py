@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from coalkit.formats.newick import parse_newick
+from coalkit.formats.trees.newick import parse_newick
 from coalkit.models.branch import Branch
 from coalkit.models.tree import Tree
 

@@ -1,0 +1,121 @@
+"""The population tree or admixture graph that best explains a set of loci."""
+
+import dataclasses
+import logging
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from pathlib import Path
+from typing import Literal
+
+from coalkit.analyses.infer.analyses import analyse
+from coalkit.analyses.infer.choosing import read_input
+from coalkit.analyses.infer.notes import flow_sentences, note_unknown_lengths, result_warnings
+from coalkit.analyses.infer.result import Inference
+from coalkit.analyses.infer.run import Run
+from coalkit.analyses.infer.settings import Settings
+from coalkit.analyses.infer.user_trees import TreeSource, find_outgroup
+from coalkit.data.haplotypes.reading import Paths
+from coalkit.data.loading import LoadedLoci
+from coalkit.data.options import InputOptions
+from coalkit.errors import InputError
+from coalkit.formats.text import FilePath
+from coalkit.models.tree import Tree
+from coalkit.runtime.parallel import start_workers
+from coalkit.runtime.storage import Checkpoint, choose_seed
+
+_log = logging.getLogger(__name__)
+
+
+def infer(
+    inputs: Paths | Sequence[Tree] | LoadedLoci,
+    *,
+    populations: FilePath | None = None,
+    options: InputOptions | None = None,
+    evidence: Literal["auto", "haplotypes", "frequencies"] = "auto",
+    admixture: int | Literal["auto"] | None = None,
+    unadmixed: Sequence[str] | str | None = None,
+    skip_checks: Sequence[str] | None = None,
+    method: Literal["ml", "pairwise"] = "ml",
+    outgroup: Sequence[str] | str | None = None,
+    tree: TreeSource | None = None,
+    start: TreeSource | None = None,
+    clock: bool = False,
+    min_length: float | None = None,
+    max_length: float | None = None,
+    best_trees: int = Settings.best_trees,
+    bootstrap: int = Settings.bootstrap,
+    check_fit: bool | None = None,
+    correct_bias: bool = True,
+    keep_outliers: bool = False,
+    max_haplotypes: int | None = None,
+    max_polytomy: int | None = None,
+    seed: int | None = None,
+    threads: int | None = None,
+    scheduler: str | None = None,
+    executor: Executor | None = None,
+    checkpoint: FilePath | None = None,
+) -> Inference:
+    """Find the rooted population tree, with lengths in coalescent units, from genotypes or gene trees.
+
+    `inputs` are files of one kind, gene trees, or the result of `load_loci`. `populations` maps samples to
+    populations, and `options` holds everything else about reading them. `evidence` says whether genotypes
+    are taken as haplotypes or as allele frequencies; "auto" chooses, and says why.
+
+    `admixture` is the number of admixture edges. With "auto", the default for genotypes unless `tree` is
+    given, edges are added while held-out blocks support them. The `unadmixed` populations take none.
+    `skip_checks` names the checks of the samples to turn off, or is ["all"].
+
+    `tree` fixes the topology or graph; if it holds several, they are compared. `start` gives trees or graphs
+    to search from. `outgroup` roots the population tree. `clock` makes all tips equally far from the root.
+    `bootstrap` is the number of resamples behind support values, and 0 skips those and the intervals.
+    `check_fit` simulates from the result to find populations that it explains badly; by default it is
+    done unless `bootstrap` is 0. `correct_bias` applies to lengths from haplotypes.
+    `keep_outliers` fits every locus, even one that breaks far more firm splits than the coalescent allows.
+    `max_haplotypes` is the most of one population in one gene tree, and `max_polytomy` the most clades
+    that one polytomy may join.
+
+    The seed fixes the result, whatever the `threads`, Dask `scheduler` or `executor`. With a `checkpoint`
+    folder, a killed search resumes when it is run again. The file stays there until you delete it.
+    """
+    arguments = locals()
+    settings = Settings(**{each.name: arguments[each.name] for each in dataclasses.fields(Settings)})
+    if isinstance(inputs, LoadedLoci) and (populations is not None or options is not None):
+        raise InputError("these loci have been read already, so give populations and options to load_loci")
+    options = options or InputOptions()
+    if populations is not None:
+        options = dataclasses.replace(options, populations=populations)
+    seed = choose_seed(Checkpoint.saved_seed(checkpoint) if seed is None else seed)
+    folder = None if checkpoint is None else Path(checkpoint)
+    with start_workers(threads, scheduler, executor) as workers:
+        chosen = read_input(inputs, options, settings, workers)
+        if len(names := chosen.populations) < 2:
+            raise InputError(
+                f"a population tree needs two populations or more, and the data have {len(names)}"
+            )
+        run = Run(names, find_outgroup(outgroup, names), settings, seed, folder, workers)
+        analysis = analyse(chosen, run)
+    estimate = analysis.estimate
+    note_unknown_lengths(estimate)
+    result = Inference(
+        tree=estimate.named_tree(names),
+        method=method,
+        root=estimate.root,
+        root_support=estimate.root_support(),
+        branches=estimate.branches(names),
+        populations=names,
+        seed=seed,
+        summary={str(what): count for what, count in (analysis.summary | estimate.summary).items()},
+        length_through_root=estimate.length_through_root(),
+        fixed_topology=tree is not None,
+        clock=clock,
+        length_bounds=(min_length, max_length),
+        length_correction=estimate.length_correction(),
+        **estimate.findings,
+        **analysis.fields,
+    )
+    for sentence in flow_sentences(result) if result.gene_flow is not None else ():
+        _log.info(sentence)
+    warnings = analysis.warnings + estimate.warnings + result_warnings(result, analysis.from_unrooted_trees)
+    for warning in warnings:
+        _log.warning(warning)
+    return dataclasses.replace(result, warnings=(*analysis.given_warnings, *warnings))

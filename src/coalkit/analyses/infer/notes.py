@@ -1,0 +1,160 @@
+"""What `infer` tells the user beside its result."""
+
+import logging
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+from coalkit.analyses.infer.assessment.misfit import CHECKED_POPULATIONS
+from coalkit.analyses.infer.estimate import Estimate
+from coalkit.analyses.infer.result import GeneFlow, Inference
+from coalkit.analyses.infer.settings import Settings
+from coalkit.counts import Count
+from coalkit.evidence.gene_trees.prepare.dataset import Dataset
+from coalkit.models.branch import WEAK_SUPPORT, Admixture, Branch, format_support
+
+_log = logging.getLogger(__name__)
+
+
+def idle_options(settings: Settings, num_loci: int, num_populations: int, has_genotypes: bool) -> list[str]:
+    """A warning for each option that was given and can have no effect on this run."""
+    pairwise, alone = settings.method == "pairwise", num_loci == 1
+    checks = settings.check_fit and (pairwise or alone or num_populations not in CHECKED_POPULATIONS)
+    cases = {
+        "--best-trees": (pairwise and settings.best_trees != Settings.best_trees, "it needs --method ml"),
+        "--keep-outliers": (pairwise and settings.keep_outliers, "the pairwise method keeps every locus"),
+        "--check-fit": (checks, "it needs --method ml, several loci, and 4 to 200 populations"),
+        "--bootstrap": (alone and settings.bootstrap not in (0, Settings.bootstrap), "there is one locus"),
+        "--unadmixed": (settings.unadmixed and not settings.edges, "no edges are sought"),
+        "--admixture auto": (
+            settings.admixture == "auto" and not has_genotypes and settings.for_trees_only(),
+            "other options need a plain tree",
+        ),
+        "--skip-checks": (settings.skip_checks and not has_genotypes, "it is for genotypes"),
+        "--no-correct-bias": (not (settings.correct_bias or has_genotypes), "it is for haplotypes"),
+    }
+    return [f"{flag} has no effect: {why}." for flag, (is_idle, why) in cases.items() if is_idle]
+
+
+def note_simplifications(dataset: Dataset) -> None:
+    summary = dataset.summary
+    if Count.SUBSAMPLE_SIZE in summary:
+        _log.info(
+            f"Each locus gives {dataset.trees_per_locus} gene trees, each from up to "
+            f"{summary[Count.SUBSAMPLE_SIZE]} haplotypes of a population, drawn at random (--max-haplotypes)."
+        )
+    if Count.DISSOLVED in summary:
+        _log.info(
+            f"Dissolved {summary[Count.DISSOLVED]:,} of {dataset.resolved_edges:,} gene tree clades, the "
+            f"smallest in large polytomies (--max-polytomy)."
+        )
+
+
+def note_unknown_lengths(estimate: Estimate) -> None:
+    reasons = Counter(estimate.unknown.values())
+    if reasons:
+        listed = "; ".join(f"{count} where {reason}" for reason, count in reasons.items())
+        _log.info(f"Lengths that the data cannot tell are left out: {listed}.")
+
+
+def named_group(populations: Sequence[str], most: int = 6) -> str:
+    if len(populations) == 1:
+        return populations[0]
+    if len(populations) <= most:
+        return f"the ancestor of {', '.join(populations[:-1])} and {populations[-1]}"
+    return f"the ancestor of {', '.join(populations[: most - 2])} and {len(populations) - most + 2} more"
+
+
+def _beside(source: Sequence[str], admixture: Admixture, result: Inference) -> list[str]:
+    """A source's other populations. A lineage that leaves beside the root is named for the smaller side."""
+    others = [name for name in source if name not in admixture.populations]
+    rest = [name for name in result.populations if name not in (*source, *admixture.populations)]
+    is_at_root = any(list(branch.populations) == rest for branch in _root_branches(result))
+    return rest if is_at_root and len(rest) < len(others) else others or list(source)
+
+
+def _root_branches(result: Inference) -> list[Branch]:
+    root = len(result.branches)
+    return [
+        branch for branch, parent in zip(result.branches, result.tree.parent, strict=False) if parent == root
+    ]
+
+
+def flow_sentences(result: Inference) -> list[str]:
+    """Who is admixed, from whom and by how much."""
+    if not result.admixture:
+        return ["No gene flow is clearly supported."]
+    sentences = []
+    for each in sorted(result.admixture, key=lambda each: -(each.support or 0)):
+        verb = (
+            "is"
+            if (each.interval[0] != 0 if each.support is None else each.support >= WEAK_SUPPORT)
+            else "may be"
+        )
+        who, (low, high) = named_group(each.populations), each.interval
+        sentence = who if len(each.populations) == 1 else who.replace("the", "The", 1)
+        sentence += f" {verb} admixed: {each.proportion:.0%}" + (
+            "" if low is None else f" ({low:.0%} to {high:.0%})"
+        )
+        sentence += f" from beside {named_group(_beside(each.minor_source, each, result))}"
+        sentence += f", and the rest from beside {named_group(_beside(each.major_source, each, result))}"
+        if each.support is not None and each.direction_support is not None:
+            sentence += f" (support {format_support(each.support)}"
+            sentence += f", and {format_support(each.direction_support)} for these sources)"
+        sentences.append(sentence + (f"; {each.note}." if each.note else "."))
+    return sentences
+
+
+def _flow_warnings(flow: GeneFlow) -> list[str]:
+    warnings = []
+    if flow.is_at_limit:
+        warnings.append(
+            "The search stopped at its default limit on admixture edges, so there may be more. Fewer "
+            "populations (--only) give a surer graph, and --admixture N fits N edges."
+        )
+    if flow.residuals and flow.residuals[0].z > (flow.residual_threshold or math.inf) and flow.close_graphs:
+        a, b, c, d = flow.residuals[0].populations
+        warnings.append(
+            f"The graph does not explain all of the data: f4({a},{b};{c},{d}) is {flow.residuals[0].z:.1f} "
+            "standard errors above its fitted value."
+        )
+    return warnings
+
+
+def likely_causes(result: Inference) -> str:
+    return "Gene flow" if result.evidence == "frequencies" else "Gene flow or errors in the gene trees"
+
+
+def result_warnings(result: Inference, from_unrooted_trees: bool) -> list[str]:
+    warnings, root_support = [], result.root_support
+    if result.root == "unidentified":
+        warnings.append(
+            "The data cannot tell where the root is, so read the tree as unrooted, or give --outgroup."
+        )
+    elif result.root == "estimated" and root_support is not None and root_support < WEAK_SUPPORT:
+        warnings.append(
+            f"The root is uncertain (support {root_support:.2f}). If you know an outgroup, give --outgroup."
+        )
+    elif result.root == "estimated" and from_unrooted_trees:
+        warnings.append(
+            "The gene trees are unrooted, so errors in them can misplace the root, whatever its "
+            "support. If you know an outgroup, give --outgroup."
+        )
+    if result.outliers:
+        warnings.append(
+            "Loci left out of the fit, because they break far more firm splits than the coalescent allows: "
+            f"{len(result.outliers)}, such as {result.outliers[0]}. Check them for paralogues or "
+            "mislabelled samples; --keep-outliers fits them too."
+        )
+    if result.gene_flow is not None:
+        warnings += _flow_warnings(result.gene_flow)
+    if result.misfit is not None and result.misfit.pairs and not result.admixture:
+        worst = result.misfit.pairs[0]
+        how = "closer" if worst.z > 0 else "further apart"
+        warnings.append(
+            f"The tree does not explain all of the data, and {result.misfit.worst_populations[0]} least of "
+            "all: "
+            f"{' and '.join(worst.populations)} are {how} than it predicts (z = {worst.z:.1f}). "
+            f"{likely_causes(result)} can do that."
+        )
+    return warnings

@@ -1,0 +1,219 @@
+"""What `infer` returns."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+from coalkit.arrays import Floats
+from coalkit.formats.trees.newick import format_newick
+from coalkit.models.branch import Admixture, Branch
+from coalkit.models.population_graph import PopulationGraph
+from coalkit.models.sample import Sample
+from coalkit.models.tree import Tree
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+EvidenceKind = Literal["gene trees", "haplotypes", "frequencies"]
+RootBasis = Literal["estimated", "outgroup", "given", "unidentified"]
+
+
+@dataclass(frozen=True)
+class RankedTree:
+    """One of the best few trees, with uncorrected lengths."""
+
+    tree: str
+    log_likelihood: float
+    difference: float
+    """Its log-likelihood less the best tree's."""
+    standard_error: float
+    """The Monte Carlo error of `difference`."""
+    difference_without_outliers: float
+    """The same over the loci that were fitted. This is what ranks the trees."""
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One of the trees that the user asked to compare, with its lengths fitted."""
+
+    tree: str
+    log_likelihood: float
+    standard_error: float
+    difference: float
+    """Its log-likelihood less the best candidate's."""
+    difference_without_outliers: float
+    """The same over the loci that were fitted. This is what picks the best, and what is tested."""
+    p_value: float | None
+    """Small if the candidate is worse than the best by more than chance (Shimodaira-Hasegawa test)."""
+    favoured_by: tuple[str, ...]
+    """The loci that are most likely under this candidate, the strongest first."""
+    locus_log_likelihoods: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class MisfitPair:
+    populations: tuple[str, str]
+    z: float
+
+
+@dataclass(frozen=True, eq=False)
+class Misfit:
+    """The data, beside what the fitted tree predicts."""
+
+    z: Floats
+    """By pair of populations, in standard errors. Positive if the two lie closer in the data
+    than the population tree predicts, as after gene flow between them. NaN where unknown."""
+    threshold: float
+    """If the tree is right, there is about a 5% chance that any pair passes this."""
+    pairs: tuple[MisfitPair, ...]
+    """Those past the threshold, the worst first."""
+    worst_populations: tuple[str, ...]
+    """The populations in those pairs, the worst explained first."""
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """What this many edges gained over the last number that was supported, on blocks that their search had
+    not seen."""
+
+    edges: int
+    gain: float
+    standard_error: float
+    is_supported: bool
+
+
+@dataclass(frozen=True)
+class RankedGraph:
+    graph: str
+    log_likelihood: float
+    difference: float
+    """Its log-likelihood less the likeliest graph's."""
+    weight: float
+    """Its share of the belief, among the graphs that were found."""
+
+
+@dataclass(frozen=True)
+class Residual:
+    populations: tuple[str, ...]
+    z: float
+    """The observed f4(A,B;C,D) less the fitted one, in standard errors. The order makes it positive."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class GeneFlow:
+    """How the search for admixture edges went, and how well its graph fits."""
+
+    held_out: tuple[HeldOut, ...] = ()
+    """Empty if the number of edges was given, or if no edge came near to being supported."""
+    is_at_limit: bool = False
+    """Whether the search stopped at the default's limit on edges, so that there may be more."""
+    searches: int = 0
+    searches_at_best: int = 0
+    resamples: int = 0
+    num_close_graphs: int = 0
+    close_graphs: tuple[RankedGraph, ...] = ()
+    """The reported graph, then those that the blocks cannot separate from the likeliest."""
+    residuals: tuple[Residual, ...] = ()
+    """The worst first."""
+    residual_threshold: float | None = None
+    """If the graph is right, there is under a 5% chance that any residual passes this."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Inference:
+    """A population tree, how sure it is, and what it was made from. In a notebook it draws itself."""
+
+    tree: Tree
+    """Rooted, with lengths in coalescent units (NaN where unknown) and support as inner labels. With
+    admixture it is the major tree, which keeps the larger parent of each admixed node."""
+    graph: str | None = None
+    """In extended Newick; None if there is no admixture."""
+    admixture: tuple[Admixture, ...] = ()
+    gene_flow: GeneFlow | None = None
+    """None if gene flow was not looked for."""
+    population_graph: PopulationGraph | None = field(default=None, repr=False)
+    """`graph` as arrays, with the tips in the order of `populations`."""
+    evidence: EvidenceKind
+    method: Literal["ml", "pairwise"]
+    log_likelihood: float | None = None
+    """At the uncorrected lengths. None for the pairwise method."""
+    standard_error: float | None = None
+    """The Monte Carlo error of `log_likelihood`; 0 when it is exact."""
+    num_loci: int
+    root: RootBasis
+    """What placed the root. If "unidentified", other places are just as likely."""
+    root_support: float | None
+    branches: tuple[Branch, ...]
+    """One for each node of `tree` but the root, in the same order."""
+    populations: tuple[str, ...]
+    input_kind: str
+    locus_names: tuple[str, ...]
+    """For frequencies, whatever is listed by locus is by block of SNPs."""
+    seed: int
+    bootstrap: int
+    num_blocks: int
+    """The independent units that were resampled: loci, or runs of loci that lie close together."""
+    summary: dict[str, int]
+    """Counts of what was read, filtered and simplified."""
+    warnings: tuple[str, ...] = ()
+    samples: tuple[Sample, ...] = ()
+    """For genotypes: each sample, with what the checks found and did."""
+    length_through_root: float | None = None
+    """The sum of the two branches at the root, which the data may tell even when they cannot tell each."""
+    lengths_are_relative: bool = False
+    """Whether the choice of SNPs leaves the lengths only roughly in proportion to coalescent units."""
+    fixed_topology: bool = False
+    clock: bool = False
+    length_bounds: tuple[float | None, float | None] = (None, None)
+    outliers: tuple[str, ...] = ()
+    """These loci count in every log-likelihood, but in no fit, rank or test."""
+    length_correction: float | None = None
+    """The total of the reported lengths over that of the uncorrected ones; None if not corrected."""
+    locus_log_likelihoods: tuple[float, ...] = ()
+    best_trees: tuple[RankedTree, ...] = ()
+    """The tree itself, then the runners-up."""
+    candidates: tuple[Candidate, ...] = ()
+    misfit: Misfit | None = None
+    distances: Floats | None = field(default=None, repr=False)
+    """Of the pairwise method: between populations, in coalescent units."""
+
+    @property
+    def newick(self) -> str:
+        return format_newick(self.tree)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields of `--json`, with the tree as Newick."""
+        fields = {**vars(self), "tree": self.newick}
+        del fields["population_graph"]
+        return fields
+
+    def figure(self) -> "Figure":
+        """The graph, or the tree if there is no admixture, to scale, as a Matplotlib figure."""
+        if self.population_graph is None:
+            return self.tree_figure()
+        # Matplotlib is slow to import.
+        from coalkit.drawing.population_graph import draw_graph
+
+        return draw_graph(
+            self.population_graph,
+            self.populations,
+            self.admixture,
+            self.branches,
+            unit=self._unit,
+            root_is_arbitrary=self.root == "unidentified",
+        )
+
+    def tree_figure(self) -> "Figure":
+        """The tree or major tree, with support and intervals."""
+        from coalkit.drawing.population_tree import tree_figure
+
+        is_unrooted = self.root == "unidentified"
+        return tree_figure(self.tree, self.branches, self.root_support, is_unrooted, unit=self._unit)
+
+    @property
+    def _unit(self) -> str:
+        return "Relative drift" if self.lengths_are_relative else "Coalescent units"
+
+    def _repr_svg_(self) -> str:
+        from coalkit.drawing.style import to_svg
+
+        return to_svg(self.figure())

@@ -1,0 +1,1 @@
+"""Inputs that hold gene trees, with leaves numbered by population."""

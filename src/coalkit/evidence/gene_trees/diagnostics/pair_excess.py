@@ -1,0 +1,40 @@
+"""Compares the distances between populations in the data with those in gene trees simulated from a fit."""
+
+import math
+
+import numpy as np
+
+from coalkit.arrays import Floats
+from coalkit.evidence.gene_trees.prepare.dataset import Dataset
+from coalkit.evidence.gene_trees.summaries.distances import edge_distances
+from coalkit.evidence.interface import PairExcess
+
+MOST_GROUPS = 100
+
+
+def pair_excess(dataset: Dataset, replicate: Dataset, most_trees: int) -> PairExcess:
+    """The mean distances in gene trees that were simulated from a fitted tree, less those in the data."""
+    real, simulated = _group_totals(dataset, most_trees), _group_totals(replicate, most_trees)
+    measured = (np.count_nonzero(real[1], axis=0) > 2) & (np.count_nonzero(simulated[1], axis=0) > 2)
+    means, influences = [], []
+    for total, seen in (real[:, :, measured], simulated[:, :, measured]):
+        means.append(total.sum(axis=0) / seen.sum(axis=0))
+        unbias = math.sqrt(len(total) / max(len(total) - 1, 1))
+        influences.append((total - means[-1] * seen) / seen.sum(axis=0) * unbias)
+    return PairExcess(measured, means[1] - means[0], np.vstack(influences), len(real[0]) - 1)
+
+
+def _group_totals(dataset: Dataset, most_trees: int) -> Floats:
+    """Summed distances, and the trees that have the pair; each by group of blocks and pair of populations.
+
+    Each tree's distances are divided by their own mean, so that its resolution does not count.
+    """
+    upper = np.triu_indices(dataset.num_populations, 1)
+    group = np.repeat(dataset.block, dataset.trees_per_locus) % MOST_GROUPS
+    total, seen = both = np.zeros((2, group.max() + 1, len(upper[0])))
+    for number in np.linspace(0, len(group) - 1, min(len(group), most_trees)).astype(int):
+        if len(dataset.gene_trees[number].parent) > 3:
+            distance, pairs = edge_distances(dataset.gene_trees[number], dataset.num_populations)
+            total[group[number]] += distance[upper] * pairs.sum() / (distance.sum() or 1)
+            seen[group[number]] += pairs[upper]
+    return both

@@ -1,0 +1,1 @@
+"""Allows for errors in estimated gene trees."""

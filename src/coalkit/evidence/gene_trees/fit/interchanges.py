@@ -1,0 +1,110 @@
+"""Scores the trees near a fitted one from the histories that were drawn for it."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from coalkit.arrays import Floats
+from coalkit.coalescent.histories import Likelihood
+from coalkit.coalescent.sampling.ancestries import Ancestries
+from coalkit.coalescent.sampling.forests import LEFT, LOWER, RIGHT, SIBLING, UPPER
+from coalkit.coalescent.sampling.interchanges import Neighbourhood
+from coalkit.evidence.comparison import Alternative, Interchange
+from coalkit.evidence.gene_trees.fit.fitting import FittedLengths, Fitter
+from coalkit.evidence.gene_trees.fit.optimiser import FreeLengths, maximise
+from coalkit.models.population_tree import PopulationTree
+from coalkit.models.rearrange import interchange_toward
+from coalkit.runtime.random_numbers import derive_seed
+
+FAR_BEHIND = 2.0
+"""An interchange that loses this much probably does best with no branch at all."""
+HOPELESS_LOSS = 15.0
+HOPELESS_SPREADS = 5.0
+"""An interchange that loses by both of these is not worth refitting."""
+DRAWN_REACH, SUMMED_REACH = 0.7, 6.0
+"""In log length. The coalescences on the two middle branches are summed over, so those can move freely."""
+
+
+class _Refitted(NamedTuple):
+    length: Floats
+    """Of the five branches."""
+    likelihood: Likelihood
+    change: Floats
+    """By locus: what support rests on."""
+
+
+class NearbyTrees:
+    """Only the five nearest lengths are refitted after an interchange."""
+
+    def __init__(self, fitter: Fitter, fitted: FittedLengths, per_block: Callable[[Floats], Floats]) -> None:
+        self._fitter, self._tree, self._per_block = fitter, fitted.tree, per_block
+        self._filed, self._count = fitted.ancestries, fitter.loci.count
+        self._offset = 0.1 * fitter.coalescence_time(fitted.tree)
+
+    def _refit(self, near: Neighbourhood, outside: int, length: Floats, offset: Floats) -> _Refitted:
+        count, limits, length = self._count, self._fitter.constraints, length.copy()
+        at, pairs = functools.partial(near.likelihood, outside), near.pairs_entering.clip(1)
+        # A loser's own branch shrinks to nothing, and so it could win no resample that the tree would not
+        # win back by refitting. Its blocks are scored with a branch that says as much as the tree's does.
+        matched = max(length[LOWER], offset[LOWER]) * math.sqrt(pairs[SIBLING] / pairs[outside])
+        length[LOWER] = matched = min(max(matched, limits.shortest), limits.longest)
+        first = at(length)
+        change = first.log_probability
+        if count @ change < -FAR_BEHIND:
+            shrunk = np.where(np.arange(5) == LOWER, limits.shortest, length)
+            if (without := at(shrunk)).total(count) > count @ change:
+                length, first = shrunk, without
+        spread = math.sqrt(count @ first.log_probability**2)
+        if first.total(count) < -max(HOPELESS_LOSS, HOPELESS_SPREADS * spread):
+            return _Refitted(length, first, change)
+        free = np.flatnonzero((near.most_lineages >= 2) & np.isfinite(length))
+        coordinates = FreeLengths(length, free, offset, limits.shortest, limits.longest)
+        reach = np.where((free == LOWER) | (free == UPPER), SUMMED_REACH, DRAWN_REACH)
+        first = first.with_spread_of_scores(count)
+        refitted, found, *_ = maximise(at, count, coordinates, first, reach, tolerance=0.01)
+        return _Refitted(refitted, found, found.log_probability if refitted[LOWER] >= matched else change)
+
+    def _gained_anyway(self, near: Neighbourhood) -> tuple[float, Floats | float]:
+        """The tree's own lengths are a little off their best, and what refitting them would gain is no reason
+        to move. Return that in all, and by block."""
+        own = self._refit(near, SIBLING, self._tree.length[near.branches], self._offset[near.branches])
+        gain, by_block = own.likelihood.total(self._count), self._per_block(own.change)
+        return max(gain, 0.0), by_block if gain > 0 < by_block.sum() else 0.0
+
+    def interchanges(self, branch: int) -> list[Interchange]:
+        tree, count, found = self._tree, self._count, []
+        near = Neighbourhood(self._filed, tree, branch)
+        both = [
+            self._refit(near, outside, tree.length[near.branches], self._offset[near.branches])
+            for outside in (LEFT, RIGHT)
+        ]
+        gains = [each.likelihood.total(count) for each in both]
+        own, own_by_block = self._gained_anyway(near) if max(gains) > 0 else (0.0, 0.0)
+        for child, refitted, gain in zip(near.branches.tolist(), both, gains, strict=False):
+            length = tree.length.copy()
+            length[near.branches] = refitted.length
+            error, by_block = refitted.likelihood.standard_error(count), self._per_block(refitted.change)
+            found.append(
+                Interchange(
+                    gain - own, error, by_block - own_by_block, tree.with_lengths(length), branch, child
+                )
+            )
+        return found
+
+    def regraft(self, target: PopulationTree) -> Alternative:
+        """Carry the histories through each of the interchanges that lead there."""
+        tree, filed, own = self._tree, Ancestries._make(map(np.copy, self._filed)), None
+        while (move := interchange_toward(tree, target)) is not None:
+            branch, child = move
+            near, outside = Neighbourhood(filed, tree, branch), LEFT if child == tree.left[branch] else RIGHT
+            own = self._gained_anyway(near)[0] if own is None else own
+            offset = self._offset[filed.label[near.branches]]
+            length, found, _ = self._refit(near, outside, tree.length[near.branches], offset)
+            if (tree := near.tree(outside, length)).topology != target.topology:
+                filed = near.move(outside, length, derive_seed(self._fitter.seed, tree.topology))
+        assert own is not None and tree.topology == target.topology
+        gain, error = found.total(self._count) - own, found.standard_error(self._count)
+        return Alternative(gain, error, self._per_block(found.log_probability), tree)

@@ -1,0 +1,59 @@
+"""Corrects lengths fitted to perfect phylogenies, which run about a tenth too long.
+
+Mutations reveal long gene tree branches more often than short ones, and the likelihood does not know
+that. So simulate from the fitted tree, treat the result as the data were treated, and see how far the
+estimates move.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from coalkit.arrays import Floats
+from coalkit.evidence.gene_trees.fit.covariance import length_covariance
+from coalkit.evidence.gene_trees.fit.fitting import Fitter
+from coalkit.evidence.gene_trees.prepare.dataset import Dataset
+from coalkit.evidence.gene_trees.prepare.replicates import num_replicate_trees, simulate_like
+from coalkit.evidence.interface import FitOptions, Precision
+from coalkit.models.population_tree import PopulationTree
+from coalkit.runtime.parallel import Workers
+from coalkit.runtime.progress import status
+from coalkit.runtime.random_numbers import derive_seed
+from coalkit.statistics.pooling import pooled_excess
+
+MOST_ROUNDS = 2
+LARGE_CHANGE = 0.18
+"""After a correction as large as this, the bias is measured again at the corrected lengths."""
+
+
+class Correction(NamedTuple):
+    factor: Floats
+    """By branch."""
+    variance: Floats
+    """What the simulation's own noise adds to each corrected length."""
+    replicate: Dataset | None
+    """The last data that were simulated."""
+
+
+def correct_lengths(
+    fitter: Fitter, dataset: Dataset, tree: PopulationTree, unknown: list[int], workers: Workers
+) -> Correction:
+    known, replicate = np.setdiff1d(np.arange(tree.root), unknown), None
+    factor, variance = np.ones(len(tree.length)), np.zeros(len(tree.length))
+    for attempt in range(MOST_ROUNDS if len(known) else 0):
+        status("Correcting the lengths by simulation")
+        truth, seed = tree.with_lengths(tree.length * factor), derive_seed(fitter.seed, attempt, b"bias")
+        replicate = simulate_like(dataset, truth, num_replicate_trees(dataset), seed)
+        if not len(replicate.loci):
+            break
+        refitter = Fitter(replicate.loci, fitter.constraints, fitter.seed)
+        # A fit from the truth that stopped after one round would be drawn toward it.
+        for stream in ("leave the truth", "bias"):
+            fitted = refitter.fit(truth, FitOptions(precision=Precision.ROUGH, stream=stream), workers)
+            truth = fitted.tree
+        covariance = length_covariance(refitter, replicate, fitted, unknown)[0][np.ix_(known, known)]
+        excess, variance[known] = pooled_excess(tree.length[known], fitted.tree.length[known], covariance)
+        factor[known] /= 1 + excess
+        if np.abs(np.log1p(excess)) @ tree.length[known] < LARGE_CHANGE * tree.length[known].sum():
+            break
+    return Correction(factor, variance * factor**2, replicate)

@@ -1,0 +1,1 @@
+"""What gene trees say without a likelihood: distances, quartets and conflicts."""

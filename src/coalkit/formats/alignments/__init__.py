@@ -1,0 +1,1 @@
+"""Files of aligned sequences, and the loci within them."""

@@ -1,0 +1,124 @@
+"""PLINK 1 (.bed, .bim, .fam) and PLINK 2 (.pgen, .pvar, .psam) file sets, through pgenlib."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from coalkit.errors import InputError
+from coalkit.formats.genotypes.calls import Calls, Tally, diploid_calls, rows_at_once
+from coalkit.formats.genotypes.snp_table import SnpTable
+from coalkit.formats.genotypes.variant_tables import BLOCK_ROWS, Variants, read_plink_variants
+from coalkit.formats.tables.file_sets import find_members
+from coalkit.formats.tables.plink_samples import plink_populations, read_plink_samples
+from coalkit.formats.text import FilePath
+
+SUFFIXES = (
+    (".bed", ".bim", ".fam"),
+    (".pgen", ".pvar", ".psam"),
+    (".pgen", ".pvar.zst", ".psam"),
+    (".pgen", ".bim", ".fam"),
+)
+MAGIC = b"\x6c\x1b"
+CHECKED_VARIANTS = 2000
+
+
+class PlinkFiles:
+    def __init__(self, path: FilePath) -> None:
+        self._calls, variants, samples = find_members(path, SUFFIXES, "PLINK")
+        self._file = self._calls.absolute()
+        listed = read_plink_samples(samples)
+        self.samples, self.populations = [each.name for each in listed], plink_populations(listed)
+        read = _read_compressed if variants.suffix.lower() == ".zst" else read_plink_variants
+        self._table = SnpTable(read(variants), variants)
+        self.contigs = self._table.contigs
+        if self._calls.suffix.lower() == ".bed":
+            self._check_bed(len(self._table))
+        with self._reader(None):
+            pass
+
+    def _check_bed(self, num_variants: int) -> None:
+        with self._calls.open("rb") as file:
+            start = file.read(3)
+        if start != MAGIC + b"\x01":
+            raise InputError(
+                "this is not a SNP-major PLINK file; write it again with plink --make-bed", self._calls
+            )
+        if self._calls.stat().st_size != 3 + num_variants * -(-len(self.samples) // 4):
+            raise InputError(
+                f"its size does not fit {len(self.samples):,} samples and {num_variants:,} variants; it may "
+                f"be cut off, or the .fam or .bim may have gained or lost rows",
+                self._calls,
+            )
+        # Four samples share a byte. The spare bits of the last are padding, unless the .fam has lost a row.
+        if used := len(self.samples) % 4:
+            records = np.memmap(self._calls, np.uint8, "r", 3, (num_variants, -(-len(self.samples) // 4)))
+            if len(np.unique(records[:CHECKED_VARIANTS, -1] >> 2 * used)) > 1:
+                raise InputError(
+                    f"it holds more samples than the {len(self.samples):,} of the .fam file; use the .fam "
+                    "that it was written with, and leave samples out with --populations",
+                    self._calls,
+                )
+
+    @contextmanager
+    def _reader(self, columns: Any) -> Iterator[Any]:
+        with _pgenlib(self._calls) as pgenlib:
+            sizes = {"raw_sample_ct": len(self.samples), "variant_ct": len(self._table)}
+            subset = {"sample_subset": columns, "allele_idx_offsets": self._table.allele_offsets}
+            with pgenlib.PgenReader(os.fsencode(self._file), **sizes, **subset) as reader:
+                yield reader
+
+    def parts(self) -> list[range]:
+        return self._table.parts(len(self.samples))
+
+    def read(self, part: range, samples: Sequence[str], tally: Tally) -> Iterator[Calls]:
+        column = {name: number for number, name in enumerate(self.samples)}
+        columns, order = np.unique([column[name] for name in samples], return_inverse=True)
+        with self._reader(columns.astype(np.uint32)) as reader:
+            for start in part[:: rows_at_once(len(samples))]:
+                stop = min(start + rows_at_once(len(samples)), part.stop)
+                alt = np.empty((stop - start, len(samples)), dtype=np.int8)
+                reader.read_range(start, stop, alt)
+                calls = diploid_calls(*self._table.places(start, stop), alt.view(np.uint8)).of_samples(order)
+                yield self._table.snps_of(calls, start, tally)
+
+
+def _read_compressed(path: Path) -> Iterator[Variants]:
+    """Only PLINK writes a .pvar.zst file, so its own reader serves. That gives no FILTER."""
+    with _pgenlib(path) as pgenlib, pgenlib.PvarReader(os.fsencode(path)) as table:
+        every_row = range(table.get_variant_ct())
+        for start in every_row[::BLOCK_ROWS]:
+            rows = every_row[start : start + BLOCK_ROWS]
+            alleles = [
+                [table.get_allele_code(row, each).decode() for each in range(table.get_allele_ct(row))]
+                for row in rows
+            ]
+            yield Variants(
+                [table.get_variant_chrom(row).decode() for row in rows],
+                np.array([table.get_variant_pos(row) for row in rows]),
+                [each[0] for each in alleles],
+                [",".join(each[1:]) for each in alleles],
+                None,
+            )
+
+
+@contextmanager
+def _pgenlib(path: Path) -> Iterator[Any]:
+    try:
+        import pgenlib
+    except ImportError:
+        raise InputError(
+            "reading PLINK files needs pgenlib, which has no Windows build; use WSL", path
+        ) from None
+    try:
+        yield pgenlib
+    except (RuntimeError, UnicodeDecodeError) as error:
+        cause = " ".join(str(error).removeprefix("b'").removesuffix("\\n'").split())
+        raise InputError(
+            f"PLINK's reader refuses this file ({cause}); check that it is whole, and that its tables of "
+            "samples and variants have neither gained nor lost rows",
+            path,
+        ) from None

@@ -1,0 +1,122 @@
+"""Where each variant of a PLINK or EIGENSTRAT set lies, and whether it is a SNP that can be used."""
+
+import functools
+import itertools
+import logging
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from coalkit.arrays import Integers
+from coalkit.counts import Count, LeftOut
+from coalkit.errors import LimitError
+from coalkit.formats.genotypes.calls import BATCHES_IN_A_PART, NO_POSITION, Calls, Tally, rows_at_once
+from coalkit.formats.genotypes.variant_tables import Variants
+from coalkit.formats.tables.bed import contig_key
+from coalkit.formats.text import FilePath
+
+MOST_VARIANTS = 200_000_000
+UNPLACED = "0"
+
+# Both programs write these chromosomes of humans as numbers.
+_HUMAN_CODES = {"23": "X", "24": "Y", "25": "XY", "26": "MT", "90": "MT", "91": "XY"}
+# Arrays write an indel's alleles as I and D. A 0 or an X only stands for an allele that was never seen.
+_NO_BASE = frozenset("ID-*")
+_USABLE, _NOT_SNP, _MULTIALLELIC, _FILTERED = range(4)
+_REASONS = {_NOT_SNP: LeftOut.NOT_SNPS, _MULTIALLELIC: LeftOut.MULTIALLELIC, _FILTERED: LeftOut.FILTERED}
+
+
+class SnpTable:
+    def __init__(self, blocks: Iterable[Variants], path: FilePath) -> None:
+        runs: list[tuple[str, int]] = []
+        positions, verdicts, extra_alleles, size = [], [], [], 0
+        for block in blocks:
+            if (size := size + len(block.position)) > MOST_VARIANTS:
+                problem = f"the set is past the limit of {MOST_VARIANTS:,} variants"
+                raise LimitError(f"{problem}; give a set for each chromosome", path)
+            runs += ((name, len(list(run))) for name, run in itertools.groupby(block.contig))
+            positions.append(block.position.clip(0) + NO_POSITION)
+            verdicts.append(_verdicts(block))
+            extra_alleles.append(_extra_alleles(block))
+        codes = _human_codes({name for name, _ in runs})
+        self._run_contigs = np.array([codes.get(name, name) for name, _ in runs], dtype=object)
+        self._ends = np.cumsum([size for _, size in runs])
+        self._position, self._verdict = np.concatenate(positions), np.concatenate(verdicts)
+        self._mark_split_sites()
+        self.contigs: list[str] = list(dict.fromkeys(self._run_contigs))
+        self.allele_offsets = None
+        """If any variant has over two alleles: the number of alleles before each variant, and in all."""
+        if any(each.any() for each in extra_alleles):
+            self.allele_offsets = np.append(0, (np.concatenate(extra_alleles) + 2).cumsum()).astype(np.uintp)
+
+    def _mark_split_sites(self) -> None:
+        """A site with three or four bases may be written as rows that each look biallelic."""
+        repeats = np.flatnonzero((self._position[1:] == self._position[:-1]) & (self._position[1:] >= 0))
+        before, after = (
+            self._run_contigs[self._ends.searchsorted(repeats + step, "right")] for step in (0, 1)
+        )
+        repeats = repeats[(before == after) & (before != UNPLACED)]
+        for run in np.split(repeats, np.flatnonzero(np.diff(repeats) > 1) + 1) if len(repeats) else []:
+            rows = np.append(run, run[-1] + 1)
+            snps = rows[self._verdict[rows] == _USABLE]
+            # More SNPs than a site has spare bases show that the positions are made up.
+            if len(snps) in (2, 3):
+                self._verdict[snps] = _MULTIALLELIC
+
+    def __len__(self) -> int:
+        return len(self._position)
+
+    def parts(self, num_samples: int) -> list[range]:
+        size = BATCHES_IN_A_PART * rows_at_once(num_samples)
+        return [range(start, min(start + size, len(self))) for start in range(0, len(self), size)]
+
+    def places(self, start: int, stop: int) -> tuple[NDArray[np.object_], Integers]:
+        run = self._ends.searchsorted(np.arange(start, stop), side="right")
+        return self._run_contigs[run], self._position[start:stop]
+
+    def snps_of(self, calls: Calls, start: int, tally: Tally) -> Calls:
+        """Of the calls of the rows from `start` on."""
+        verdict = self._verdict[start : start + len(calls.alt)]
+        tally.account.count(Count.RECORDS_READ, len(verdict))
+        for code, reason in _REASONS.items():
+            tally.account.count(reason, np.count_nonzero(verdict == code))
+        return calls.take(verdict == _USABLE) if verdict.any() else calls
+
+
+def _verdicts(block: Variants) -> NDArray[np.uint8]:
+    verdict = np.zeros(len(block.position), dtype=np.uint8)
+    if block.reference is not None and block.alternative is not None:
+        verdict[:] = list(map(_verdict, block.reference, block.alternative))
+    if block.filter is not None:
+        verdict[[text not in ("PASS", ".") for text in block.filter]] = _FILTERED
+    verdict[block.position < 0] = _FILTERED
+    return verdict
+
+
+@functools.lru_cache(maxsize=1024)
+def _verdict(reference: str, alternative: str) -> int:
+    if "," in alternative:
+        return _MULTIALLELIC
+    is_snp = len(reference) == len(alternative) == 1 and _NO_BASE.isdisjoint(reference + alternative)
+    return _USABLE if is_snp else _NOT_SNP
+
+
+def _extra_alleles(block: Variants) -> NDArray[np.int32]:
+    if block.alternative is None or "," not in "".join(block.alternative):
+        return np.broadcast_to(np.int32(0), len(block.position))
+    return np.array([text.count(",") for text in block.alternative], dtype=np.int32)
+
+
+def _human_codes(contigs: set[str]) -> dict[str, str]:
+    """None apply if a higher number shows more autosomes, or if X or Y goes by its letter."""
+    numbers = {name for name in contigs if name.isdecimal()}
+    if numbers - {*map(str, range(27)), "90", "91"} or not {"x", "y"}.isdisjoint(map(contig_key, contigs)):
+        return {}
+    codes = {name: code for name, code in _HUMAN_CODES.items() if name in numbers}
+    if codes:
+        logging.getLogger(__name__).info(
+            f"Chromosome codes are read as for humans: {', '.join(map(' is '.join, codes.items()))}. "
+            "If they are autosomes, use --all-contigs."
+        )
+    return codes

@@ -1,0 +1,1 @@
+"""Tables of samples, places, dates and rates."""

@@ -1,0 +1,1 @@
+"""Errors, tests and resampling, over independent blocks of any data."""
