@@ -48,7 +48,7 @@ def write_genomes(folder: Path) -> None:
 def measure_here(job: str, path: str) -> None:
     import cyvcf2
 
-    from coalkit.data.haplotypes.reading import read_haplotypes
+    from coalkit.data.loading import read_haplotypes
 
     cyvcf2.cyvcf2.set_htslib_log_level(0)
     start, count = time.process_time(), 0

@@ -66,7 +66,7 @@ class History:
             second += [-1, len(parent) - 2]
             share += [0.0, pulse.share]
         length = (np.array(age)[parent] - age) / size
-        return build_graph(np.array(parent), np.array(second), length, 0 * length, np.array(share))[0]
+        return build_graph(np.array(parent), np.array(second), length, 0 * length, np.array(share))
 
     def demography(self):
         demography, age = msprime.Demography.isolated_model(self.size), self.node_ages()

@@ -36,6 +36,12 @@ def _all_genotypes(opener, path):
     return [calls for part in file.parts() for calls in file.read(part, file.samples, tally)]
 
 
+def _vcf_genotypes(source, path):
+    from coalkit.formats.genotypes.vcf import VcfFile
+
+    return _all_genotypes(source, VcfFile(path))
+
+
 def _set_of(*endings):
     """The sample holds the files of a set, with form feeds between them."""
 
@@ -177,10 +183,10 @@ PARSERS = {
         "formats.genotypes.packed_genotypes", "PackedFile", ["\f".join(_SAVED)], call=_saved_members
     ),
     "vcf_genotypes": Parser(
-        "data.genotypes.sources",
+        "data.genotypes.vcf_source",
         "VcfGenotypes",
         [_VCF.format(_VCF_HEADER), _VCF_44, _STACKS],
-        call=_all_genotypes,
+        call=_vcf_genotypes,
     ),
     "alignment": Parser("formats.alignments.alignment", "read_alignment", _ALIGNMENTS),
     "loci": Parser("formats.alignments.loci", "read_file_loci", _LOCI),
@@ -189,7 +195,7 @@ PARSERS = {
         "read_rate_matrix",
         [",a,b\na,-1,1\nb,2,-2\n", "1\n2 3\n\n0.2 0.3 0.5\n"],
     ),
-    "vcf": Parser("data.haplotypes.reading", "read_haplotypes", [_VCF.format(_VCF_HEADER), _VCF.format("")]),
+    "vcf": Parser("data.loading", "read_haplotypes", [_VCF.format(_VCF_HEADER), _VCF.format("")]),
     "input_kind": Parser("formats.input_kind", "input_kind", [_NEWICK, _NEXUS, _MS, *_ALIGNMENTS]),
 }
 

@@ -3,9 +3,15 @@
 import numpy as np
 
 from coalkit import InputOptions, load_loci
-from coalkit.data.loading import LoadedLoci
+from coalkit.account import Account
+from coalkit.data.genotypes.reading import Opened, store_genotypes
+from coalkit.data.genotypes.sequences import SequenceLocus, Sequences
+from coalkit.data.loci import LoadedLoci
+from coalkit.data.samples import Samples
+from coalkit.data.sites import MISSING
 from coalkit.formats.input_kind import InputKind
 from coalkit.models.tree import Tree
+from coalkit.runtime.parallel import Workers
 
 
 def random_tree(num_populations, height, seed):
@@ -60,8 +66,18 @@ def missed_clades(estimate, truth):
 
 def loaded_haplotypes(loci, tree):
     """Simulated loci as `infer` takes them, without a trip through a file."""
-    names, places = [locus.name for locus in loci], [None] * len(loci)
-    return LoadedLoci(InputKind.MS, tuple(tree.leaf_names()), names, places, {}, [], haplotypes=loci)
+    populations, size = tuple(tree.leaf_names()), len(loci[0].population)
+    names = [str(number + 1) for number in range(size)]
+    sequences = [
+        SequenceLocus.of_haplotypes(f"locus{number}", names, locus.alleles)._replace(
+            ancestral=np.where(locus.polarised, 0, MISSING)
+        )
+        for number, locus in enumerate(loci, 1)
+    ]
+    samples = Samples(populations, dict(zip(names, loci[0].population.tolist(), strict=True)))
+    opened = Opened([Sequences(sequences)], are_haplotypes=True, has_phase=True)
+    genotypes = store_genotypes(opened, InputKind.MS, samples, InputOptions(), Account(), Workers())
+    return LoadedLoci.of_haplotypes(loci, genotypes, Account())
 
 
 def loaded_gene_trees(gene_trees, rooted=False, populations=None):
@@ -92,4 +108,4 @@ def sure_clades(result, truth, least=0.95):
 
 def wrong_tip_sets(graph, truth):
     """The sets of tips that lie below a node of one graph and of no node of the other."""
-    return len(set(graph.descendants()) ^ set(truth.descendants()))
+    return len(set(graph.clades()) ^ set(truth.clades()))

@@ -12,9 +12,8 @@ from pathlib import Path
 import numpy as np
 
 import coalkit
-from coalkit.data.loading import LoadedLoci, load_loci
-from coalkit.formats.input_kind import InputKind
-from harness.simulated import clade_lengths, missed_clades, random_tree
+from coalkit.data.loading import load_loci
+from harness.simulated import clade_lengths, loaded_haplotypes, missed_clades, random_tree
 
 # Populations, lineages of each, loci, the tree's height, and theta for haplotypes.
 DESIGNS = (
@@ -32,8 +31,7 @@ def simulate(truth, lineages, num_loci, theta, seed):
         loci = coalkit.simulate_haplotypes(
             truth, haplotypes=lineages, num_loci=num_loci, theta=theta, seed=seed
         )
-        names = tuple(truth.leaf_names())
-        return LoadedLoci(InputKind.MS, names, [""] * num_loci, [None] * num_loci, {}, [], haplotypes=loci)
+        return loaded_haplotypes(loci, truth)
     trees = coalkit.simulate_gene_trees(truth, haplotypes=lineages, num_loci=num_loci, seed=seed)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "genes.nwk"

@@ -29,9 +29,9 @@ _PUBLIC = {
     "design_select": "coalkit.analyses.design.select",
     "InputOptions": "coalkit.data.options",
     "build_gene_trees": "coalkit.analyses.genetrees",
-    "choose_loci": "coalkit.data.haplotypes.locus_survey",
+    "choose_loci": "coalkit.analyses.loci",
     "load_loci": "coalkit.data.loading",
-    "read_haplotypes": "coalkit.data.haplotypes.reading",
+    "read_haplotypes": "coalkit.data.loading",
     "simulate_gene_trees": "coalkit.analyses.simulate.gene_trees",
     "simulate_haplotypes": "coalkit.analyses.simulate.haplotypes",
 }

@@ -11,7 +11,6 @@ class Count(StrEnum):
     BIASED_SAMPLES = "samples whose missing calls follow the allele"
     ANCESTRAL_SAMPLES = "samples used only for ancestral alleles"
     RECORDS_READ = "records read"
-    RECORDS_IN_LOCI = "records in loci"
     COLUMNS_READ = "alignment columns read"
     AMBIGUOUS_COLUMNS = "columns with a two-base IUPAC code, read as missing"
     MISSING_CALLS = "missing calls"

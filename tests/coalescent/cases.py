@@ -6,7 +6,8 @@ from coalkit import parse_newick
 from coalkit.coalescent.engines import compute_probabilities
 from coalkit.coalescent.packing import pack_loci
 from coalkit.models.gene_tree import GeneTree
-from coalkit.models.population_tree import build_tree, from_named
+from coalkit.models.population_graph import build_tree
+from coalkit.models.population_tree import from_named
 from coalkit.runtime.parallel import Workers
 
 EXACT = ("configurations", "compact")

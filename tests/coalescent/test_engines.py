@@ -14,7 +14,7 @@ from coalkit.coalescent.packing import pack_loci
 from coalkit.coalescent.sampling import engine as sampled
 from coalkit.coalescent.sampling.engine import Tuning
 from coalkit.models.gene_tree import GeneTree
-from coalkit.models.population_tree import build_tree
+from coalkit.models.population_graph import build_tree
 from coalkit.runtime.parallel import Workers, start_workers
 from tests.coalescent import twins
 from tests.coalescent.cases import (

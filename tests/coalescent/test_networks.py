@@ -14,7 +14,6 @@ from coalkit.coalescent.engines import compute_probabilities
 from coalkit.coalescent.forks import as_forks
 from coalkit.coalescent.packing import pack_loci
 from coalkit.coalescent.sampling.engine import Tuning, draw
-from coalkit.models.population_graph import PopulationGraph
 from coalkit.runtime.parallel import Workers
 from harness.genotypes import random_history, with_pulses
 from harness.simulated import clade_lengths
@@ -97,9 +96,7 @@ def test_a_tree_gives_what_the_exact_engine_does(seed):
     tree = cases.random_population_tree(generator, 5)
     genes = cases.awkward_gene_trees(generator, tree, 12, 10)
     loci = pack_loci(genes, 5)
-    found = compute_probabilities(
-        loci, Edges.of(PopulationGraph.of_tree(tree)), "auto", 0.01, seed, Workers()
-    )
+    found = compute_probabilities(loci, Edges.of(tree), "auto", 0.01, seed, Workers())
     assert loci.per_input(found.log_probability) == pytest.approx(
         cases.score(genes, tree, "compact")[0], abs=0.045
     )

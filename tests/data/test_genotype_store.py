@@ -7,7 +7,8 @@ import pytest
 
 from coalkit.data.genotypes import counting, store
 from coalkit.data.genotypes.blocks import find_blocks
-from coalkit.data.genotypes.sources import LociInMemory
+from coalkit.data.genotypes.sequences import SequenceLocus, Sequences
+from coalkit.formats.alignments.alignment import Alignment
 from coalkit.formats.genotypes.calls import NO_POSITION, Calls, Tally, join_calls
 from coalkit.formats.genotypes.packed_genotypes import pack, unpack
 
@@ -100,8 +101,9 @@ def test_a_missing_call_does_not_hide_a_repeat():
 )
 def test_sequences_are_diploid_only_if_they_show_heterozygotes(first, alt, copies):
     def locus(name, **sequences):
-        return name, list(sequences), np.array([list(each.encode()) for each in sequences.values()], np.uint8)
+        letters = np.array([list(each.encode()) for each in sequences.values()], np.uint8)
+        return SequenceLocus.of_alignment(name, Alignment(tuple(sequences), letters))
 
-    file = LociInMemory.of_alignments([locus("x", a=first, b="GA-"), locus("y", b="TT", c="CT")])
+    file = Sequences([locus("x", a=first, b="GA-"), locus("y", b="TT", c="CT")])
     found = join_calls(list(file.read(None, "abc", Tally(3))))
     assert (found.alt.tolist(), found.copies.tolist(), found.contig.tolist()) == (alt, copies, ["x", "y"])

@@ -11,11 +11,12 @@ from Bio import bgzf
 from click.testing import CliRunner
 
 from coalkit import InputError, InputOptions
+from coalkit.account import Account
 from coalkit.cli.main import main
 from coalkit.counts import Count, LeftOut
-from coalkit.data.genotypes import reading
+from coalkit.data.genotypes import parsing, reading
 from coalkit.data.genotypes.counting import count_alleles
-from coalkit.data.haplotypes.reading import inspect_inputs
+from coalkit.data.inputs import inspect_inputs
 from coalkit.formats.genotypes import calls, packed_genotypes, snp_table, vcf_text
 from coalkit.runtime.parallel import Workers, start_workers
 from harness.genotype_files import write_bcf, write_eigenstrat, write_plink1, write_plink2
@@ -79,7 +80,7 @@ def files(snps, tmp_path_factory):
 def small_parts(monkeypatch):
     monkeypatch.setattr(calls, "CALLS_AT_ONCE", 1)
     monkeypatch.setattr(vcf_text, "PART_BYTES", 20_000)
-    monkeypatch.setattr(reading, "SMALLEST_SHARED_BYTES", 0)
+    monkeypatch.setattr(parsing, "SMALLEST_SHARED_BYTES", 0)
     for module in (snp_table, packed_genotypes):
         monkeypatch.setattr(module, "BATCHES_IN_A_PART", 1)
 
@@ -118,7 +119,14 @@ def test_parts_and_threads_change_nothing(files, name, request):
     whole = read(files[name], populations=files["panel"])
     request.getfixturevalue("small_parts")
     kind = inspect_inputs(files[name], InputOptions())[1]
-    assert (len(reading._OPEN[kind](files[name]).parts()) > 2) == (name not in ("gzip", "bcf", "plain"))
+    assert (
+        len(
+            reading._open([files[name]], kind, InputOptions(), reading.KeepPhase.NEVER, Account())
+            .files[0]
+            .parts()
+        )
+        > 2
+    ) == (name not in ("gzip", "bcf", "plain"))
     for threads in (1, 2):
         with start_workers(threads) as workers:
             in_parts = read(files[name], workers, populations=files["panel"])
@@ -184,7 +192,7 @@ def test_saved_genotypes_keep_the_populations_and_counts(files, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 2}, "a newer coalkit"),
+        ({"format_version": 3}, "a newer coalkit"),
         ({"samples": ["a"] * 9}, "damaged"),
         ({"batches": [10**12]}, "damaged"),
         ({"batches": [3]}, "damaged"),
@@ -193,7 +201,7 @@ def test_saved_genotypes_keep_the_populations_and_counts(files, tmp_path):
 def test_saved_genotypes_have_a_version_and_are_checked(files, tmp_path, change, message):
     with zipfile.ZipFile(files["saved"]) as old, zipfile.ZipFile(tmp_path / "changed", "w") as new:
         header = json.loads(old.read("header.json"))
-        assert header["format_version"] == 1
+        assert header["format_version"] == 2
         for name in old.namelist():
             new.writestr(name, json.dumps(header | change) if name == "header.json" else old.read(name))
     with pytest.raises(InputError, match=message):
@@ -212,7 +220,9 @@ def test_simulate_drops_phase_and_calls_from_the_same_haplotypes(tmp_path):
 
     phased, unphased = simulated("phased"), simulated("unphased", "--unphased")
     assert_same(phased, unphased)
-    assert not phased.unphased.any() and np.array_equal(unphased.unphased, phased.heterozygous)
+    assert not phased.tally.unphased.any() and np.array_equal(
+        unphased.tally.unphased, phased.tally.heterozygous
+    )
     assert "1/0" not in (tmp_path / "unphased" / "haplotypes.vcf").read_text()
     gappy, whole = all_calls(simulated("gappy", "--missing", "0.2")), all_calls(phased)
     row = {place: number for number, place in enumerate(zip(whole.contig, whole.position, strict=True))}

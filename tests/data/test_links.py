@@ -7,8 +7,9 @@ import pytest
 
 from coalkit import InputError, infer, parse_newick, simulate_gene_trees
 from coalkit.counts import Count, LeftOut
-from coalkit.data.links import linked_sets, placed_loci
+from coalkit.data.links import linked_sets
 from coalkit.data.loading import load_loci
+from coalkit.data.trees.links import placed_gene_trees
 from harness.genotypes import linked_snps, random_history
 from tests.data.files import clades, write
 
@@ -24,7 +25,7 @@ def test_chains_of_loci_link_populations():
     "ghost", ["[&R] (Ghost,B);", "(Ghost,A,B,C);", "[&U] (Ghost,(A,B,C));", "[&R] ((Ghost,Ghost),Ghost);"]
 )
 def test_a_population_in_no_informative_tree_with_another_is_left_out(tmp_path, ghost):
-    loaded = placed_loci(load_loci(write(tmp_path / "trees", f"{ghost}\n((A,B),(C,Z));")))
+    loaded = placed_gene_trees(load_loci(write(tmp_path / "trees", f"{ghost}\n((A,B),(C,Z));")))
     assert loaded.populations == ("A", "B", "C", "Z")
     assert clades(loaded.gene_trees[1]) == [(0,), (1,), (0, 1), (2,), (3,), (2, 3), (0, 1, 2, 3)]
     assert loaded.summary[LeftOut.UNPLACED_POPULATIONS] == 1 and "'Ghost'" in loaded.warnings[-1]
@@ -33,7 +34,7 @@ def test_a_population_in_no_informative_tree_with_another_is_left_out(tmp_path, 
 @pytest.mark.parametrize("rare", ["[&R] (Rare,(A,B));", "[&U] ((Rare,A),(B,C));", "[&U] (Rare,A,(B,C));"])
 def test_one_informative_tree_is_enough_to_stay(tmp_path, rare):
     loaded = load_loci(write(tmp_path / "trees", f"{rare}\n((A,B),(C,Z));"))
-    assert placed_loci(loaded) is loaded
+    assert placed_gene_trees(loaded) is loaded
 
 
 def test_a_ghost_changes_nothing_else():
@@ -70,7 +71,8 @@ def test_a_population_that_is_never_called_with_another_is_left_out(tmp_path, sn
     assert any(f"left out: {snps.populations[1]!r}" in warning for warning in result.warnings)
     assert result.summary[Count.SAMPLES_USED] == 6
     if evidence == "haplotypes":
-        assert result.num_loci == result.summary[Count.LOCI_USED] == 30 - 3 * has_own_loci
+        assert result.num_loci == result.summary[Count.LOCI_USED] == 30
+        assert result.summary.get(Count.INVARIANT_LOCI, 0) == 3 * has_own_loci
     else:
         assert result.summary[Count.SNPS_USED] + result.summary[LeftOut.INVARIANT] == len(snps.position)
 

@@ -83,6 +83,11 @@ def test_missing_and_unphased_calls_are_missing(read):
     assert summary["missing calls"] == 4
 
 
+def test_records_may_come_in_any_order(read):
+    locus, _ = read([record(9, "1|1 0|0 0|0"), record(3, "0|1 0|0 0|0", contig="2"), PLAIN])
+    assert (rows(locus), locus.site_positions.tolist()) == (["010101", "110000"], [0, 8])
+
+
 def test_mostly_unphased_input_says_what_to_do(read):
     with pytest.raises(InputError, match=r"mostly unphased: 2 of 3 .*SHAPEIT"):
         read([record(1, "0/1 0/1 0|1")])
@@ -158,7 +163,6 @@ def test_bcf_gzip_and_windows_line_ends_read_like_plain_text(tmp_path):
     ("records", "message"),
     [
         ([], "no records"),
-        ([record(9, "0|1 0|0 0|0"), PLAIN], "1:1 comes after 1:9; sort"),
         ([PLAIN, record(2, "0|1 0|0")], "line 7: record 2 cannot be read"),
         ([PLAIN, record(2, "0|1 x 0|0", contig="undeclared")], "line 7: record 2 cannot be read"),
         ([PLAIN, "1\t5\t.\tA"], "cut off"),
@@ -167,7 +171,7 @@ def test_bcf_gzip_and_windows_line_ends_read_like_plain_text(tmp_path):
         ([PLAIN, record(2, "0|1 0|0 0|0", format=":GT")], "1:2 has no genotypes.*must start with GT"),
         ([PLAIN, record(2, "3 4 5", format="DP:GT")], "1:2 has no genotypes.*must start with GT"),
         ([record(1, "0|1 0|0 0|0 1|1")], "line 6: the first record has 4 columns of genotypes.* names 3"),
-        ([record(1, "0|1 0|0 0|0", alt="AT")], r"no locus has a biallelic SNP.*not SNPs \(1\)"),
+        ([record(1, "0|1 0|0 0|0", alt="AT")], r"no biallelic SNP.*not SNPs \(1\)"),
     ],
 )
 def test_bad_vcf(read, records, message):

@@ -2,10 +2,11 @@
 
 import pytest
 
-from coalkit import InputError, InputOptions, choose_loci, read_haplotypes
+from coalkit import InputOptions, choose_loci, read_haplotypes
 from coalkit.counts import Count, LeftOut
-from coalkit.data.genotypes.sources import VcfGenotypes
+from coalkit.data.genotypes.vcf_source import VcfGenotypes
 from coalkit.formats.genotypes.calls import Tally, join_calls
+from coalkit.formats.genotypes.vcf import VcfFile
 from coalkit.formats.genotypes.vcf_text import Part
 from tests.data.files import record, rows, write, write_vcf
 
@@ -36,7 +37,7 @@ def test_a_record_without_genotypes_is_counted(tmp_path):
     vcf = write_vcf(tmp_path / "a.vcf", [FIRST, record(15, "3 4 5", alt="<DEL>", format="DP")])
     data, tally = read_haplotypes(vcf), Tally(3)
     assert rows(data.loci[0]) == ["110000"] and data.summary[LeftOut.WITHOUT_GENOTYPES] == 1
-    assert join_calls(list(VcfGenotypes(vcf).read(Part(), "abc", tally))).alt.tolist() == [[2, 0, 0]]
+    assert join_calls(list(VcfGenotypes(VcfFile(vcf)).read(Part(), "abc", tally))).alt.tolist() == [[2, 0, 0]]
     assert tally.account.counts[LeftOut.WITHOUT_GENOTYPES] == 1
 
 
@@ -109,5 +110,4 @@ def test_x_takes_the_map_of_23_only_where_that_is_no_autosome(tmp_path):
     assert rates(tmp_path, ["22", "chrX"], ["22", "23"]) == {"22": 22, "chrX": 23}
     assert rates(tmp_path, ["23", "X"], ["22", "23"]) == {"23": 23, "X": None}
     assert rates(tmp_path, ["22", "X"], ["22", "23", "24"]) == {"22": 22, "X": None}
-    with pytest.raises(InputError, match="either 23 or X"):
-        rates(tmp_path, ["23", "X"], ["22", "23"], declared=False)
+    assert rates(tmp_path, ["23", "X"], ["22", "23"], declared=False) == {"23": 23, "X": None}

@@ -23,7 +23,8 @@ def test_rounds_of_fitting_a_flat_likelihood_do_not_climb_its_noise():
     excess = []
     for step in range(9):
         fitted = fitter.fit(tree, FitOptions(precision=Precision.ROUGH, stream=step), workers)
-        tree, fresh = fitter.draw(fitted.tree, 256, step, workers)
+        tree = fitted.model
+        fresh = fitter.draw(tree, 256, step, workers)
         found = evaluate(fresh.histories, count, tree.length, workers)[0]
         excess.append(fitted.likelihood.total(count) - found.total(count))
     assert abs(np.mean(excess[1:])) < 1

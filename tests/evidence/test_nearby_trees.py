@@ -52,7 +52,7 @@ def test_a_regraft_scores_as_a_fit_of_its_own_does():
 
 def test_information_for_some_pairs_is_part_of_the_whole():
     evidence, best = fitted("((A:0.2,B:0.2):0.2,(C:0.2,D:0.2):0.2);", [2] * 4)
-    given = best.details.draws.histories, evidence.fitted_loci.loci.count, best.model.length, Workers(), True
+    given = best.details.draws.histories, evidence.dataset.loci.count, best.model.length, Workers(), True
     near = np.minimum(np.add.outer(np.arange(7), [0, 2]), 7)
     whole, some = evaluate(*given)[0].information, evaluate(*given, near)[0].information
     apart = np.abs(np.subtract.outer(np.arange(7), np.arange(7)))

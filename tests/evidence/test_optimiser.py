@@ -52,7 +52,7 @@ def test_clock_heights_are_ultrametric_and_have_the_right_derivative(seed):
     rng = np.random.default_rng(seed)
     tree = random_population_tree(rng, 6)
     clock, point = ClockHeights(tree, 1e-9, 50), -rng.uniform(0.1, 1, 5)
-    depths = tree.sum_below(np.eye(6, dtype=int))[:, :-1] @ clock.lengths(point)[:-1]
+    depths = tree.membership()[:, :-1] @ clock.lengths(point)[:-1]
     assert depths == pytest.approx(math.exp(point[-1]))
     numeric = approx_fprime(point, lambda each: clock.lengths(each)[:-1])
     assert clock.jacobian(point)[:-1] == pytest.approx(numeric, abs=1e-6)

@@ -10,7 +10,8 @@ from coalkit.evidence.gene_trees.summaries.distances import lineages_below
 from coalkit.evidence.gene_trees.summaries.quartets import quartet_frequencies
 from coalkit.models.gene_tree import GeneTree
 from coalkit.models.gene_tree_edits import contract
-from coalkit.models.population_tree import build_tree, members
+from coalkit.models.population_graph import build_tree
+from coalkit.models.population_tree import members
 
 TREE = build_tree(
     {6: (0, 1), 7: (6, 2), 8: (3, 4), 9: (8, 5), 10: (7, 9)}, [2, 2, 2, 2, 2, 2, 1.5, 0.3, 0.0, 0.4], 10

@@ -72,7 +72,7 @@ def test_forms_of_one_set(tmp_path, members, caplog):
     file = open_set(tmp_path, members)
     calls = read(file)
     assert file.populations == dict(zip("abcde", "XXYYY", strict=True)) and not caplog.messages
-    assert [each.tolist() for each in calls] == [["1", "2"], [9, 19], ALT, COPIES]
+    assert [each.tolist() for each in calls[:4]] == [["1", "2"], [9, 19], ALT, COPIES]
     kinds = {input_kind(path) for path in tmp_path.iterdir()}
     assert kinds == {InputKind.PLINK if "bim" in members else InputKind.EIGENSTRAT}
 
@@ -152,7 +152,7 @@ def test_a_pvar_file_is_read_by_its_titles_and_filters(tmp_path):
             writer.append_alleles(np.array(alleles, dtype=np.int32), False, allele_ct=max(*alleles, 1) + 1)
     calls = read(file := PlinkFiles(tmp_path / "x.psam"), tally := Tally(2))
     assert file.populations == {"a": "X", "b": "Y"}
-    assert [each.tolist() for each in calls[1:]] == [[0, 4], [[1, 2], [0, 1]], [[2, 2], [0, 2]]]
+    assert [each.tolist() for each in calls[1:4]] == [[0, 4], [[1, 2], [0, 1]], [[2, 2], [0, 2]]]
     assert (tally.account.counts[LeftOut.MULTIALLELIC], tally.account.counts[LeftOut.FILTERED]) == (1, 2)
 
 

@@ -11,7 +11,6 @@ from coalkit.errors import InputError, LimitError
 from coalkit.formats.graphs import reading as graphs
 from coalkit.formats.graphs.reading import (
     format_graph,
-    holds_graph,
     holds_plain_trees,
     read_graphs,
     read_graphs_on,
@@ -179,7 +178,7 @@ def test_what_is_written_is_read_back(seed, names, num_pulses):
 def test_each_format(save, text, expected):
     assert described(save(text)) == described(expected)
     assert described(save("\ufeff" + text.replace("\n", "\r\n"), "graph.gz")) == described(expected)
-    assert holds_graph(save(text)) == ("#" in expected)
+    assert any(graph.admixed for graph, _ in read_graphs(save(text))) == ("#" in expected)
 
 
 def test_text_is_read_like_a_file():
@@ -273,7 +272,6 @@ def test_tree_readers_refuse_a_graph(save, text):
 def test_other_uses_of_the_number_sign_stay_names(text):
     assert "#" in "".join(parse_newick(text).leaf_names())
     assert holds_plain_trees(text)
-    assert not holds_graph(text)
 
 
 def test_damaged_files_are_read_or_refused(save):

@@ -25,7 +25,7 @@ def random_graph(seed, num_populations, num_pulses, drift_at_pulses=True):
             parents[ends.pop(next((k for k, end in enumerate(ends) if end[1] != joined), 0))] = node
             ends.append((0, node))
     lengths[1, parents[1] == NONE] = 0
-    return build_graph(*parents, *lengths, proportion)[0]
+    return build_graph(*parents, *lengths, proportion)
 
 
 def paths_to_root(graph, node):
@@ -65,7 +65,7 @@ def distances(graph):
 def describe(graph, names):
     """Equal for graphs that differ only in the numbers of their nodes."""
     texts = list(names)
-    for node, children in enumerate(graph.children()[len(names) :], len(names)):
+    for node, children in graph.children().items():
         parts = []
         for rank, child in enumerate(children):
             is_minor = graph.second[child] == node and (graph.parent[child] != node or rank == 1)

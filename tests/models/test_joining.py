@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from coalkit.models.joining import neighbour_joining, path_lengths, root_at_middle
-from coalkit.models.population_tree import build_tree
+from coalkit.models.population_graph import build_tree
 from coalkit.models.rearrange import reroot
 from tests.coalescent.cases import population_tree, random_population_tree
 

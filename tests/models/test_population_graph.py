@@ -7,8 +7,8 @@ from coalkit.errors import InputError, LimitError
 from coalkit.formats.graphs.reading import format_graph, read_graphs
 from coalkit.formats.trees.newick import format_newick
 from coalkit.models.graph_edges import MAX_EDGES, Edge, graph_of_edges, restrict
-from coalkit.models.graph_moves import interchanges_at, shape_of
-from coalkit.models.population_graph import NONE, PopulationGraph, build_graph
+from coalkit.models.graph_moves import interchanges_at
+from coalkit.models.population_graph import NONE, build_graph
 from coalkit.models.population_tree import members, to_named
 from harness.genotypes import random_history, with_pulses
 from tests.models.graphs import describe, distances, paths_to_root, random_graph, shared_drift
@@ -44,7 +44,7 @@ def test_the_major_tree_sums_the_lengths_that_it_joins():
 @quickly
 @given(GRAPHS)
 def test_the_major_tree_follows_the_larger_parents(graph):
-    as_graph = PopulationGraph.of_tree(graph.major_tree())
+    as_graph = graph.major_tree()
     majors_only = graph._replace(proportion=np.zeros(len(graph.parent)))
     assert as_graph.num_populations == graph.num_populations
     assert as_graph.pulses() == []
@@ -54,11 +54,11 @@ def test_the_major_tree_follows_the_larger_parents(graph):
 @quickly
 @given(GRAPHS)
 def test_children_come_first_and_descendants_are_those_with_a_path(graph):
-    assert all(child < node for node, children in enumerate(graph.children()) for child in children)
+    assert all(child < node for node, children in graph.children().items() for child in children)
     assert (graph.proportion <= 0.5).all()
     for population in range(graph.num_populations):
         passed = {node for _, edges in paths_to_root(graph, population) for node, _ in edges} | {graph.root}
-        assert passed == {node for node, bits in enumerate(graph.descendants()) if bits >> population & 1}
+        assert passed == {node for node, bits in enumerate(graph.clades()) if bits >> population & 1}
 
 
 def test_building_refuses_a_circle():
@@ -76,8 +76,8 @@ def test_restricting_keeps_the_drift_between_what_is_left(graph, random):
     small = restrict(graph, names, [names[each] for each in kept])
     np.testing.assert_allclose(distances(small), distances(graph)[np.ix_(kept, kept)], rtol=1e-4, atol=1e-15)
     assert (small.parent[:-1] != small.second[:-1]).all()
-    for node, children in enumerate(small.children()):
-        assert len(children) == (0 if node < len(kept) else 1 if node in small.admixed else 2)
+    for node, children in small.children().items():
+        assert len(children) == (1 if node in small.admixed else 2)
 
 
 @pytest.mark.parametrize(
@@ -132,5 +132,5 @@ def test_an_interchange_makes_another_graph_and_can_be_undone(seed):
     moved = [each for node in inner for each in interchanges_at(graph, node)]
     assert len(moved) > 4
     for each in moved:
-        assert shape_of(each) != shape_of(graph) and sorted(each.length) == sorted(graph.length)
-        assert shape_of(graph) in {shape_of(back) for node in inner for back in interchanges_at(each, node)}
+        assert each.topology != graph.topology and sorted(each.length) == sorted(graph.length)
+        assert graph.topology in {back.topology for node in inner for back in interchanges_at(each, node)}

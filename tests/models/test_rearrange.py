@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from coalkit.models.joining import path_lengths
-from coalkit.models.population_tree import build_tree
+from coalkit.models.population_graph import build_tree
 from coalkit.models.rearrange import adjacent_rootings, interchange, regraft, regraft_moves, reroot
 from tests.coalescent.cases import population_tree, random_population_tree
 
@@ -86,4 +86,4 @@ def test_an_interchange_numbers_the_tree_as_building_it_afresh_does(size):
             for child, kept in itertools.permutations(tree.children()[branch]):
                 swapped = {branch: (kept, tree.sibling(branch)), tree.parent[branch]: (branch, child)}
                 built = build_tree(tree.children() | swapped, tree.length, tree.root)
-                assert np.array_equal(interchange(tree, [(branch, child)]), built)
+                assert all(map(np.array_equal, interchange(tree, [(branch, child)]), built))

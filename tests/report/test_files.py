@@ -12,7 +12,7 @@ import pytest
 import coalkit
 from coalkit.errors import InputError
 from coalkit.report.folder import check_output, to_json, write_result
-from coalkit.runtime.storage import Checkpoint
+from coalkit.runtime.checkpoint import Checkpoint
 
 
 def write(folder, files, force=False, inputs=()):

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from coalkit.errors import InputError
-from coalkit.runtime.storage import CHECKPOINT_NAME, Checkpoint, choose_seed, write_whole
+from coalkit.runtime.checkpoint import CHECKPOINT_NAME, Checkpoint
+from coalkit.runtime.storage import choose_seed, write_whole
 
 
 def test_seeds():

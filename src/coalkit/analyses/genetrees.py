@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from coalkit.data.haplotypes.phylogeny import perfect_phylogeny
-from coalkit.data.haplotypes.reading import Paths
+from coalkit.data.inputs import Paths
 from coalkit.data.loading import load_loci
 from coalkit.data.options import InputOptions
 from coalkit.models.gene_tree import GeneTree

@@ -129,7 +129,7 @@ def _read_model(source: Tree | FilePath) -> NamedGraph:
         _log.warning(
             "The population tree's root has more than two children. They are taken to split at once."
         )
-    return PopulationGraph.of_tree(model), names
+    return model, names
 
 
 def _checked(
@@ -150,7 +150,7 @@ def _checked_tree(
 
 
 def _checked_edges(graph: PopulationGraph, loci: Loci, names: Sequence[str], path: FilePath | None) -> Edges:
-    edges, below = Edges.of(graph), graph.descendants()
+    edges, below = Edges.of(graph), graph.clades()
     if np.isnan(edges.proportion).any():
         raise InputError("each admixed node needs its proportion, as in #H1:0::0.3", path)
     matters = (edges.below @ loci.graphs.lineages.T).max(axis=1, initial=0) > 1

@@ -159,7 +159,7 @@ def command(alignments: tuple[Path, ...], output: Output, **settings: Any) -> No
     """
     from coalkit.analyses.demography.estimate import estimate_demography
     from coalkit.report.demography.files import result_files, summary_text
-    from coalkit.runtime.storage import Checkpoint
+    from coalkit.runtime.checkpoint import Checkpoint
 
     result = estimate_demography(alignments, checkpoint=output.folder, **settings)
     if output.folder is not None:

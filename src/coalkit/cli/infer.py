@@ -123,7 +123,7 @@ def command(
     when it is run again.
     """
     from coalkit.analyses.infer.infer import infer
-    from coalkit.runtime.storage import Checkpoint
+    from coalkit.runtime.checkpoint import Checkpoint
 
     if population_size is not None:
         from coalkit.formats.graphs.demes_model import check_population_size

@@ -12,7 +12,7 @@ from coalkit.cli.input_options import side_files, vcf_options
 from coalkit.cli.output import Output, output_options
 
 if TYPE_CHECKING:
-    from coalkit.data.haplotypes.locus_survey import LocusSurvey
+    from coalkit.analyses.loci import LocusSurvey
     from coalkit.data.options import InputOptions
 
 
@@ -26,7 +26,7 @@ def command(inputs: tuple[Path, ...], input_options: "InputOptions", output: Out
     These are the loci that `coalkit infer` uses with the same options. A table on stderr shows how
     many loci other thresholds would leave.
     """
-    from coalkit.data.haplotypes.locus_survey import choose_loci
+    from coalkit.analyses.loci import choose_loci
     from coalkit.formats.tables.bed import Interval, format_bed
     from coalkit.formats.tables.table import format_table
 

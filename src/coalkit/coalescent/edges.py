@@ -62,7 +62,11 @@ class Edges(NamedTuple):
         next, so that a walk to the root passes every edge that a lineage could reach."""
         size = len(self.length)
         following, depth = np.append(np.arange(1, size), NONE), np.arange(size)[::-1].copy()
-        return PopulationTree(following, self.feeders[0], self.feeders[1], depth, self.length)
+        left, right = self.feeders
+        unused = np.zeros(size)
+        return PopulationTree(
+            following, right, self.length, unused, unused, left, right, depth, self.below.shape[1]
+        )
 
     def with_shares(self, histories: Histories) -> Histories:
         """Weighted by the chance that their lineages go the ways that they do."""

@@ -10,30 +10,28 @@ from coalkit.counts import LeftOut
 from coalkit.data.options import InputOptions
 from coalkit.formats.alignments.alignment import Alignment
 from coalkit.formats.alignments.loci import read_loci
+from coalkit.formats.names import distinct_names
 from coalkit.formats.text import FilePath
 
 
 def read_alignments(
     paths: Sequence[FilePath], options: InputOptions, account: Account
-) -> list[tuple[str, Alignment]]:
-    """A file of one locus gives it its name."""
+) -> dict[str, Alignment]:
+    """By locus. A file of one locus gives it its name."""
     loci = read_loci(paths, options.partitions)
-    account.count(LeftOut.PAST_MAX_LOCI, len(loci) - len(loci[: options.max_loci]))
-    has_twins, in_file = (
-        len({Path(path).name for path in paths}) < len(paths),
-        Counter(each.path for each in loci),
-    )
-    return [
-        (
-            each.name
-            if each.path is None or in_file[each.path] > 1
-            else str(each.path)
-            if has_twins
-            else Path(each.path).name,
-            _by_individual(each.alignment),
-        )
-        for each in loci[: options.max_loci]
-    ]
+    in_file = Counter(each.path for each in loci)
+    has_twins = len({Path(path).name for path in paths}) < len(paths)
+    used = loci[: options.max_loci]
+    account.count(LeftOut.PAST_MAX_LOCI, len(loci) - len(used))
+    names = []
+    for each in used:
+        if each.path is None or in_file[each.path] > 1:
+            names.append(each.name)
+        else:
+            names.append(str(each.path) if has_twins else Path(each.path).name)
+    return {
+        name: _by_individual(each.alignment) for name, each in zip(distinct_names(names), used, strict=True)
+    }
 
 
 def _by_individual(alignment: Alignment) -> Alignment:

@@ -24,6 +24,6 @@ class SexAndOrganelles:
         # Where chromosomes are numbered as in yeast, X is the tenth.
         self._is_roman = not {"ix", "xi"}.isdisjoint(map(contig_key, known))
 
-    def __contains__(self, contig: str) -> bool:
-        key = contig_key(contig)
+    def __contains__(self, contig: object) -> bool:
+        key = contig_key(str(contig))
         return bool(_NOT_AUTOSOME.fullmatch(key)) and not (self._is_roman and key == "x")

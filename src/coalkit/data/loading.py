@@ -1,127 +1,78 @@
-"""The one way in for every kind of input that holds loci."""
+"""The one way in for every kind of input."""
 
-import logging
 import os
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from coalkit.account import Account
-from coalkit.counts import Count
+from coalkit.data.genotypes.genotypes import Genotypes
+from coalkit.data.genotypes.reading import KeepPhase, read_genotypes
+from coalkit.data.genotypes.snp_data import SnpData
+from coalkit.data.haplotypes.choosing import choose_windows
 from coalkit.data.haplotypes.locus import Locus
-from coalkit.data.haplotypes.ms_samples import ms_gene_trees
-from coalkit.data.haplotypes.quality import warn_of_few_loci
-from coalkit.data.haplotypes.reading import Paths, inspect_inputs, read_haplotypes
+from coalkit.data.haplotypes.reading import comment_on_loci, usable_loci
+from coalkit.data.inputs import Paths, inspect_inputs
+from coalkit.data.loci import LoadedLoci
 from coalkit.data.options import InputOptions
-from coalkit.data.trees.local_trees import read_tree_sequence_loci
-from coalkit.data.trees.reading import read_gene_trees
-from coalkit.formats.genotypes.ms import holds_only_trees
+from coalkit.data.trees.loading import load_gene_trees
+from coalkit.errors import InputError
 from coalkit.formats.input_kind import InputKind
-from coalkit.models.gene_tree import GeneTree
+from coalkit.formats.text import FilePath
 from coalkit.models.tree import Tree
-
-_log = logging.getLogger(__name__)
+from coalkit.runtime.parallel import Workers
 
 
 @dataclass(frozen=True, eq=False)
-class LoadedLoci:
-    """Holds either `haplotypes` or `gene_trees`; the other is None. Lists have an entry for each locus."""
-
-    kind: InputKind
+class HaplotypeData:
     populations: tuple[str, ...]
-    names: list[str]
-    """No two are alike, since results refer to loci by name."""
-    positions: list[tuple[str, int, int] | None]
-    """Contig, start and end, as in BED."""
+    loci: list[Locus]
     summary: dict[str, int]
+    """Counts of what was read, left out or assumed, each under a phrase fit to show a user."""
     warnings: list[str]
-    haplotypes: list[Locus] | None = None
-    gene_trees: list[GeneTree] | None = None
-    """A leaf's taxon is its position in `populations`."""
-    major_allele: bool = False
-    """Whether each site's commoner allele was taken as ancestral."""
+
+
+def inspect_sources(
+    inputs: Paths | Tree | Sequence[Tree], options: InputOptions
+) -> tuple[Sequence[FilePath | Tree], InputKind]:
+    """Like `inspect_inputs`, where gene trees may also be given as `Tree` objects."""
+    given = [inputs] if isinstance(inputs, str | os.PathLike | Tree) else list(inputs)
+    files = [each for each in given if not isinstance(each, Tree)]
+    if len(files) == len(given):
+        return inspect_inputs(files, options)
+    options.check_applies_to(InputKind.GENE_TREES)
+    return given, InputKind.GENE_TREES
 
 
 def load_loci(inputs: Paths | Sequence[Tree], options: InputOptions | None = None) -> LoadedLoci:
     """Read gene trees, tree sequences, VCF or BCF, alignments or ms output; `-` is standard input.
 
-    Gene trees may also be given as `Tree` objects.
+    Gene trees may also be given as `Tree` objects. `infer` gives the same result from these loci as from
+    their files.
     """
-    options, account = options or InputOptions(), Account()
-    given = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
-    files = [each for each in given if not isinstance(each, Tree)]
-    kind = InputKind.GENE_TREES
-    if files or not given:
-        is_mixed = len(files) < len(given)
-        files, kind = inspect_inputs(files, options)
-        given = given if is_mixed else list(files)
-    options.check_applies_to(kind)
-    positions: list[tuple[str, int, int] | None]
-    if kind is InputKind.GENE_TREES and len(files) == len(given) and holds_only_trees(files[0]):
-        populations, trees = ms_gene_trees(files, options, account)
-        names, positions = [f"replicate{number + 1}" for number in range(len(trees))], [None] * len(trees)
-        account.count(Count.ROOTED_TREES, len(trees) * (options.rooted is not False))
-        _log.info(
-            f"Took {len(trees):,} simulated gene trees, with samples of {len(populations):,} populations."
-        )
-    elif kind is InputKind.GENE_TREES:
-        read = read_gene_trees(
-            given,
-            populations=options.populations,
-            rooted=options.rooted,
-            default_rooted=False,
-            collapse_below=options.collapse_below,
-            collapse_zero=not options.keep_zero_branches,
-            weigh_branches=options.collapse_below is None and not options.keep_zero_branches,
-            only=options.only,
-            individuals=options.individuals,
-        )
-        populations, trees, account = read.populations, read.trees, read.account
-        names = [
-            f"{path}:{line}" if path else f"tree {number}"
-            for number, (path, line) in enumerate(read.origins, 1)
-        ]
-        positions = [None] * len(trees)
-        account.count(Count.ROOTED_TREES, read.num_rooted)
-        account.count(Count.COLLAPSED, read.num_collapsed)
-    elif kind is InputKind.TREE_SEQUENCE:
-        populations, trees, places = read_tree_sequence_loci(files, options, account)
-        names, positions = [place.name for place in places], [place[:3] for place in places]
-        _log.info(f"Took {len(trees):,} local trees, with samples of {len(populations):,} populations.")
-    else:
-        data = read_haplotypes(files, options)
-        names = distinct_names([locus.name for locus in data.loci])
-        positions = [_position(locus) for locus in data.loci]
-        return LoadedLoci(
-            kind,
-            data.populations,
-            names,
-            positions,
-            data.summary,
-            data.warnings,
-            haplotypes=data.loci,
-            major_allele=options.ancestral == "major",
-        )
-    account.count(Count.LOCI_USED, len(trees))
-    warn_of_few_loci(len(trees), account)
-    return LoadedLoci(
-        kind,
-        populations,
-        distinct_names(names),
-        positions,
-        dict(account.counts),
-        account.warnings,
-        gene_trees=trees,
-    )
+    options = options or InputOptions()
+    sources, kind = inspect_sources(inputs, options)
+    if kind.holds_trees:
+        return load_gene_trees(sources, kind, options)
+    return haplotypes_of(read_phased([each for each in sources if not isinstance(each, Tree)], kind, options))
 
 
-def distinct_names(names: list[str]) -> list[str]:
-    """Trees may share a line, and intervals a name. Such loci get their place among all the loci."""
-    counts = Counter(names)
-    return [name if counts[name] == 1 else f"{name} (locus {place})" for place, name in enumerate(names, 1)]
+def read_haplotypes(paths: Paths, options: InputOptions | None = None) -> HaplotypeData:
+    """Read VCF or BCF files, alignments or ms output. Loci without variation are kept."""
+    options = options or InputOptions()
+    loaded = haplotypes_of(read_phased(*inspect_inputs(paths, options), options))
+    return HaplotypeData(loaded.populations, loaded.haplotypes or [], loaded.summary, loaded.warnings)
 
 
-def _position(locus: Locus) -> tuple[str, int, int] | None:
-    if locus.contig is None or locus.start is None or locus.end is None:
-        return None
-    return locus.contig, locus.start, locus.end
+def read_phased(files: Sequence[FilePath], kind: InputKind, options: InputOptions) -> Genotypes:
+    if kind.may_hold_haplotypes:
+        genotypes = read_genotypes(files, kind, options, Workers(), KeepPhase.ALWAYS, keeps_possible=True)
+        if genotypes.has_phase:
+            return genotypes
+    raise InputError(f"the file holds {kind.value}; haplotypes need a VCF, alignments or ms output", files[0])
+
+
+def haplotypes_of(genotypes: Genotypes) -> LoadedLoci:
+    """With no checks of the samples."""
+    snps, account = SnpData(genotypes), genotypes.account.copy()
+    loci = usable_loci(snps, choose_windows(snps, account).windows, account)
+    comment_on_loci(genotypes.populations, loci, account)
+    return LoadedLoci.of_haplotypes(loci, genotypes, account)

@@ -1,19 +1,24 @@
 """How input files become loci."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Literal
 
 from coalkit.errors import InputError
 from coalkit.formats.input_kind import InputKind
+from coalkit.formats.names import as_names
 from coalkit.formats.text import FilePath
+
+Panel = FilePath | Mapping[str, str] | Mapping[str, Sequence[str]]
+"""A file, each sample's population, or each population's samples."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class InputOptions:
     """Each field is the command-line option of the same name. None leaves the choice to coalkit."""
 
-    populations: FilePath | None = None
+    populations: Panel | None = None
     """Maps samples to populations. Without it, each sample is its own population."""
     only: Sequence[str] | None = None
     individuals: int | None = None
@@ -42,6 +47,8 @@ class InputOptions:
     keep_zero_branches: bool = False
 
     def __post_init__(self) -> None:
+        if self.only is not None:
+            object.__setattr__(self, "only", as_names(self.only))
         for name, least in (
             ("individuals", 1),
             ("locus_length", 2),
@@ -66,14 +73,28 @@ class InputOptions:
         if self.locus_rule == "contigs":
             self._refuse({"locus_length", "spacing"}, "when each contig is a locus")
 
+    @property
+    def panel(self) -> FilePath | dict[str, str] | None:
+        """The file of `populations`, or each sample's population."""
+        if self.populations is None or isinstance(self.populations, str | os.PathLike):
+            return self.populations
+        panel: dict[str, str] = {}
+        for key, value in self.populations.items():
+            is_group = not isinstance(value, str) and isinstance(value, Iterable)
+            for sample, population in [(each, key) for each in value] if is_group else [(key, value)]:
+                if panel.setdefault(str(sample), str(population)) != str(population):
+                    raise InputError(f"the sample {sample!r} is in two populations; list it once")
+        return panel
+
     def check_applies_to(self, kind: InputKind) -> None:
         """Refuse the options that would have no effect on this kind of input."""
         every = {field.name for field in fields(self)}
         self._refuse(every - {"populations", "only", "individuals"} - _APPLY[kind], f"to {kind.value}")
 
-    def for_haplotypes(self) -> list[str]:
-        """The options given that only haplotypes can obey."""
-        return self._given({"ancestral", "ancestral_sample", *_WINDOWS})
+    def for_haplotypes(self, kind: InputKind) -> list[str]:
+        """The options given that only haplotypes can obey. Any evidence can take some of a file's loci."""
+        windows = set() if kind.holds_sequences else _WINDOWS
+        return self._given({"ancestral", "ancestral_sample", *windows})
 
     def _given(self, names: set[str]) -> list[str]:
         given = [f.name for f in fields(self) if f.name in names and getattr(self, f.name) != f.default]

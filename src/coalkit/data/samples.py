@@ -19,8 +19,6 @@ class Samples(NamedTuple):
     populations: tuple[str, ...]
     population_of: dict[str, int]
     """The chosen samples as the input spells them, by population and then in the panel's order."""
-    ancestral: list[str]
-    """The names under which the input holds the outgroup sample."""
 
 
 class Ages(NamedTuple):
@@ -45,12 +43,16 @@ def choose_samples(
     Without a panel, `own_populations` is used, or else each name is a population. If the names
     `are_haplotypes`, a panel may list `ann` for both `ann_1` and `ann_2`.
     """
-    ancestral = _ancestral_names(names, options.ancestral_sample, are_haplotypes)
-    if options.populations is None:
-        panel = dict(own_populations or zip(names, names, strict=True))
-    else:
+    ancestral = ancestral_names(names, options.ancestral_sample, are_haplotypes)
+    source = options.panel
+    path = None if isinstance(source, dict) else source
+    if path is not None:
         stems = [individual_of(name) for name in names] if are_haplotypes else []
-        panel = read_populations(options.populations, [*names, *stems])
+        panel = read_populations(path, [*names, *stems])
+    else:
+        panel = (
+            source if isinstance(source, dict) else dict(own_populations or zip(names, names, strict=True))
+        )
     members, whole_panel, panel = _members(names, list(panel), are_haplotypes), panel, labelled(panel)
     unlabelled = [name for individual in whole_panel.keys() - panel for name in members.get(individual, ())]
     listed = {name for group in members.values() for name in group}
@@ -58,7 +60,7 @@ def choose_samples(
         raise InputError(
             f"none of the input's samples is listed here: {with_near_matches(names[:5], panel)}; "
             "give a sample and its population on each line",
-            options.populations,
+            path,
         )
     account.count(Count.SAMPLES_READ, len(names))
     if unlisted := [name for name in names if name not in listed and name not in ancestral]:
@@ -79,12 +81,10 @@ def choose_samples(
         for name in group
     }
     if not population_of:
-        raise InputError(
-            "no sample is left besides the outgroup; list others in the panel", options.populations
-        )
+        raise InputError("no sample is left besides the outgroup; list others in the panel", path)
     account.count(Count.ANCESTRAL_SAMPLES, len(ancestral))
     account.count(Count.SAMPLES_USED, len(population_of))
-    return Samples(populations, population_of, ancestral)
+    return Samples(populations, population_of)
 
 
 def _youngest(
@@ -137,7 +137,8 @@ def _by_ending(names: Sequence[str], individuals: list[str]) -> dict[str, str]:
     return {name: whole[name] for name in names} if whole.keys() >= set(names) else {}
 
 
-def _ancestral_names(names: Sequence[str], sample: str | None, are_haplotypes: bool) -> list[str]:
+def ancestral_names(names: Sequence[str], sample: str | None, are_haplotypes: bool) -> list[str]:
+    """The names under which the input holds the outgroup sample."""
     if sample is None:
         return []
     if found := _members(names, [sample], are_haplotypes).get(sample):

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from coalkit.account import Account
 from coalkit.arrays import Booleans, Integers
-from coalkit.counts import LeftOut
+from coalkit.formats.genotypes.calls import FIRST_ALLELE, MOST_PHASED_COPIES, UNPLACED_COPY, Copies
+from coalkit.formats.genotypes.vcf import ABSENT
 
 Alleles = NDArray[np.int8]
 MISSING = -1
@@ -22,7 +22,7 @@ class Variation(NamedTuple):
 
 
 def variation(calls: Alleles) -> Variation:
-    """`calls` are sites x haplotypes, and negative where missing."""
+    """`calls` are alleles, shaped (sites, haplotypes), and negative where missing."""
     high = calls.max(axis=1, initial=MISSING)
     # As unsigned bytes, the missing calls sort last.
     low = calls.view(np.uint8).min(axis=1, initial=255).view(np.int8)
@@ -34,24 +34,40 @@ def variation(calls: Alleles) -> Variation:
     return Variation(low, high, is_multiallelic)
 
 
-def agreed_allele(calls: Alleles) -> Integers:
-    """The allele that all called haplotypes share at each site, or -1."""
-    seen = variation(calls)
+def side_by_side(copies: Alleles) -> Alleles:
+    """From the shape (ploidy, sites, samples) to (sites, haplotypes), with all first copies first."""
+    return np.hstack(list(copies))
+
+
+def agreed_allele(copies: Alleles) -> Integers:
+    """The allele that all called copies of a site share, or -1, from the shape (ploidy, sites, samples)."""
+    seen = variation(side_by_side(copies))
     return np.where(seen.low == seen.high, seen.low, MISSING)
 
 
-def recode(calls: Alleles, low: Integers, high: Integers, ancestral: Integers) -> tuple[Alleles, Booleans]:
-    """Code two alleles as 0 and 1, with 0 for the `ancestral` one where that is either of them."""
-    derived = np.where(ancestral == high, low, high)
-    alleles = (calls == derived[:, None]).view(np.int8)
-    if calls.min(initial=0) < 0:
-        alleles[calls < 0] = MISSING
-    return alleles, (ancestral == low) | (ancestral == high)
+def count_copies(copies: Alleles, second: Integers) -> tuple[Copies, Copies]:
+    """`Calls.alt` and `Calls.copies`, from alleles shaped (ploidy, SNPs, samples) and each SNP's second."""
+    alt, called = np.zeros((2, *copies.shape[1:]), dtype=np.uint8)
+    for plane in copies:
+        alt += plane == second[:, None]
+        called += plane >= 0
+    return alt, called
 
 
-def well_called(calls: Alleles, account: Account) -> Booleans:
-    """The haplotypes that are called at no fewer than half of the sites at which any is."""
-    called = calls >= 0
-    keep = 2 * called.sum(axis=0) >= called.any(axis=1).sum()
-    account.count(LeftOut.GAPPY_HAPLOTYPES, len(keep) - keep.sum())
-    return keep
+def code_phase(copies: Alleles, second: Integers, is_phased: Booleans | bool = True) -> Copies:
+    """`Calls.phase`, from the same. A call whose copies are all alike needs no phase."""
+    copies = copies[:MOST_PHASED_COPIES]
+    is_placed = is_phased | ((copies[1:] == copies[0]) | (copies[1:] == ABSENT)).all(axis=0)
+    phase = np.zeros(copies.shape[1:], dtype=np.min_scalar_type(4 ** len(copies) - 1))
+    for plane in copies[::-1]:
+        is_known = is_placed & (plane >= 0)
+        phase *= 4
+        phase += (plane != ABSENT).view(np.uint8) * UNPLACED_COPY
+        phase += is_known.view(np.uint8) * (FIRST_ALLELE - UNPLACED_COPY)
+        phase += is_known & (plane == second[:, None])
+    return phase
+
+
+def code_ancestral(ancestral: Integers, first: Integers, second: Integers) -> Copies:
+    """`Calls.ancestral`, from the numbers of the alleles."""
+    return ((ancestral == first) + 2 * (ancestral == second)).astype(np.uint8)

@@ -10,6 +10,10 @@ from coalkit.statistics.significance import error_of_sum
 
 CLEAR_ERRORS = 2.0
 """Chance passes this once in forty comparisons, and a wrong move between near ties costs little."""
+CLOSE = 6.0
+"""In log-likelihood, odds of 400 to 1. Models this near the best are explored from, and compete with it."""
+HOPELESS = 10.0
+"""A model this far behind has no weight, and no refitting would make it win."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +24,7 @@ class Difference:
     error: float
     """The Monte Carlo error of `gain`."""
     by_block: Floats
+    """The terms of `gain`, shaped (blocks,)."""
 
     def exceeds(self, level: float) -> bool:
         """Whether the gain is above `level`, however the draws fell."""

@@ -6,9 +6,12 @@ from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
+
 from coalkit.arrays import Booleans, Floats
 from coalkit.evidence.comparison import Alternative, Interchange
 from coalkit.models.constraints import Constraints
+from coalkit.models.population_graph import PopulationGraph
 from coalkit.models.population_tree import PopulationTree
 from coalkit.runtime.parallel import Workers
 
@@ -26,8 +29,8 @@ class Precision(IntEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class FitOptions:
-    precision: Precision
-    stream: int | str
+    precision: Precision = Precision.FINE
+    stream: int | str = 0
     """Tells repeated fits of one model apart, so that each has random numbers of its own."""
     give_up_below: float = -math.inf
     """A fit may stop once it plainly cannot reach this log-likelihood."""
@@ -35,16 +38,19 @@ class FitOptions:
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """A model at its best parameters."""
+    """A tree or graph at its best parameters, which are on the evidence's own scale."""
 
-    model: PopulationTree
+    model: PopulationGraph
     log_likelihood: float
-    error: float
+    error: float = 0.0
     """The Monte Carlo error of `log_likelihood`; 0 when it is exact."""
-    by_block: Floats
-    """The terms of `log_likelihood`. Blocks are independent, and are what is resampled."""
+    by_block: Floats = field(default_factory=lambda: np.empty(0))
+    """The terms of `log_likelihood`, shaped (blocks,). Blocks are independent, and are what is resampled. The
+    many fits that a `Surrogate` lists have none."""
     details: Any = field(default=None, repr=False)
     """For the evidence that made the fit, and for nobody else."""
+    key: int = 0
+    """From a `Surrogate`: equal for graphs that differ only in their root."""
 
     def against(self, best: "Fit") -> Alternative:
         gain, error = self.log_likelihood - best.log_likelihood, math.hypot(self.error, best.error)
@@ -63,9 +69,11 @@ class Unknown(StrEnum):
 
 
 @dataclass(frozen=True, eq=False)
-class Lengths:
-    """By branch, in coalescent units."""
+class Parameters:
+    """What is reported of a fit. Arrays have an entry for each node of the major tree, unless they say."""
 
+    model: PopulationGraph
+    """In coalescent units."""
     length: Floats
     standard_error: Floats
     unknown: dict[int, Unknown]
@@ -75,10 +83,12 @@ class Lengths:
     """The maximum-likelihood lengths, if `length` corrects a bias of theirs."""
     are_relative: bool = False
     """Whether they are only roughly in proportion to coalescent units, and so have no intervals."""
+    proportion_error: Floats = field(default_factory=lambda: np.empty(0))
+    """For each admixed node; infinite if other parameters can make up for any change."""
 
 
 class LocusTerms(NamedTuple):
-    """A model's log-likelihood and its Monte Carlo variance, by locus."""
+    """A model's log-likelihood and its Monte Carlo variance, each shaped (loci,)."""
 
     log_likelihood: Floats
     variance: Floats
@@ -91,52 +101,76 @@ class PairExcess(NamedTuple):
     """Which pairs, in the order of `numpy.triu_indices`, the other fields hold."""
     excess: Floats
     influence: Floats
-    """Independent parts of the error (rows) by pair: the covariance is this matrix's inner product."""
+    """Independent parts of the error, shaped (parts, pairs). The covariance is their inner product."""
     degrees: int
     """The degrees of freedom of that covariance."""
 
 
-class Evidence(Protocol):
+class SearchEvidence(Protocol):
+    """What a search needs."""
+
     constraints: Constraints
     seed: int
     num_blocks: int
     precisions: Sequence[Precision]
     """Those past ROUGH that differ for these data, in rising order, and so ending with FINE."""
-    identifies_root: bool
-    """Whether enough data of this design would place the root."""
-    depends_on_root: bool
-    """If not, `constraints` hold the root at any one place, and `root_chances` says where it really is."""
 
     @property
-    def pilot(self) -> "Evidence | None":
+    def pilot(self) -> "SearchEvidence | None":
         """A small share of the same data, if trying models on that first saves time."""
+        return None
 
     def fingerprint(self) -> str:
         """A digest of the data, by which a checkpoint knows them."""
 
     def start_tree(self) -> PopulationTree: ...
 
-    def fit(self, model: PopulationTree, options: FitOptions, workers: Workers) -> Fit:
+    def fit(self, model: PopulationGraph, options: FitOptions, workers: Workers) -> Fit:
         """The model's own parameters are the start."""
 
-    def fit_all(self, models: Sequence[PopulationTree], options: FitOptions, workers: Workers) -> list[Fit]:
-        """Like `fit`, as tasks that a cluster can take. These fits need not serve `score_interchanges`."""
+    def fit_all(self, models: Sequence[PopulationGraph], options: FitOptions, workers: Workers) -> list[Fit]:
+        """Like `fit`, as tasks that a cluster can take. These fits have no details."""
 
     def score_interchanges(self, fit: Fit, branches: Sequence[int], workers: Workers) -> list[Interchange]:
-        """Both interchanges at each branch, all at once, with only the nearest lengths refitted, freely."""
+        """Both interchanges at each branch of a tree, with only the nearest lengths refitted, freely."""
 
-    def root_chances(self, fit: Fit, replicates: int) -> Floats:
-        """By branch, for evidence whose likelihood does not depend on the root."""
 
-    def unknown_lengths(self, model: PopulationTree) -> dict[int, Unknown]:
+class Evidence(SearchEvidence, Protocol):
+    """What it takes to assess a fit too. Some kinds of evidence need only the defaults."""
+
+    identifies_root: bool
+    """Whether enough data of this design would place the root."""
+
+    def parameters(self, fit: Fit, workers: Workers) -> Parameters: ...
+
+    def unknown_lengths(self, tree: PopulationTree) -> dict[int, Unknown]:
         """The branches that no amount of data of this design would identify."""
 
-    def estimate_lengths(self, fit: Fit, workers: Workers) -> Lengths: ...
+    def pair_excess(self, fit: Fit) -> PairExcess: ...
+
+    def root_chances(self, fit: Fit) -> Floats | None:
+        """For each branch of a tree, the chance that the root is on it; None if the likelihood places it.
+
+        Otherwise `constraints` hold the root at any one place during the search.
+        """
+        return None
 
     def by_locus(self, fit: Fit) -> LocusTerms:
         """With 0 for an outlier."""
+        return LocusTerms(fit.by_block, np.zeros(self.num_blocks))
 
-    def score_outliers(self, model: PopulationTree, workers: Workers) -> LocusTerms:
+    def score_outliers(self, model: PopulationGraph, workers: Workers) -> LocusTerms:
         """The terms of the loci that were left out of every fit, with 0 for the others."""
+        return LocusTerms(*np.zeros((2, self.num_blocks)))
 
-    def pair_excess(self, fit: Fit) -> PairExcess: ...
+    def log_volume(self, graph: PopulationGraph) -> float:
+        """What turns a fitted graph's log-likelihood into its mean over the parameters, up to a constant.
+
+        A tangled graph can tie with a plain one, but only for a narrow choice of its parameters. This is not
+        worth having where the Monte Carlo error is as large as the difference that it makes.
+        """
+        return 0.0
+
+    def residuals(self, fit: Fit) -> list[tuple[list[int], float]]:
+        """Quartets of populations and the z of their f4 residuals, the worst first."""
+        return []

@@ -12,8 +12,9 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 
 from coalkit.evidence.comparison import Alternative
-from coalkit.evidence.interface import Evidence, Fit, FitOptions
-from coalkit.models.population_tree import PopulationTree, build_tree, members
+from coalkit.evidence.interface import Fit, FitOptions, SearchEvidence
+from coalkit.models.population_graph import build_tree
+from coalkit.models.population_tree import PopulationTree, members
 from coalkit.runtime.parallel import Workers
 
 NEARBY_POPULATIONS, NEARBY_LINEAGES = 20, 48
@@ -33,7 +34,7 @@ class Divisible(Protocol):
     ) -> list[Alternative]:
         """Trees with the fit's root and one subtree moved. Only the nearest lengths are refitted."""
 
-    def among(self, populations: Sequence[int]) -> Evidence | None:
+    def among(self, populations: Sequence[int]) -> SearchEvidence | None:
         """With those populations numbered in order, and the same blocks. None if nothing is left."""
 
 
@@ -64,14 +65,13 @@ def nearby_populations(tree: PopulationTree, other: PopulationTree, lineages: fl
 
 
 def compare_locally(
-    evidence: Evidence,
+    evidence: Divisible,
     tree: PopulationTree,
     other: PopulationTree,
     populations: Sequence[int],
     options: FitOptions,
 ) -> Alternative | None:
     """`other` keeps its lengths, apart from those of its new clades."""
-    assert isinstance(evidence, Divisible)
     if (local := evidence.among(populations)) is None:
         return None
     before = local.fit(restricted(tree, populations), options, Workers())

@@ -42,8 +42,13 @@ class InputKind(Enum):
         return self in (InputKind.GENE_TREES, InputKind.TREE_SEQUENCE)
 
     @property
+    def holds_sequences(self) -> bool:
+        """Whether each locus is given whole, with a name for each sequence."""
+        return self in (InputKind.ALIGNMENT, InputKind.MS)
+
+    @property
     def may_hold_haplotypes(self) -> bool:
-        return self in (InputKind.VCF, InputKind.ALIGNMENT, InputKind.MS)
+        return self.holds_sequences or self in (InputKind.VCF, InputKind.SAVED_GENOTYPES)
 
 
 def input_kind(path: FilePath) -> InputKind:

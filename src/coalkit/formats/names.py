@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 _HAPLOTYPE_SUFFIX = re.compile(r"[-_.|/#](?:h|hap)?[012ab]$", re.IGNORECASE)
@@ -45,3 +45,16 @@ def match_names(wanted: Iterable[str], known: Iterable[str]) -> dict[str, str]:
         elif len(candidates := alike[fold_name(name)]) == 1 and candidates[0] not in wanted_once:
             matches[name] = candidates[0]
     return matches
+
+
+def distinct_names(names: list[str]) -> list[str]:
+    """Trees may share a line, and intervals a name. Such loci get their place among all the loci."""
+    counts = Counter(names)
+    return [name if counts[name] == 1 else f"{name} (locus {place})" for place, name in enumerate(names, 1)]
+
+
+def as_names(given: Iterable[str] | str | None) -> list[str]:
+    """A string is a list with commas between the names, as on the command line."""
+    if isinstance(given, str):
+        return [name.strip() for name in given.split(",") if name.strip()]
+    return [] if given is None else list(map(str, given))

@@ -3,6 +3,29 @@
 from dataclasses import dataclass
 
 WEAK_SUPPORT = 0.9
+SURE_SUPPORT = 0.95
+
+
+@dataclass(frozen=True)
+class SupportParts:
+    """Estimates of the chance that a claim is right. Each sees a failure that the others miss, so the claim's
+    support is the least of them. A part is None where it does not apply."""
+
+    resamples: float
+    """The share of the resampled data sets whose best model makes the claim."""
+    likelihood: float | None = None
+    """The share of the likelihood, among the models that were compared, of those that make it."""
+    interval: float | None = None
+    """The same against a length or proportion of 0, which the claim's interval is consistent with."""
+    root: float | None = None
+    """Where divergence placed the root: the chance that it lies outside the clade."""
+    gene_flow: float | None = None
+    """Where gene flow shows but was not fitted: the chance that it did not make the clade."""
+
+
+def support_of(parts: SupportParts | None) -> float | None:
+    """None for a claim that was not tested."""
+    return None if parts is None else min(part for part in vars(parts).values() if part is not None)
 
 
 @dataclass(frozen=True)
@@ -21,6 +44,7 @@ class Branch:
     quartets: tuple[float, ...] | None = None
     """For gene trees: the shares of the quartets around the branch that have its topology, and each other
     one."""
+    support_parts: SupportParts | None = None
 
 
 def format_support(support: float) -> str:
@@ -46,3 +70,5 @@ class Admixture:
     direction_support: float | None = None
     """That they are admixed from these two sources."""
     note: str | None = None
+    support_parts: SupportParts | None = None
+    direction_support_parts: SupportParts | None = None

@@ -193,7 +193,7 @@ class _Builder:
 
     def graph(self) -> PopulationGraph:
         (parent, second), (length, second_length) = np.array(self._parents).T, np.array(self._lengths).T
-        return build_graph(parent, second, length, second_length, np.array(self._proportions))[0]
+        return build_graph(parent, second, length, second_length, np.array(self._proportions))
 
     def _add(self, ends: list[_End], proportion: float) -> int:
         for node, side in ends:

@@ -1,4 +1,4 @@
-"""Small changes to an admixture graph, and a way to tell whether two graphs differ."""
+"""Small changes to an admixture graph."""
 
 import numpy as np
 
@@ -16,16 +16,5 @@ def interchanges_at(graph: PopulationGraph, node: int) -> list[PopulationGraph]:
         moved = np.where(beside, node, parents)
         moved[tuple(below)] = above
         if not (moved[0] == moved[1])[:-1].any():
-            found.append(
-                build_graph(moved[0], moved[1], graph.length, graph.second_length, graph.proportion)[0]
-            )
+            found.append(build_graph(moved[0], moved[1], graph.length, graph.second_length, graph.proportion))
     return found
-
-
-def shape_of(graph: PopulationGraph) -> frozenset[object]:
-    """Equal for graphs with the same edges and root, however they are numbered and whichever parents are
-    major."""
-    below: list[object] = []
-    for node, children in enumerate(graph.children()):
-        below.append(frozenset(below[child] for child in children) or node)
-    return frozenset(below)

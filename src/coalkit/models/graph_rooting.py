@@ -31,8 +31,8 @@ def nearby_rootings(graph: PopulationGraph) -> list[PopulationGraph]:
     children, is_plain = graph.children(), graph.second == NONE
     return [
         _root_above(graph, node)
-        for child in children[-1]
-        for node in children[child]
+        for child in children[graph.root]
+        for node in children.get(child, ())
         if is_plain[child] and is_plain[node]
     ]
 
@@ -44,7 +44,7 @@ def root_near(graph: PopulationGraph, clade: int) -> PopulationGraph:
     """
     if not clade:
         return graph
-    clades, below, is_open = major_clades(graph), graph.descendants(), graph.second == NONE
+    clades, below, is_open = major_clades(graph), graph.clades(), graph.second == NONE
     for node in reversed(range(graph.root)):
         is_open[node] &= is_open[graph.parent[node]]
     everyone = clades[-1]
@@ -75,4 +75,4 @@ def _root_above(graph: PopulationGraph, place: int) -> PopulationGraph:
         parents[other], parents[0, path[-1]] = node, graph.root
         lengths[other] += lengths[0, node]
         lengths[0, node] = 0
-    return build_graph(parents[0], parents[1], lengths[0], lengths[1], graph.proportion)[0]
+    return build_graph(parents[0], parents[1], lengths[0], lengths[1], graph.proportion)

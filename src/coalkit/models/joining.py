@@ -88,7 +88,7 @@ def _closest_pair(distance: Floats, spread: Floats) -> tuple[int, int]:
 
 def path_lengths(tree: PopulationTree) -> Floats:
     """The distance along the tree from each node (rows) to each population (columns)."""
-    below = tree.sum_below(np.eye(tree.num_populations, dtype=int)).T
+    below = tree.membership().T
     paths = np.zeros(below.shape)
     paths[tree.root] = tree.length[:-1] @ below[:-1]
     for node in reversed(range(tree.root)):

@@ -1,13 +1,12 @@
-"""An admixture graph: a rooted population tree in which some nodes have two parents."""
+"""The one model of a history: an admixture graph. A tree is a graph without admixture."""
 
-import graphlib
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from coalkit.arrays import Floats, Integers
 from coalkit.errors import InputError
-from coalkit.models.population_tree import PopulationTree, build_tree
 
 NONE = -1
 
@@ -25,9 +24,10 @@ class Pulse(NamedTuple):
 
 
 class PopulationGraph(NamedTuple):
-    """Node p is population p. The others follow, children first.
+    """Each array has an entry for each node, and a branch is named for the node below it.
 
-    An admixed node has two parents and one child. Any other inner node has two children.
+    Node p is population p. The others follow, children first, in an order that only the topology sets. An
+    admixed node has two parents and one child. Any other inner node has two children.
     """
 
     parent: Integers
@@ -40,52 +40,74 @@ class PopulationGraph(NamedTuple):
     """Of the branch up to `second`; 0 where there is none."""
     proportion: Floats
     """The share from `second`; NaN if unknown, and 0 where there is none."""
+    left: Integers
+    right: Integers
+    """The children, or NONE. The left one leads to the lowest population."""
+    depth: Integers
+    """The number of branches up to the root, by way of major parents."""
+    num_populations: int
 
-    @classmethod
-    def of_tree(cls, tree: PopulationTree) -> "PopulationGraph":
-        size = len(tree.parent)
-        return cls(tree.parent, np.full(size, NONE), tree.length, np.zeros(size), np.zeros(size))
-
-    @classmethod
-    def of_rows(cls, rows: Floats) -> "PopulationGraph":
-        """From its fields as one array."""
-        return cls(rows[0].astype(int), rows[1].astype(int), *rows[2:])
+    @property
+    def root(self) -> int:
+        return len(self.parent) - 1
 
     @property
     def admixed(self) -> list[int]:
         return np.flatnonzero(self.second != NONE).tolist()
 
     @property
-    def num_populations(self) -> int:
-        return (len(self.parent) + 1) // 2 - len(self.admixed)
+    def is_tree(self) -> bool:
+        return len(self.parent) == 2 * self.num_populations - 1
 
     @property
-    def root(self) -> int:
-        return len(self.parent) - 1
+    def topology(self) -> bytes:
+        """Equal for models with the same edges and root, whichever of their parents are major."""
+        return (self.parent if self.is_tree else np.append(self.left, self.right)).tobytes()
 
-    def children(self) -> list[list[int]]:
-        children: list[list[int]] = [[] for _ in self.parent]
-        for node, parents in enumerate(zip(self.parent.tolist(), self.second.tolist(), strict=True)):
-            for parent in parents:
-                if parent != NONE:
-                    children[parent].append(node)
-        return children
+    def with_lengths(self, length: Floats) -> "PopulationGraph":
+        return self._replace(length=length)
 
-    def descendants(self) -> list[int]:
-        """By node: the populations that have any ancestry from it, as bits."""
-        below = [1 << population for population in range(self.num_populations)]
-        for children in self.children()[len(below) :]:
-            below.append(below[children[0]] | below[children[-1]])
-        return below
+    def inner_branches(self) -> range:
+        return range(self.num_populations, self.root)
+
+    def sibling(self, branch: int) -> int:
+        """The other child of its parent; NONE if that is admixed."""
+        parent = self.parent[branch]
+        return int(self.left[parent] + self.right[parent] - branch)
+
+    def children(self) -> dict[int, tuple[int, ...]]:
+        """Of each inner node."""
+        inner = range(self.num_populations, len(self.parent))
+        pairs = zip(self.left[inner.start :].tolist(), self.right[inner.start :].tolist(), strict=True)
+        return {node: pair[:1] if pair[1] == NONE else pair for node, pair in zip(inner, pairs, strict=True)}
+
+    def clades(self) -> list[int]:
+        """For each node, the populations that have any ancestry from it, as the bits of an integer."""
+        clades = [1 << population for population in range(self.num_populations)]
+        for children in self.children().values():
+            clades.append(clades[children[0]] | clades[children[-1]])
+        return clades
+
+    def sum_below(self, by_population: Integers) -> Integers:
+        """For a tree: from the shape (..., populations) to (..., nodes), by summing each clade."""
+        sums = np.zeros((*by_population.shape[:-1], len(self.parent)), dtype=np.int64)
+        sums[..., : self.num_populations] = by_population
+        for node, (left, right) in self.children().items():
+            sums[..., node] = sums[..., left] + sums[..., right]
+        return sums
+
+    def membership(self) -> Integers:
+        """For a tree: 1 where a population is below a node, shaped (populations, nodes)."""
+        return self.sum_below(np.eye(self.num_populations, dtype=np.int64))
 
     def pulses(self) -> list[Pulse]:
-        below, children = self.descendants(), self.children()
+        below = self.clades()
 
         def source(node: int, parent: int) -> int:
             # A parent that is itself admixed has no other child, so its major parent stands for it.
-            while len(children[parent]) == 1:
+            while self.right[parent] == NONE:
                 node, parent = parent, int(self.parent[parent])
-            return below[sum(children[parent]) - node]
+            return below[self.left[parent] + self.right[parent] - node]
 
         return [
             Pulse(
@@ -98,8 +120,10 @@ class PopulationGraph(NamedTuple):
             for node in self.admixed
         ]
 
-    def major_tree(self) -> PopulationTree:
+    def major_tree(self) -> "PopulationGraph":
         """What is left when each admixed node keeps only its larger parent."""
+        if self.is_tree:
+            return self
         kept: list[list[int]] = [
             [node] if node < self.num_populations else [] for node in range(self.root + 1)
         ]
@@ -114,30 +138,76 @@ class PopulationGraph(NamedTuple):
         return build_tree(children, length, kept[-1][0])
 
 
+def build_tree(
+    children: Mapping[int, Sequence[int]], length: Mapping[int, float] | Floats, root: int
+) -> PopulationGraph:
+    """Renumber the tree below `root`. Its tips must be 0, 1, ...; inner nodes may have any other ids."""
+    tree, order = _numbered(children, root)
+    return tree.with_lengths(np.array([length[node] for node in order[:-1]] + [np.inf]))
+
+
 def build_graph(
     parent: Integers, second: Integers, length: Floats, second_length: Floats, proportion: Floats
-) -> tuple[PopulationGraph, Integers]:
-    """From nodes whose tips come first, with the others in any order and either parent as `second`.
-
-    Also return the old number of each new node.
-    """
+) -> PopulationGraph:
+    """From nodes whose tips come first, with the others in any order and either parent as `second`."""
     is_swapped = (second != NONE) & (proportion > 0.5)
-    parent, second = np.where(is_swapped, second, parent), np.where(is_swapped, parent, second)
-    lengths = np.where(is_swapped, second_length, length), np.where(is_swapped, length, second_length)
+    parent, second = np.where(is_swapped, (second, parent), (parent, second))
+    length, second_length = np.where(is_swapped, (second_length, length), (length, second_length))
     proportion = np.where(second == NONE, 0.0, np.where(is_swapped, 1 - proportion, proportion))
-    sorter: graphlib.TopologicalSorter[int] = graphlib.TopologicalSorter()
-    for node, parents in enumerate(zip(parent.tolist(), second.tolist(), strict=True)):
-        for above in parents:
-            if above != NONE:
-                sorter.add(above, node)
-    tips = (len(parent) + 1) // 2 - np.count_nonzero(second != NONE)
-    try:
-        order = np.array([*range(tips), *(node for node in sorter.static_order() if node >= tips)])
-    except graphlib.CycleError:
-        raise InputError("a population of the graph is its own ancestor; check its admixture edges") from None
+    children: dict[int, list[int]] = {}
+    for parents in (parent, second):
+        for node in np.flatnonzero(parents != NONE).tolist():
+            children.setdefault(int(parents[node]), []).append(node)
+    graph, order = _numbered(children, int(parent.argmin()))
     number = np.append(np.argsort(order), NONE)
-    length = np.append(lengths[0][order[:-1]], np.inf)
-    graph = PopulationGraph(
-        number[parent[order]], number[second[order]], length, lengths[1][order], proportion[order]
+    parent, second = number[parent[order]], number[second[order]]
+    depth = [0] * len(order)
+    for node, above in reversed(list(enumerate(parent[:-1].tolist()))):
+        depth[node] = depth[above] + 1
+    return graph._replace(
+        parent=parent,
+        second=second,
+        length=np.append(length[order[:-1]], np.inf),
+        second_length=second_length[order],
+        proportion=proportion[order],
+        depth=np.array(depth),
     )
-    return graph, order
+
+
+def _numbered(children: Mapping[int, Sequence[int]], root: int) -> tuple[PopulationGraph, list[int]]:
+    """With no lengths, and with parents and depths that hold for a tree. Also each node's old number."""
+    rank: dict[int, tuple[int, int]] = {}
+    for node in _postorder(children, root):
+        if any(child not in rank for child in children.get(node, ())):
+            raise InputError("a population of the graph is its own ancestor; check its admixture edges")
+        below = [rank[child] for child in children.get(node, ())] or [(node, 0)]
+        # Two children may lead to the same lowest population, and then the taller comes second.
+        rank[node] = min(below)[0], 1 + max(below[0][1], below[-1][1])
+    ordered = {node: sorted(children[node], key=rank.__getitem__) for node in rank if node in children}
+    tips = len(rank) - len(ordered)
+    order = [*range(tips), *(node for node in _postorder(ordered, root) if node in ordered)]
+    number = {node: position for position, node in enumerate(order)}
+    parent, left, right = ([NONE] * len(order) for _ in range(3))
+    depth = [0] * len(order)
+    for here in reversed(range(tips, len(order))):
+        for side, child in zip((left, right), ordered[order[here]], strict=False):
+            side[here] = number[child]
+            parent[side[here]], depth[side[here]] = here, depth[here] + 1
+    nothing = np.zeros(len(order))
+    links = np.array([parent, [NONE] * len(order), left, right, depth])
+    return PopulationGraph(
+        links[0], links[1], nothing, nothing, nothing, links[2], links[3], links[4], tips
+    ), order
+
+
+def _postorder(children: Mapping[int, Sequence[int]], root: int) -> list[int]:
+    """Each node once, after its children, which are visited in their order."""
+    order, seen, path = [], {root}, [(root, iter(children.get(root, ())))]
+    while path:
+        child = next((child for child in path[-1][1] if child not in seen), None)
+        if child is None:
+            order.append(path.pop()[0])
+        else:
+            seen.add(child)
+            path.append((child, iter(children.get(child, ()))))
+    return order

@@ -7,10 +7,11 @@ import numpy as np
 from coalkit.arrays import Integers
 from coalkit.models.phylogram import Phylogram
 from coalkit.models.phylogram import reroot as reroot_phylogram
-from coalkit.models.population_tree import PopulationTree, build_tree
+from coalkit.models.population_graph import build_tree
+from coalkit.models.population_tree import PopulationTree
 
 
-def _swap_child(children: dict[int, tuple[int, int]], node: int, old: int, new: int) -> None:
+def _swap_child(children: dict[int, tuple[int, ...]], node: int, old: int, new: int) -> None:
     first, second = children[node]
     children[node] = (new, second) if first == old else (first, new)
 
@@ -31,7 +32,7 @@ def _interchange(tree: PopulationTree, branch: int, child: int) -> tuple[Populat
     """
     above, sibling = tree.parent[branch], tree.sibling(branch)
     kept = tree.left[branch] + tree.right[branch] - child
-    parent, left, right, depth = (each.copy() for each in tree[:4])
+    parent, left, right, depth = (each.copy() for each in (tree.parent, tree.left, tree.right, tree.depth))
     first_tip, run = {}, {}
     for node in (child, kept, sibling):
         first_tip[node], run[node] = _first_tip_and_run(tree, node)
@@ -49,7 +50,9 @@ def _interchange(tree: PopulationTree, branch: int, child: int) -> tuple[Populat
     tips = tree.num_populations
     depth[:tips] = depth[parent[:tips]] + 1
     parent, left, right = (number[each[order]] for each in (parent, left, right))
-    return PopulationTree(parent, left, right, depth[order], tree.length[order]), number
+    return tree._replace(
+        parent=parent, left=left, right=right, depth=depth[order], length=tree.length[order]
+    ), number
 
 
 def _first_tip_and_run(tree: PopulationTree, top: int) -> tuple[int, Integers]:

@@ -1,8 +1,6 @@
 """Writes a result's folder: every file or none, and never over a file that is not ours."""
 
-import dataclasses
 import json
-import math
 import os
 import shutil
 import tempfile
@@ -10,11 +8,11 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from coalkit.errors import InputError
+from coalkit.formats.json_values import plain
 from coalkit.formats.text import FilePath, checksum, distinct_files
-from coalkit.runtime.storage import CHECKPOINT_NAME, SECOND_CHECKPOINT_NAME, remove_drafts, write_whole
+from coalkit.runtime.checkpoint import CHECKPOINT_NAME
+from coalkit.runtime.storage import remove_drafts, write_whole
 from coalkit.version import VERSION
 
 FORMAT_VERSION = 1
@@ -25,22 +23,7 @@ _REPLACED = "replaced"
 
 
 def to_json(data: Any, *, indent: int | None = 2) -> str:
-    """Strict JSON: NaN and infinity become null. NumPy values, paths and dataclasses are converted."""
-    return json.dumps(_plain(data), indent=indent, allow_nan=False)
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    if dataclasses.is_dataclass(value):
-        return {field.name: _plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
-    if isinstance(value, Mapping):
-        return {_plain(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return os.fspath(value) if isinstance(value, os.PathLike) else value
+    return json.dumps(plain(data), indent=indent, allow_nan=False)
 
 
 def check_output(folder: FilePath | None, force: bool) -> None:
@@ -168,8 +151,7 @@ def _swap(folder: Path, draft: Path, old: list[str], new: list[str]) -> None:
 
 def remove_unfinished(folder: Path) -> None:
     """Undo what a killed run left half done, but keep its checkpoint. No live run may be using the folder."""
-    for name in (CHECKPOINT_NAME, SECOND_CHECKPOINT_NAME):
-        remove_drafts(folder / name)
+    remove_drafts(folder / CHECKPOINT_NAME)
     for draft in folder.glob(f"{_DRAFT_PREFIX}*"):
         if (draft / _REPLACED).is_dir() and not os.path.lexists(folder / RESULT_NAME):
             _undo_swap(folder, draft)

@@ -4,6 +4,16 @@ import math
 
 from coalkit.arrays import Floats
 
+DROP_AT_95 = 1.92
+"""How far the log-likelihood falls at the end of a 95% interval: half the quantile of chi-squared."""
+TAIL = 0.025
+"""On each side of a 95% interval."""
+
+
+def errors_at_95(num_blocks: int) -> float:
+    """How many standard errors a 95% interval reaches, if they were estimated from so many blocks."""
+    return student_quantile(1 - TAIL, num_blocks - 1)
+
 
 def student_quantile(probability: float, degrees: int) -> float:
     # SciPy is slow to import, and a run without support never needs it.

@@ -17,7 +17,7 @@ import coalkit
 from coalkit.analyses.infer.search import resuming
 from coalkit.cli.main import main
 from coalkit.report.folder import to_json
-from coalkit.runtime.storage import CHECKPOINT_NAME, Checkpoint
+from coalkit.runtime.checkpoint import CHECKPOINT_NAME, Checkpoint
 
 # Short inner branches keep several rootings and regrafts in play, and those are what workers are sent.
 TREE = "(((A:.3,B:.3):.03,C:.3):.03,(D:.3,E:.3):.03);"

@@ -6,7 +6,7 @@ import pytest
 import coalkit
 from coalkit.analyses.infer.notes import flow_sentences
 from coalkit.formats.graphs.reading import read_graphs_on
-from coalkit.runtime.storage import Checkpoint
+from coalkit.runtime.checkpoint import Checkpoint
 from harness.simulated import loaded_gene_trees, shuffled, wrong_tip_sets
 
 GRAPH = "(O:4,(((A:0.5,(B:0.5)#H1:0::0.7):1,C:1.5):1,((D:0.5,#H1:0::0.3):1,E:1.5):1):1.5);"
@@ -114,7 +114,7 @@ def test_options_for_trees_keep_a_tree(admixed):
 
 
 def test_a_search_that_stops_short_withholds_support(admixed, monkeypatch):
-    monkeypatch.setattr("coalkit.analyses.infer.graphs.estimating.MOST_AUTOMATIC_SPECIES", 5)
+    monkeypatch.setattr("coalkit.analyses.infer.plan.MOST_AUTOMATIC_SPECIES", 5)
     plain, short = (coalkit.infer(admixed, outgroup="O", seed=1, admixture=each) for each in (0, "auto"))
     assert short.graph is None
     assert any("Gene flow may involve" in each and "'B'" in each for each in short.warnings)

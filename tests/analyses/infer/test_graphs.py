@@ -9,7 +9,8 @@ import pytest
 from click.testing import CliRunner
 
 import coalkit
-from coalkit.analyses.infer.graphs import consensus, growing
+from coalkit.analyses.infer.assessment.ensemble import expected_distances
+from coalkit.analyses.infer.search.graphs.annealing import Annealing
 from coalkit.cli.main import main
 from coalkit.formats.graphs.reading import format_graph, read_graphs_on
 from harness.genotypes import History, Pulse, linked_snps
@@ -72,15 +73,15 @@ def test_threads_and_executors_change_nothing(files, result):
 @pytest.mark.parametrize("survived", [1, 3, 5])
 def test_a_killed_search_resumes_to_the_same_result(files, tmp_path, monkeypatch, survived):
     settings = {"admixture": 2, "checkpoint": tmp_path}
-    whole, run, calls = infer(files, admixture=2), growing.GraphSearch._run, []
+    whole, run, calls = infer(files, admixture=2), Annealing._search_all, []
 
-    def counted(self, tasks):
+    def counted(self, tasks, adds):
         calls.append(tasks)
         if len(calls) == survived + 1:
             raise KeyboardInterrupt
-        return run(self, tasks)
+        return run(self, tasks, adds)
 
-    monkeypatch.setattr(growing.GraphSearch, "_run", counted)
+    monkeypatch.setattr(Annealing, "_search_all", counted)
     with pytest.raises(KeyboardInterrupt):
         infer(files, **settings)
     resumed = infer(files, seed=None, **settings)
@@ -158,7 +159,7 @@ def test_the_most_central_graph_need_not_be_the_likeliest():
         "(O,(((A,B),D),(C,E)));",
     ]
     graphs = [read_graphs_on(text, NAMES)[0] for text in texts]
-    assert consensus.most_central(graphs, np.array([0.3, 0.25, 0.23, 0.22]), 4) == 1
+    assert expected_distances(graphs, np.array([0.3, 0.25, 0.23, 0.22])).argmin() == 1
 
 
 def test_the_command_prints_the_major_tree_and_writes_the_graph(files, result, tmp_path):

@@ -14,7 +14,7 @@ from coalkit.analyses.infer.pairwise.joining import Pairs, fit_branches, join
 from coalkit.analyses.infer.pairwise.loci import binary_forest, binary_pair_loci, pair_loci
 from coalkit.coalescent.engines import compute_probabilities
 from coalkit.counts import Count
-from coalkit.data.loading import LoadedLoci
+from coalkit.data.loci import LoadedLoci
 from coalkit.evidence.gene_trees.prepare.dataset import Dataset
 from coalkit.evidence.gene_trees.prepare.replicates import draw_genealogy
 from coalkit.evidence.interface import Unknown
@@ -24,6 +24,7 @@ from coalkit.models.gene_tree_edits import contract
 from coalkit.models.joining import path_lengths
 from coalkit.models.population_tree import from_named
 from coalkit.runtime.parallel import Workers
+from harness.simulated import loaded_haplotypes
 
 # Far from a clock: the middle of this tree is on D's branch.
 TRUTH = "(((A:0.1,B:0.2):0.15,C:0.1):0.1,(D:0.9,E:0.1):0.1);"
@@ -44,8 +45,11 @@ def gene_trees(newick, sizes, num_loci, rooted=False, seed=1):
 def loaded(trees=None, haplotypes=None, populations=None):
     count = len(trees or haplotypes)
     populations = populations or "ABCDE"[: max(tree.taxon.max() for tree in trees) + 1]
-    kind = InputKind.GENE_TREES if trees else InputKind.MS
-    return LoadedLoci(kind, tuple(populations), [""] * count, [None] * count, {}, [], haplotypes, trees)
+    if haplotypes:
+        return loaded_haplotypes(haplotypes, parse_newick(f"({','.join(populations)});"))
+    return LoadedLoci(
+        InputKind.GENE_TREES, tuple(populations), [""] * count, [None] * count, gene_trees=trees
+    )
 
 
 def run(trees, **settings):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from coalkit.analyses.infer.search.phases import Phase, State, search
+from coalkit.analyses.infer.search.phases import Phase, SearchState, search
 from coalkit.evidence.comparison import Interchange
 from coalkit.evidence.interface import Fit, Precision
 from coalkit.models.constraints import Constraints
@@ -60,7 +60,7 @@ def likeness(truth, scale):
 def test_finds_the_best_tree_even_where_only_fine_fits_show_it(seed, scale, noise):
     rng = np.random.default_rng(seed)
     truth, start = random_population_tree(rng, 7), random_population_tree(rng, 7)
-    result = search(Scores(likeness(truth, scale), noise), State(start), Workers(), lambda state: None)
+    result = search(Scores(likeness(truth, scale), noise), SearchState(start), Workers(), lambda state: None)
     assert result.best.model.topology == truth.topology
 
 
@@ -69,11 +69,11 @@ def test_a_regraft_crosses_a_valley():
     peak = regraft(start, *next(regraft_moves(start, 2))[:2])
     scores = Scores(lambda tree: {start.topology: 0.0, peak.topology: 3.0}.get(tree.topology, -1.0))
     states = []
-    assert search(scores, State(start), Workers(), states.append).best.model.topology == peak.topology
+    assert search(scores, SearchState(start), Workers(), states.append).best.model.topology == peak.topology
     assert [state.phase for state in states] == [Phase.CLIMB, Phase.REFINE]
 
 
 def test_a_search_among_ties_ends():
     start = random_population_tree(np.random.default_rng(1), 8)
-    result = search(Scores(lambda tree: 0.0, noise=1), State(start), Workers(), lambda state: None)
+    result = search(Scores(lambda tree: 0.0, noise=1), SearchState(start), Workers(), lambda state: None)
     assert result.best.error < 0.2 and len(result.alternatives) >= 12

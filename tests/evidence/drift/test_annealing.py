@@ -5,7 +5,7 @@ import pytest
 
 from coalkit.evidence.frequencies.drift.additions import promising_additions
 from coalkit.evidence.frequencies.drift.annealing import anneal
-from coalkit.evidence.frequencies.drift.blocks import as_drift, as_graph, with_drift
+from coalkit.evidence.frequencies.drift.blocks import as_drift, with_drift
 from coalkit.evidence.frequencies.drift.likelihood import NONE, fit_graph, new_workspace
 from coalkit.evidence.frequencies.drift.moves import Limits
 from coalkit.models.graph_rooting import major_clades, root_near
@@ -31,7 +31,7 @@ def test_moves_keep_a_graph_whole_and_its_discrepancy_true(seed):
     assert len({each.key for each in found}) == len(found) > 50
     for each in found:
         moved = with_drift(each.graph)
-        assert [len(children) for children in moved.children()] == [
+        assert [len(moved.children().get(node, ())) for node in range(len(moved.parent))] == [
             0 if node < SIZE else 1 if node in moved.admixed else 2 for node in range(len(graph.parent))
         ]
         assert each.discrepancy == pytest.approx(twins.discrepancy(moved, twins.exact_moments(graph)))
@@ -54,19 +54,19 @@ def test_the_root_changes_neither_the_key_nor_the_fit(seed):
     graph = twins.random_graph(SIZE, 2, seed)
     moments = twins.exact_moments(graph)
     rootings = [root_near(graph, clade) for clade in major_clades(graph) if clade]
-    assert len({tuple(sorted(each.descendants())) for each in rootings}) > 1
+    assert len({tuple(sorted(each.clades())) for each in rootings}) > 1
     assert (
         len({anneal(as_drift(each), moments, limits(), np.empty(0), 0, 1)[0].key for each in rootings}) == 1
     )
     for each in rootings:
         assert twins.discrepancy(each, moments) == pytest.approx(twins.discrepancy(graph, moments))
-        assert set(root_near(each, OUTGROUP).descendants()) == set(graph.descendants())
+        assert set(root_near(each, OUTGROUP).clades()) == set(graph.clades())
 
 
 @pytest.mark.parametrize("seed", range(6))
 def test_an_edge_is_added_and_moved_to_a_perfect_fit(seed):
     graph = twins.random_graph(SIZE, 1, seed)
-    moments, tree, work = twins.exact_moments(graph), as_graph(graph.major_tree()), new_workspace(SIZE, 0)
+    moments, tree, work = twins.exact_moments(graph), as_drift(graph.major_tree()), new_workspace(SIZE, 0)
     perfect, rules = twins.discrepancy(graph, moments), limits(SIZE - 1)
     lost = fit_graph(tree, moments, work, 1e-4) - perfect
     additions = itertools.islice(promising_additions(tree, work), 12)

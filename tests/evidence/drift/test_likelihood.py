@@ -4,7 +4,7 @@ import math
 import numpy as np
 import pytest
 
-from coalkit.evidence.frequencies.drift.blocks import BlockMoments, as_drift, as_graph, with_drift
+from coalkit.evidence.frequencies.drift.blocks import BlockMoments, as_drift, with_drift
 from coalkit.evidence.frequencies.drift.interchanges import score_interchanges
 from coalkit.evidence.frequencies.drift.likelihood import fit_graph, new_workspace
 from coalkit.evidence.frequencies.drift.residuals import worst_residuals
@@ -58,19 +58,19 @@ def test_the_blocks_give_gaussian_data_their_own_scale():
 def test_interchanges_are_scored_nearly_as_by_whole_fits():
     graph = twins.random_graph(9, 0, 2)
     blocks, tree = gaussian_blocks(graph, 2), graph.major_tree()
-    best, work = blocks.fit(drift := as_graph(tree), blocks.total())
+    best, work = blocks.fit(drift := as_drift(tree), blocks.total())
     tree = tree.with_lengths(np.append(drift.value[:-1], np.inf))
     branches = [branch for branch in tree.inner_branches() if tree.parent[branch] != tree.root]
-    for branch, child, _, by_block in score_interchanges(blocks, tree, work, branches):
+    for each in score_interchanges(blocks, tree, work, branches):
         whole = blocks.scale * (
-            best - blocks.fit(as_graph(interchange(tree, [(branch, child)])), blocks.total())[0]
+            best - blocks.fit(as_drift(interchange(tree, [(each.branch, each.child)])), blocks.total())[0]
         )
-        assert 1.15 * whole - 0.01 <= by_block.sum() <= whole + 0.01
+        assert 1.15 * whole - 0.01 <= each.gain <= whole + 0.01
 
 
 def test_the_worst_residual_is_that_of_all_quartets():
     graph = twins.random_graph(7, 1, 3)
-    blocks, drift = gaussian_blocks(graph, 3), as_graph(graph.major_tree())
+    blocks, drift = gaussian_blocks(graph, 3), as_drift(graph.major_tree())
     quartets, z = worst_residuals(blocks, blocks.fit(drift, blocks.total())[1])
     fitted, plain = twins.covariance(with_drift(drift)), {}
     for a, b, c, d in itertools.permutations(range(7), 4):

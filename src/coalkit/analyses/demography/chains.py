@@ -19,9 +19,9 @@ from coalkit.analyses.demography.sampler import LOG_LIKELIHOOD
 from coalkit.analyses.demography.schedule import seconds_per_iteration
 from coalkit.analyses.demography.segments import Records, Segment, Strides, run_segment
 from coalkit.arrays import Floats
+from coalkit.runtime.checkpoint import Checkpoint
 from coalkit.runtime.parallel import Workers
 from coalkit.runtime.progress import status
-from coalkit.runtime.storage import Checkpoint
 
 FIRST_CHECK = 100
 # Past these totals over all chains, every second record is dropped.

@@ -41,9 +41,10 @@ from coalkit.formats.text import FilePath, checksum
 from coalkit.models.tree import Tree
 from coalkit.phylogeny.pruning import bytes_needed
 from coalkit.phylogeny.substitution import rate_table
+from coalkit.runtime.checkpoint import Checkpoint
 from coalkit.runtime.parallel import Workers, available_cores, start_workers
 from coalkit.runtime.progress import status
-from coalkit.runtime.storage import Checkpoint, choose_seed, digest
+from coalkit.runtime.storage import choose_seed, digest
 
 MAX_BYTES_PER_CHAIN = 2 * 2**30
 MAX_CHAINS = 1000

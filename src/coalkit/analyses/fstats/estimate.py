@@ -16,7 +16,7 @@ from coalkit.arrays import Floats, Integers
 from coalkit.counts import Count
 from coalkit.data.genotypes.blocks import FEWEST_BLOCKS
 from coalkit.data.genotypes.snp_data import SnpData
-from coalkit.data.haplotypes.reading import Paths
+from coalkit.data.inputs import Paths
 from coalkit.data.options import InputOptions
 from coalkit.errors import InputError
 from coalkit.formats.names import match_names

@@ -4,11 +4,10 @@ import numpy as np
 
 from coalkit.data.checks.copies import find_single_copies
 from coalkit.data.checks.survey import Survey
-from coalkit.data.genotypes.reading import genotypes_of_loci, read_genotypes
+from coalkit.data.genotypes.reading import read_genotypes
 from coalkit.data.genotypes.snp_data import SnpData
 from coalkit.data.genotypes.treatment import Treatment
-from coalkit.data.haplotypes.reading import Paths, inspect_inputs
-from coalkit.data.loading import load_loci
+from coalkit.data.inputs import Paths, inspect_inputs
 from coalkit.data.options import InputOptions
 from coalkit.errors import InputError, some_of
 from coalkit.formats.input_kind import InputKind
@@ -19,14 +18,9 @@ def read_snps(inputs: Paths, options: InputOptions, workers: Workers) -> SnpData
     files, kind = inspect_inputs(inputs, options)
     if kind.holds_trees:
         raise InputError(f"f-statistics need genotypes or allele counts, not {kind.value}", files[0])
-    if idle := options.for_haplotypes():
+    if idle := options.for_haplotypes(kind):
         raise InputError(f"{idle[0]} does not apply to f-statistics; leave it out")
-    if kind is InputKind.MS:
-        genotypes = genotypes_of_loci(load_loci(files, options))
-    else:
-        genotypes = read_genotypes(files, kind, options, workers)
-    genotypes.account.announce(is_repeated=kind is InputKind.MS)
-    snps = SnpData.of(genotypes)
+    snps = SnpData(read_genotypes(files, kind, options, workers))
     snps.check_size()
     if len(snps.populations) < 2:
         raise InputError("f-statistics need two populations or more, and the data have one")

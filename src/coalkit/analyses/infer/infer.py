@@ -7,21 +7,23 @@ from concurrent.futures import Executor
 from pathlib import Path
 from typing import Literal
 
-from coalkit.analyses.infer.analyses import analyse
-from coalkit.analyses.infer.choosing import read_input
-from coalkit.analyses.infer.notes import flow_sentences, note_unknown_lengths, result_warnings
+from coalkit.analyses.infer.facts import GenotypeFacts
+from coalkit.analyses.infer.notes import flow_sentences, idle_options, result_warnings
+from coalkit.analyses.infer.plan import make_plan
 from coalkit.analyses.infer.result import Inference
 from coalkit.analyses.infer.run import Run
+from coalkit.analyses.infer.running import read_input, run_plan
 from coalkit.analyses.infer.settings import Settings
-from coalkit.analyses.infer.user_trees import TreeSource, find_outgroup
-from coalkit.data.haplotypes.reading import Paths
-from coalkit.data.loading import LoadedLoci
-from coalkit.data.options import InputOptions
+from coalkit.analyses.infer.user_models import ModelSource
+from coalkit.data.inputs import Paths
+from coalkit.data.loci import LoadedLoci
+from coalkit.data.options import InputOptions, Panel
 from coalkit.errors import InputError
 from coalkit.formats.text import FilePath
 from coalkit.models.tree import Tree
+from coalkit.runtime.checkpoint import Checkpoint
 from coalkit.runtime.parallel import start_workers
-from coalkit.runtime.storage import Checkpoint, choose_seed
+from coalkit.runtime.storage import choose_seed
 
 _log = logging.getLogger(__name__)
 
@@ -29,16 +31,16 @@ _log = logging.getLogger(__name__)
 def infer(
     inputs: Paths | Sequence[Tree] | LoadedLoci,
     *,
-    populations: FilePath | None = None,
+    populations: Panel | None = None,
     options: InputOptions | None = None,
     evidence: Literal["auto", "haplotypes", "frequencies"] = "auto",
     admixture: int | Literal["auto"] | None = None,
     unadmixed: Sequence[str] | str | None = None,
-    skip_checks: Sequence[str] | None = None,
+    skip_checks: Sequence[str] | str | None = None,
     method: Literal["ml", "pairwise"] = "ml",
     outgroup: Sequence[str] | str | None = None,
-    tree: TreeSource | None = None,
-    start: TreeSource | None = None,
+    tree: ModelSource | None = None,
+    start: ModelSource | None = None,
     clock: bool = False,
     min_length: float | None = None,
     max_length: float | None = None,
@@ -57,16 +59,19 @@ def infer(
 ) -> Inference:
     """Find the rooted population tree, with lengths in coalescent units, from genotypes or gene trees.
 
-    `inputs` are files of one kind, gene trees, or the result of `load_loci`. `populations` maps samples to
-    populations, and `options` holds everything else about reading them. `evidence` says whether genotypes
-    are taken as haplotypes or as allele frequencies; "auto" chooses, and says why.
+    `inputs` are files of one kind, gene trees, or the result of `load_loci`. `populations` is a file or a
+    dict that maps samples to populations, and `options` holds everything else about reading them. `evidence`
+    says whether genotypes are taken as haplotypes or as allele frequencies; "auto" chooses, and the result's
+    `plan` says why.
 
     `admixture` is the number of admixture edges. With "auto", the default for genotypes unless `tree` is
     given, edges are added while held-out blocks support them. The `unadmixed` populations take none.
-    `skip_checks` names the checks of the samples to turn off, or is ["all"].
+    `skip_checks` names the checks of the samples to turn off, or is "all".
 
     `tree` fixes the topology or graph; if it holds several, they are compared. `start` gives trees or graphs
-    to search from. `outgroup` roots the population tree. `clock` makes all tips equally far from the root.
+    to search from. Both take a file, Newick such as a result's `newick` or `graph`, or what `read_trees` or
+    `read_graphs` returns. `outgroup` roots the population tree. `clock` makes all tips equally far from the
+    root.
     `bootstrap` is the number of resamples behind support values, and 0 skips those and the intervals.
     `check_fit` simulates from the result to find populations that it explains badly; by default it is
     done unless `bootstrap` is 0. `correct_bias` applies to lengths from haplotypes.
@@ -87,35 +92,13 @@ def infer(
     seed = choose_seed(Checkpoint.saved_seed(checkpoint) if seed is None else seed)
     folder = None if checkpoint is None else Path(checkpoint)
     with start_workers(threads, scheduler, executor) as workers:
-        chosen = read_input(inputs, options, settings, workers)
-        if len(names := chosen.populations) < 2:
-            raise InputError(
-                f"a population tree needs two populations or more, and the data have {len(names)}"
-            )
-        run = Run(names, find_outgroup(outgroup, names), settings, seed, folder, workers)
-        analysis = analyse(chosen, run)
-    estimate = analysis.estimate
-    note_unknown_lengths(estimate)
-    result = Inference(
-        tree=estimate.named_tree(names),
-        method=method,
-        root=estimate.root,
-        root_support=estimate.root_support(),
-        branches=estimate.branches(names),
-        populations=names,
-        seed=seed,
-        summary={str(what): count for what, count in (analysis.summary | estimate.summary).items()},
-        length_through_root=estimate.length_through_root(),
-        fixed_topology=tree is not None,
-        clock=clock,
-        length_bounds=(min_length, max_length),
-        length_correction=estimate.length_correction(),
-        **estimate.findings,
-        **analysis.fields,
-    )
+        data = read_input(inputs, options, settings, workers)
+        run = Run.of(data.populations, settings, seed, folder, workers)
+        facts = data if isinstance(data, LoadedLoci) else GenotypeFacts(data, run)
+        result, observed = run_plan(make_plan(facts, run), facts, run)
     for sentence in flow_sentences(result) if result.gene_flow is not None else ():
         _log.info(sentence)
-    warnings = analysis.warnings + estimate.warnings + result_warnings(result, analysis.from_unrooted_trees)
-    for warning in warnings:
-        _log.warning(warning)
-    return dataclasses.replace(result, warnings=(*analysis.given_warnings, *warnings))
+    options = options if isinstance(data, LoadedLoci) else data.options
+    for warning in idle_options(settings, options, result) + result_warnings(result, observed.are_unrooted):
+        observed.account.warn(warning)
+    return dataclasses.replace(result, warnings=tuple(observed.account.warnings))

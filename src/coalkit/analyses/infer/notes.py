@@ -1,60 +1,51 @@
 """What `infer` tells the user beside its result."""
 
-import logging
 import math
-from collections import Counter
 from collections.abc import Sequence
 
 from coalkit.analyses.infer.assessment.misfit import CHECKED_POPULATIONS
-from coalkit.analyses.infer.estimate import Estimate
 from coalkit.analyses.infer.result import GeneFlow, Inference
 from coalkit.analyses.infer.settings import Settings
-from coalkit.counts import Count
-from coalkit.evidence.gene_trees.prepare.dataset import Dataset
+from coalkit.data.options import InputOptions
 from coalkit.models.branch import WEAK_SUPPORT, Admixture, Branch, format_support
 
-_log = logging.getLogger(__name__)
 
-
-def idle_options(settings: Settings, num_loci: int, num_populations: int, has_genotypes: bool) -> list[str]:
-    """A warning for each option that was given and can have no effect on this run."""
-    pairwise, alone = settings.method == "pairwise", num_loci == 1
-    checks = settings.check_fit and (pairwise or alone or num_populations not in CHECKED_POPULATIONS)
+def idle_options(settings: Settings, options: InputOptions, result: Inference) -> list[str]:
+    """A warning for each option that was given and had no effect on this run."""
+    pairwise, alone = settings.method == "pairwise", result.num_blocks == 1
+    by_frequency, by_gene_trees = result.evidence == "frequencies", result.evidence == "gene trees"
+    checks = settings.check_fit and (pairwise or alone or len(result.populations) not in CHECKED_POPULATIONS)
+    for_gene_trees = "it is for gene trees and haplotypes"
     cases = {
         "--best-trees": (pairwise and settings.best_trees != Settings.best_trees, "it needs --method ml"),
-        "--keep-outliers": (pairwise and settings.keep_outliers, "the pairwise method keeps every locus"),
+        "--keep-outliers": (
+            (pairwise or by_frequency) and settings.keep_outliers,
+            "this method keeps every locus",
+        ),
         "--check-fit": (checks, "it needs --method ml, several loci, and 4 to 200 populations"),
         "--bootstrap": (alone and settings.bootstrap not in (0, Settings.bootstrap), "there is one locus"),
         "--unadmixed": (settings.unadmixed and not settings.edges, "no edges are sought"),
         "--admixture auto": (
-            settings.admixture == "auto" and not has_genotypes and settings.for_trees_only(),
+            settings.admixture == "auto" and by_gene_trees and settings.for_trees_only(),
             "other options need a plain tree",
         ),
-        "--skip-checks": (settings.skip_checks and not has_genotypes, "it is for genotypes"),
-        "--no-correct-bias": (not (settings.correct_bias or has_genotypes), "it is for haplotypes"),
+        "--skip-checks": (settings.skip_checks and by_gene_trees, "it is for genotypes"),
+        "--no-correct-bias": (
+            not settings.correct_bias and result.evidence != "haplotypes",
+            "it is for haplotypes",
+        ),
+        "--ancestral": (
+            options.ancestral != "auto" and result.evidence != "haplotypes",
+            "it is for haplotypes",
+        ),
+        "--ancestral-sample": (
+            options.ancestral_sample and result.evidence != "haplotypes",
+            "it is for haplotypes, and here only leaves that sample out",
+        ),
+        "--max-haplotypes": (settings.max_haplotypes and by_frequency, for_gene_trees),
+        "--max-polytomy": (settings.max_polytomy and by_frequency, for_gene_trees),
     }
     return [f"{flag} has no effect: {why}." for flag, (is_idle, why) in cases.items() if is_idle]
-
-
-def note_simplifications(dataset: Dataset) -> None:
-    summary = dataset.summary
-    if Count.SUBSAMPLE_SIZE in summary:
-        _log.info(
-            f"Each locus gives {dataset.trees_per_locus} gene trees, each from up to "
-            f"{summary[Count.SUBSAMPLE_SIZE]} haplotypes of a population, drawn at random (--max-haplotypes)."
-        )
-    if Count.DISSOLVED in summary:
-        _log.info(
-            f"Dissolved {summary[Count.DISSOLVED]:,} of {dataset.resolved_edges:,} gene tree clades, the "
-            f"smallest in large polytomies (--max-polytomy)."
-        )
-
-
-def note_unknown_lengths(estimate: Estimate) -> None:
-    reasons = Counter(estimate.unknown.values())
-    if reasons:
-        listed = "; ".join(f"{count} where {reason}" for reason, count in reasons.items())
-        _log.info(f"Lengths that the data cannot tell are left out: {listed}.")
 
 
 def named_group(populations: Sequence[str], most: int = 6) -> str:

@@ -1,11 +1,12 @@
 """What `infer` returns."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 from coalkit.arrays import Floats
+from coalkit.formats.json_values import plain
 from coalkit.formats.trees.newick import format_newick
-from coalkit.models.branch import Admixture, Branch
+from coalkit.models.branch import Admixture, Branch, SupportParts
 from coalkit.models.population_graph import PopulationGraph
 from coalkit.models.sample import Sample
 from coalkit.models.tree import Tree
@@ -15,6 +16,21 @@ if TYPE_CHECKING:
 
 EvidenceKind = Literal["gene trees", "haplotypes", "frequencies"]
 RootBasis = Literal["estimated", "outgroup", "given", "unidentified"]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a run set out to do, and why. Each reason completes a sentence after "because"."""
+
+    evidence: EvidenceKind
+    evidence_reason: str
+    model: Literal["tree", "graph"]
+    most_edges: int
+    edges_are_fixed: bool
+    """If not, edges are added for as long as the data support them."""
+    model_reason: str
+    search: Literal["full", "from starts", "none", "pairwise"]
+    search_reason: str
 
 
 @dataclass(frozen=True)
@@ -89,6 +105,8 @@ class RankedGraph:
     """Its log-likelihood less the likeliest graph's."""
     weight: float
     """Its share of the belief, among the graphs that were found."""
+    distance: float
+    """In how many sets of populations it is expected to be wrong, under that belief."""
 
 
 @dataclass(frozen=True)
@@ -118,7 +136,7 @@ class GeneFlow:
     """If the graph is right, there is under a 5% chance that any residual passes this."""
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Inference:
     """A population tree, how sure it is, and what it was made from. In a notebook it draws itself."""
 
@@ -130,10 +148,11 @@ class Inference:
     admixture: tuple[Admixture, ...] = ()
     gene_flow: GeneFlow | None = None
     """None if gene flow was not looked for."""
-    population_graph: PopulationGraph | None = field(default=None, repr=False)
+    population_graph: PopulationGraph | None = None
     """`graph` as arrays, with the tips in the order of `populations`."""
     evidence: EvidenceKind
     method: Literal["ml", "pairwise"]
+    plan: Plan
     log_likelihood: float | None = None
     """At the uncorrected lengths. None for the pairwise method."""
     standard_error: float | None = None
@@ -142,6 +161,7 @@ class Inference:
     root: RootBasis
     """What placed the root. If "unidentified", other places are just as likely."""
     root_support: float | None
+    root_support_parts: SupportParts | None = None
     branches: tuple[Branch, ...]
     """One for each node of `tree` but the root, in the same order."""
     populations: tuple[str, ...]
@@ -173,7 +193,7 @@ class Inference:
     """The tree itself, then the runners-up."""
     candidates: tuple[Candidate, ...] = ()
     misfit: Misfit | None = None
-    distances: Floats | None = field(default=None, repr=False)
+    distances: Floats | None = None
     """Of the pairwise method: between populations, in coalescent units."""
 
     @property
@@ -181,10 +201,17 @@ class Inference:
         return format_newick(self.tree)
 
     def to_dict(self) -> dict[str, Any]:
-        """The fields of `--json`, with the tree as Newick."""
+        """The fields of `--json`, as values that `json.dumps` takes."""
         fields = {**vars(self), "tree": self.newick}
         del fields["population_graph"]
-        return fields
+        return plain(fields)
+
+    def __repr__(self) -> str:
+        text = self.graph or self.newick
+        return (
+            f"<Inference of {len(self.populations):,} populations from {self.evidence}, with "
+            f"{len(self.admixture)} admixture edges: {text if len(text) <= 600 else text[:600] + '...'}>"
+        )
 
     def figure(self) -> "Figure":
         """The graph, or the tree if there is no admixture, to scale, as a Matplotlib figure."""

@@ -1,20 +1,15 @@
 """The choices that shape one run of `infer`, checked."""
 
 import functools
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from coalkit.analyses.infer.user_trees import TreeSource
+from coalkit.analyses.infer.user_models import ModelSource, UserModels
 from coalkit.data.checks.review import CHECKS
 from coalkit.errors import InputError
-from coalkit.formats.graphs.reading import holds_graph, holds_plain_trees
-from coalkit.formats.text import FilePath
+from coalkit.formats.names import as_names
 from coalkit.models.constraints import LONGEST, SHORTEST, Constraints
-
-MOST_REPLICATES = 100_000
-MOST_EDGES = 30
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,11 +19,11 @@ class Settings:
     evidence: Literal["auto", "haplotypes", "frequencies"] = "auto"
     admixture: int | Literal["auto"] | None = None
     unadmixed: Sequence[str] | str | None = None
-    skip_checks: Sequence[str] | None = None
+    skip_checks: Sequence[str] | str | None = None
     method: Literal["ml", "pairwise"] = "ml"
     outgroup: Sequence[str] | str | None = None
-    tree: TreeSource | None = None
-    start: TreeSource | None = None
+    tree: ModelSource | None = None
+    start: ModelSource | None = None
     clock: bool = False
     min_length: float | None = None
     max_length: float | None = None
@@ -45,15 +40,15 @@ class Settings:
             raise InputError(f"the evidence must be auto, haplotypes or frequencies, not {self.evidence!r}")
         if self.method not in ("ml", "pairwise"):
             raise InputError(f"the method must be ml or pairwise, not {self.method!r}")
-        if self.admixture not in (None, "auto", *range(MOST_EDGES + 1)):
-            raise InputError(f"--admixture must be auto or from 0 to {MOST_EDGES}, not {self.admixture!r}")
-        if unknown := sorted(set(self.skip_checks or ()) - {"all", *CHECKS}):
+        if self.admixture not in (None, "auto", *range(31)):
+            raise InputError(f"--admixture must be auto or from 0 to 30, not {self.admixture!r}")
+        if unknown := sorted(set(as_names(self.skip_checks)) - {"all", *CHECKS}):
             raise InputError(f"--skip-checks takes all, or some of {', '.join(CHECKS)}; not {unknown[0]!r}")
         if self.tree is not None and self.start is not None:
             raise InputError(
                 "--tree fixes the topology, so there is no search for --start to begin; drop one"
             )
-        if self.admixture == 0 and self.graph_source is not None and holds_graph(self.graph_source):
+        if self.edges == 0 and self.admixture is not None and self.models.num_edges:
             raise InputError(
                 "--admixture 0 asks for a plain tree, but the graph that was given has edges; drop one"
             )
@@ -72,56 +67,54 @@ class Settings:
         ):
             raise InputError("--tree, --start, --clock and bounds on lengths need --method ml")
         for name, value, low, high in (
-            ("--bootstrap", self.bootstrap, 0, MOST_REPLICATES),
+            ("--bootstrap", self.bootstrap, 0, 100_000),
             ("--best-trees", self.best_trees, 1, 1000),
             ("--max-haplotypes", self.max_haplotypes, 1, 10_000),
             ("--max-polytomy", self.max_polytomy, 2, 14),
         ):
-            if value is not None and not low <= value <= high:
+            if value is not None and value not in range(low, high + 1):
                 raise InputError(f"{name} must be from {low} to {high:,}, not {value}")
 
     @property
     def edges(self) -> int | Literal["auto"]:
-        """The admixture edges to look for. A given tree gets them only if asked."""
-        return self.admixture if self.admixture is not None else "auto" if self.tree is None else 0
+        """The admixture edges to look for. A given tree or graph gets them only if asked."""
+        if self.admixture is None:
+            return "auto" if self.tree is None else 0
+        return "auto" if self.admixture == "auto" else int(self.admixture)
 
     @property
     def skipped_checks(self) -> Sequence[str]:
-        return CHECKS if "all" in (self.skip_checks or ()) else self.skip_checks or ()
+        names = as_names(self.skip_checks)
+        return CHECKS if "all" in names else names
 
     @functools.cached_property
-    def graph_source(self) -> FilePath | None:
-        """The file of `tree` or `start`, if it holds graphs."""
-        source = self.tree if self.start is None else self.start
-        return source if isinstance(source, str | os.PathLike) and not holds_plain_trees(source) else None
+    def models(self) -> UserModels:
+        """Those of `tree` or `start`."""
+        return UserModels(self.tree if self.start is None else self.start)
 
     def for_graphs(self) -> list[str]:
         """The options given that need graphs, which haplotypes do not fit."""
-        given = {
-            f"--admixture {self.admixture}": isinstance(self.admixture, int) and self.admixture > 0,
-            f"the graph of {'--tree' if self.start is None else '--start'}": self.graph_source is not None,
-        }
-        return [flag for flag, is_given in given.items() if is_given]
+        return _given(
+            {
+                f"--admixture {self.edges}": self.edges not in ("auto", 0),
+                f"the graph of {'--tree' if self.start is None else '--start'}": self.models.num_edges > 0,
+            }
+        )
 
     def for_trees_only(self) -> list[str]:
-        """The options given that no graph can obey."""
-        given = {
-            "--method pairwise": self.method == "pairwise",
-            "--clock": self.clock,
-            "--min-length": self.min_length is not None,
-            "--max-length": self.max_length is not None,
-        }
-        return [flag for flag, is_given in given.items() if is_given]
+        """The options given that no graph can obey, and nor can allele frequencies."""
+        return _given(
+            {
+                "--method pairwise": self.method == "pairwise",
+                "--clock": self.clock,
+                "--min-length": self.min_length is not None,
+                "--max-length": self.max_length is not None,
+            }
+        )
 
-    def for_haplotypes(self) -> list[str]:
-        """The options given that allele frequencies cannot obey."""
-        given = dict.fromkeys(self.for_trees_only(), True) | {
-            "--no-correct-bias": not self.correct_bias,
-            "--keep-outliers": self.keep_outliers,
-            "--max-haplotypes": self.max_haplotypes is not None,
-            "--max-polytomy": self.max_polytomy is not None,
-        }
-        return [flag for flag, is_given in given.items() if is_given]
+    def for_gene_trees(self) -> list[str]:
+        """The options given that allele frequencies would disobey."""
+        return self.for_trees_only() + _given({"--max-haplotypes": self.max_haplotypes is not None})
 
     def constraints(self, outgroup: int) -> Constraints:
         return Constraints(
@@ -134,3 +127,7 @@ class Settings:
     @property
     def checks_fit(self) -> bool:
         return self.bootstrap > 0 if self.check_fit is None else self.check_fit
+
+
+def _given(options: dict[str, bool]) -> list[str]:
+    return [flag for flag, is_given in options.items() if is_given]

@@ -29,13 +29,14 @@ class Review:
     """With the treatment in force."""
     samples: tuple[Sample, ...]
     account: Account
+    """Of the reading and the checks."""
     has_biased_gaps: bool = False
     """Whether missing calls follow the allele in a way that cannot be undone."""
 
 
 def review_samples(snps: SnpData, skipped: Collection[str] = ()) -> Review:
     if snps.genotypes.kind is InputKind.ALLELE_COUNTS:
-        return Review(snps, (), Account())
+        return Review(snps, (), snps.genotypes.account.copy())
     reviewer = _Reviewer(snps)
     if len(snps.samples) > kinship.MOST_SAMPLES and set(CHECKS[:3]) - set(skipped):
         skipped = {*skipped, *CHECKS[:3]}
@@ -53,7 +54,7 @@ def review_samples(snps: SnpData, skipped: Collection[str] = ()) -> Review:
 
 class _Reviewer:
     def __init__(self, snps: SnpData) -> None:
-        self._snps, self._names, self.account = snps, snps.samples, Account(is_quiet=True)
+        self._snps, self._names, self.account = snps, snps.samples, snps.genotypes.account.copy()
         self._survey = survey = Survey(*snps.pilot, snps.population)
         self._treatment = Treatment(*np.zeros((2, len(self._names)), dtype=bool))
         self._has_biased_gaps, self._called = False, survey.called.mean(axis=0, dtype=float)
@@ -69,9 +70,9 @@ class _Reviewer:
         ]
         for place in np.flatnonzero(self._called < 1 - GAPPY).tolist():
             self._note(place, f"{1 - self._called[place]:.0%} of its calls are missing")
-        genotypes = snps.genotypes
-        is_unphased = genotypes.unphased > MOSTLY_UNPHASED * genotypes.heterozygous
-        if (~is_unphased & (genotypes.heterozygous > 0)).any():
+        tally = snps.genotypes.tally
+        is_unphased = tally.unphased > MOSTLY_UNPHASED * tally.heterozygous
+        if (~is_unphased & (tally.heterozygous > 0)).any():
             for place in np.flatnonzero(is_unphased).tolist():
                 self._note(place, "it is unphased, though others are phased")
 
@@ -96,6 +97,7 @@ class _Reviewer:
         self._note(place, found, "left out" if can_go else "kept, as the last of its population")
         is_left_out[place] = can_go
         self.account.count(reason, can_go)
+        self.account.count(Count.SAMPLES_USED, -int(can_go))
 
     def batches(self) -> None:
         batches = list(find_biased_batches(self._survey))

@@ -2,22 +2,20 @@
 
 import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from coalkit.arrays import Integers
-from coalkit.data.genotypes.blocks import MOST_BLOCKS, Blocks, find_blocks
+from coalkit.data.genotypes.blocks import Blocks
 from coalkit.data.genotypes.counting import AlleleCounts, count_alleles
-from coalkit.data.genotypes.reading import Genotypes
+from coalkit.data.genotypes.genotypes import Genotypes
 from coalkit.data.genotypes.treatment import Treatment
 from coalkit.errors import LimitError
 from coalkit.formats.genotypes.calls import Calls, join_calls
 
 MOST_POPULATIONS = 500
-MOST_MOMENTS = 2 * 10**7
-"""Blocks times populations squared, which bounds the memory."""
 PILOT_SNPS = 60_000
 PILOT_CALLS = 2**25
 
@@ -25,13 +23,11 @@ PILOT_CALLS = 2**25
 @dataclass(frozen=True, eq=False)
 class SnpData:
     genotypes: Genotypes
-    blocks: Blocks
     treatment: Treatment | None = None
 
-    @classmethod
-    def of(cls, genotypes: Genotypes) -> "SnpData":
-        size = len(genotypes.samples.populations)
-        return cls(genotypes, find_blocks(genotypes.store, max(min(MOST_BLOCKS, MOST_MOMENTS // size**2), 1)))
+    @property
+    def blocks(self) -> Blocks:
+        return self.genotypes.blocks
 
     def check_size(self) -> None:
         if len(self.populations) > MOST_POPULATIONS:
@@ -44,7 +40,7 @@ class SnpData:
     def populations(self) -> tuple[str, ...]:
         return self.genotypes.samples.populations
 
-    @property
+    @functools.cached_property
     def samples(self) -> list[str]:
         return list(self.genotypes.samples.population_of)
 
@@ -53,8 +49,13 @@ class SnpData:
         """By sample, in rising order."""
         return np.array(list(self.genotypes.samples.population_of.values()))
 
-    def calls(self, ranges: list[range]) -> Iterator[Calls]:
-        for rows, calls in zip(ranges, self.genotypes.store.calls(ranges), strict=True):
+    @property
+    def num_kept(self) -> int:
+        """The samples that are not left out."""
+        return len(self.samples) - (0 if self.treatment is None else int(self.treatment.is_left_out.sum()))
+
+    def calls(self, ranges: Sequence[range], layers: Collection[str] = ()) -> Iterator[Calls]:
+        for rows, calls in zip(ranges, self.genotypes.store.calls(ranges, layers), strict=True):
             yield calls if self.treatment is None else self.treatment.of_calls(calls, rows.start)
 
     def treated(self, treatment: Treatment) -> "SnpData":

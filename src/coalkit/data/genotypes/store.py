@@ -5,14 +5,14 @@ import functools
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from coalkit.arrays import Integers
-from coalkit.formats.genotypes.calls import Calls, join_calls
+from coalkit.formats.genotypes.calls import LAYERS, Calls, join_calls
 from coalkit.formats.genotypes.packed_genotypes import Batch, unpack, unpack_places
 
 LARGEST_IN_MEMORY = 2**24
@@ -22,9 +22,8 @@ class Slot(NamedTuple):
     """Where a batch lies."""
 
     num_snps: int
-    offset: int
-    places: int
-    calls: int
+    members: dict[str, tuple[int, int]]
+    """The offset and size of each."""
 
 
 class Store:
@@ -41,10 +40,11 @@ class Store:
 
     def put(self, batch: Batch) -> Slot:
         """Any thread may call this. The batch counts once its slot is appended."""
+        members = {}
         with self._lock:
-            offset = self._file.seek(0, 2)
-            self._file.write(batch.places + batch.calls)
-        return Slot(batch.num_snps, offset, len(batch.places), len(batch.calls))
+            for name, content in batch.members.items():
+                members[name] = self._file.seek(0, 2), self._file.write(content)
+        return Slot(batch.num_snps, members)
 
     def append(self, slot: Slot) -> None:
         self._slots.append(slot)
@@ -55,20 +55,21 @@ class Store:
             self._file.seek(offset)
             return self._file.read(size)
 
-    def _batch(self, slot: Slot) -> Batch:
-        data = self._read(slot.offset, slot.places + slot.calls)
-        return Batch(slot.num_snps, data[: slot.places], data[slot.places :])
+    def _batch(self, slot: Slot, layers: Collection[str]) -> Batch:
+        names = [name for name in slot.members if name in layers or name not in LAYERS]
+        return Batch(slot.num_snps, {name: self._read(*slot.members[name]) for name in names})
 
-    def batches(self) -> Iterator[Batch]:
-        return map(self._batch, self._slots)
+    def batches(self, layers: Collection[str] = LAYERS) -> Iterator[Batch]:
+        return (self._batch(slot, layers) for slot in self._slots)
 
     def places(self) -> Iterator[tuple[NDArray[np.object_], Integers]]:
-        return (unpack_places(self._read(slot.offset, slot.places), slot.num_snps) for slot in self._slots)
+        """The contigs and positions of each batch's SNPs."""
+        return (unpack_places(self._read(*slot.members["places"]), slot.num_snps) for slot in self._slots)
 
-    def calls(self, ranges: list[range]) -> Iterator[Calls]:
+    def calls(self, ranges: Sequence[range], layers: Collection[str] = ()) -> Iterator[Calls]:
         """The SNPs of each range, by their numbers. Ranges that follow each other share the unpacking."""
         unpacked = functools.lru_cache(1)(
-            lambda number: unpack(self._batch(self._slots[number]), self.num_samples)
+            lambda number: unpack(self._batch(self._slots[number], layers), self.num_samples)
         )
         for rows in ranges:
             numbers = range(

@@ -1,17 +1,16 @@
-"""What is done about flawed samples, to their calls and to their haplotypes."""
+"""What is done about flawed samples."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from coalkit.arrays import Booleans, Integers
-from coalkit.data.haplotypes.locus import Locus
 from coalkit.formats.genotypes.calls import Calls, Copies
 
 
 @dataclass(frozen=True, eq=False)
 class Treatment:
-    """Each is by sample."""
+    """The flags have an entry for each sample."""
 
     is_left_out: Booleans
     is_one_copy: Booleans
@@ -34,17 +33,8 @@ class Treatment:
         draws = np.random.default_rng(first_row).random((len(alt), len(single)), dtype=np.float32)
         alt[:, single], copies[:, single] = draws * copies[:, single] < alt[:, single], copies[:, single] > 0
         alt[:, self.is_left_out] = copies[:, self.is_left_out] = 0
-        return calls._replace(alt=alt, copies=copies)
-
-    def of_locus(self, locus: Locus, number_of: dict[str, int]) -> Locus:
-        """`number_of` gives each sample's place. A haplotype bears its sample's name, perhaps numbered."""
-        sample = np.array(
-            [
-                number_of.get(name, number_of.get(name.rpartition("_")[0], -1))
-                for name in locus.haplotype_names
-            ]
-        )
-        is_further = np.diff(sample, prepend=-1) == 0
-        return locus.of_haplotypes(
-            (sample < 0) | ~(self.is_left_out[sample] | self.is_one_copy[sample] & is_further)
-        )
+        if calls.phase is None:
+            return calls._replace(alt=alt, copies=copies)
+        phase = calls.phase * ~self.is_left_out
+        phase[:, single] &= 3
+        return calls._replace(alt=alt, copies=copies, phase=phase)

@@ -1,6 +1,5 @@
 """The haplotypes of one locus."""
 
-import itertools
 from dataclasses import dataclass, replace
 
 from coalkit.arrays import Booleans, Integers
@@ -16,7 +15,7 @@ class Locus:
     """Each haplotype's population. The haplotypes of an individual are adjacent."""
     haplotype_names: tuple[str, ...]
     alleles: Alleles
-    """Sites x haplotypes: 0, 1 or `MISSING`. Every site varies; singletons are included."""
+    """Shaped (sites, haplotypes): 0, 1 or `MISSING`. Every site varies; singletons are included."""
     polarised: Booleans
     """For each site, whether allele 0 is known to be ancestral."""
     contig: str | None = None
@@ -26,18 +25,11 @@ class Locus:
     site_positions: Integers | None = None
     """Counted from 0, like `start`."""
 
-    def of_haplotypes(self, is_kept: Booleans) -> "Locus":
-        """With only the sites that still vary."""
-        alleles = self.alleles[:, is_kept]
-        varies = (alleles == 0).any(axis=1) & (alleles == 1).any(axis=1)
-        return replace(
-            self,
-            population=self.population[is_kept],
-            haplotype_names=tuple(itertools.compress(self.haplotype_names, is_kept)),
-            alleles=alleles[varies],
-            polarised=self.polarised[varies],
-            site_positions=None if self.site_positions is None else self.site_positions[varies],
-        )
+    @property
+    def position(self) -> tuple[str, int, int] | None:
+        if self.contig is None or self.start is None or self.end is None:
+            return None
+        return self.contig, self.start, self.end
 
 
 def polarise_by_major_allele(locus: Locus) -> Locus:

@@ -8,7 +8,7 @@ import numpy as np
 from coalkit.account import Account
 from coalkit.data.haplotypes.locus import Locus
 from coalkit.data.haplotypes.phylogeny import perfect_phylogeny
-from coalkit.data.haplotypes.windows import evenly
+from coalkit.statistics.resampling import evenly
 
 # Conflicts grow with the sample, so they are always counted in a sample of the same size.
 PROBED_HAPLOTYPES = 24
@@ -45,6 +45,7 @@ def warn_of_few_loci(num_loci: int, account: Account) -> None:
 
 
 def warn_of_poor_loci(loci: Sequence[Locus], account: Account) -> None:
+    warn_of_few_loci(len(loci), account)
     quality = measure_quality(loci)
     if quality.informative_per_locus < FEW_INFORMATIVE_SITES:
         account.warn(

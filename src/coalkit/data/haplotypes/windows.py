@@ -1,134 +1,108 @@
 """Chooses windows of a VCF as loci: short enough to fit a tree, cold, and spaced."""
 
 import bisect
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
-from coalkit.formats.genotypes.vcf import Block, Records
+from coalkit.arrays import Integers
 from coalkit.formats.tables.bed import Interval, contig_key
 from coalkit.formats.tables.genetic_map import GeneticMap
+from coalkit.statistics.resampling import evenly
 
 LENGTHS = (10_000, 5_000, 2_000, 1_000, 500, 200, 100)
 SPACINGS = (1_000_000, 500_000, 200_000, 100_000, 50_000, 20_000, 10_000, 5_000, 2_000, 1_000, 500, 200)
 ENOUGH_LOCI = 200
 DEFAULT_MAX_LOCI = 1_000
 COLD_SHARE = 0.75
-# In median steps between records. Diversity varies along a genome, so this is far into the tail.
 STEPS_IN_A_GAP = 40
-MAX_KEPT_BYTES = 2**30
+"""In median steps between records. Diversity varies along a genome, so this is far into the tail."""
+RUNS_FOR_A_MEDIAN = 64
+RATED_FOR_EACH = 16
+"""In a long genome, each candidate is the coldest of this many windows."""
 
 PAPER_LENGTH, PAPER_RATE, PAPER_SPACING = 50_000, 0.001, 10_000_000
 
-Item = TypeVar("Item")
+Covered = Iterable[tuple[str, Integers]]
+"""As `Genotypes.covered` gives it."""
+Rate = Callable[[str, int, int], float]
 
 
 class Window(NamedTuple):
     contig: str
     start: int
     end: int
-    rate: float
+    rate: float = 0.0
     """In cM/Mb: 0 without a map, and infinite where the map does not reach."""
-    records: Records
-    """Those of this window, and perhaps of its neighbours."""
     name: str = ""
 
-    def own_records(self) -> Records:
-        return self.records.between(self.start, self.end)
 
-    def interval(self) -> Interval:
-        return Interval(
-            self.contig, self.start, self.end, self.name or f"{self.contig}:{self.start + 1}-{self.end}"
-        )
-
-
-Rate = Callable[[str, int, int], float]
+def median_step(covered: Covered) -> float:
+    """In bases, from one record to the next; 0 if no contig has two."""
+    runs = [edges for _, edges in itertools.islice(covered, RUNS_FOR_A_MEDIAN)]
+    between = np.concatenate([edges[1:, 0] - edges[:-1, 1] + 1 for edges in runs])
+    within = sum(int((np.diff(edges) - 1).sum()) for edges in runs)
+    steps = np.sort(between[between > 0])
+    return float(steps[(len(steps) - within) // 2]) if len(steps) > within else float(within > 0)
 
 
-class Candidates:
-    """Holds a bounded number of a VCF's windows, from all along it, during one pass.
+def without_gaps(covered: Covered, gap: float) -> list[Interval]:
+    """The stretches in which no more than `gap` bases in a row lack a record."""
 
-    Each run of `stride` windows is represented by its best. The stride doubles when too much is held.
+    def joined(edges: Integers) -> Integers:
+        starts, ends = np.sort(edges, axis=0).T
+        is_first = np.append(True, starts[1:] - ends[:-1] > gap)
+        return np.column_stack((starts[is_first], ends[np.roll(is_first, -1)]))
+
+    parts = defaultdict(list)
+    for contig, edges in covered:
+        parts[contig].append(joined(edges))
+    return [Interval(contig, *each) for contig in parts for each in joined(np.vstack(parts[contig])).tolist()]
+
+
+def covered_bases(covered: Covered, intervals: Sequence[Interval]) -> Integers:
+    """In each interval: the positions that have a record."""
+    total, places = np.zeros(len(intervals), dtype=int), by_contig(intervals)
+    for contig, edges in covered:
+        numbers, bounds = places[contig_key(contig)]
+        for side, sign in zip(np.sort(edges, axis=0).T, (1, -1), strict=True):
+            passed = side.searchsorted(bounds)
+            total[numbers] += sign * (passed * bounds - np.append(0, side.cumsum())[passed]) @ [-1, 1]
+    return total
+
+
+def by_contig(intervals: Sequence[Interval | Window]) -> dict[str, tuple[Integers, Integers]]:
+    """For any contig's key: its intervals' numbers, in order, and their bounds, shaped (intervals, 2)."""
+    rows = defaultdict(list)
+    for number, interval in enumerate(intervals):
+        rows[contig_key(interval.contig)].append((interval.start, interval.end, number))
+    tables = {key: np.array(sorted(own)) for key, own in rows.items()}
+    nothing = np.empty(0, dtype=int), np.empty((0, 2), dtype=int)
+    return defaultdict(lambda: nothing, {key: (table[:, 2], table[:, :2]) for key, table in tables.items()})
+
+
+def candidates(stretches: list[Interval], length: int, most: int, rate: Rate) -> tuple[list[Window], int]:
+    """Up to `most` windows from all along the stretches, and the number that were passed over.
+
+    The grid ignores the SNPs, since choosing by them would favour deep gene trees.
     """
-
-    def __init__(self, length: int, capacity: int, rate: Rate) -> None:
-        self.length = length
-        self.stride, self.num_seen = 1, 0
-        self._capacity, self._rate = capacity, rate
-        self._best: dict[int, Window] = {}
-        self._num_bytes = 0
-
-    def windows(self) -> list[Window]:
-        return list(self._best.values())
-
-    def plan(self, contig: str, start: int) -> tuple[float, bool]:
-        """Skip the genotypes of a window that cannot beat the best of its run."""
-        end, held_window = start + self.length, self._best.get(self.num_seen // self.stride)
-        return end, held_window is None or (-self.length, self._rate(contig, start, end)) < self._rank(
-            held_window
-        )
-
-    def add(self, block: Block) -> None:
-        if block.records is not None:
-            end = block.last + 1 if block.at_gap else block.first + self.length
-            window = Window(
-                block.contig, block.first, end, self._rate(block.contig, block.first, end), block.records
-            )
-            self._offer(self.num_seen // self.stride, window)
-        self.num_seen += 1
-        while len(self._best) > self._capacity or (self._num_bytes > MAX_KEPT_BYTES and len(self._best) > 1):
-            held, self._best, self._num_bytes = self._best, {}, 0
-            self.stride *= 2
-            for run, window in held.items():
-                self._offer(run // 2, window)
-
-    def _offer(self, run: int, window: Window) -> None:
-        held_window = self._best.get(run)
-        if held_window is None or self._rank(window) < self._rank(held_window):
-            self._best[run] = window
-            self._num_bytes += window.records.num_bytes() - (
-                held_window.records.num_bytes() if held_window else 0
-            )
-
-    @staticmethod
-    def _rank(window: Window) -> tuple[int, float]:
-        return (window.start - window.end if window.rate < math.inf else 0), window.rate
-
-
-def covered_parts(windows: list[Window], length: int) -> list[Window]:
-    """Split windows at gaps too long to be empty by chance, or to be bridged by a locus of `length`."""
-    positions = np.concatenate([window.records.positions for window in windows])
-    lasts = np.cumsum([len(window.records.positions) for window in windows]) - 1
-    following = np.roll(positions, -1)
-    # The last step of a window only leads to its end.
-    following[lasts] = [window.end for window in windows]
-    steps = following - positions
-    between_records = np.delete(steps, lasts)
-    if not between_records.any():
-        return windows
-    longest = max(STEPS_IN_A_GAP * float(np.median(between_records[between_records > 0])), length / 2)
-    gaps: dict[int, list[tuple[int, int]]] = defaultdict(list)
-    for record in np.flatnonzero(steps > longest).tolist():
-        gaps[int(lasts.searchsorted(record))].append((int(positions[record]) + 1, int(following[record])))
-    parts = []
-    for number, window in enumerate(windows):
-        for gap_start, gap_end in gaps[number]:
-            parts.append(window._replace(end=gap_start))
-            window = window._replace(start=gap_end)
-        if window.start < window.end:
-            parts.append(window)
-    return parts
-
-
-def cut(windows: Iterable[Window], length: int, rate: Rate) -> Iterator[Window]:
-    """Cut on a grid that ignores the records, since choosing by them would favour deep gene trees."""
-    for contig, first, last, _, records, _ in windows:
-        for start in range(first, last, length):
-            end = min(start + length, last)
-            yield Window(contig, start, end, rate(contig, start, end), records)
+    firsts = np.cumsum([0, *(math.ceil((each.end - each.start) / length) for each in stretches)]).tolist()
+    windows = []
+    for number in evenly(range(firsts[-1]), RATED_FOR_EACH * most):
+        place = bisect.bisect_right(firsts, number) - 1
+        contig, first, last, _ = stretches[place]
+        start = first + (number - firsts[place]) * length
+        end = min(start + length, last)
+        windows.append(Window(contig, start, end, rate(contig, start, end)))
+    windows = without_stubs(windows)
+    stride = math.ceil(len(windows) / most)
+    runs = (windows[first : first + stride] for first in range(0, len(windows), stride))
+    chosen = [min(run, key=lambda window: window.rate) for run in runs]
+    return chosen, (firsts[-1] - len(chosen)) * (stride > 1)
 
 
 def without_stubs(windows: list[Window]) -> list[Window]:
@@ -193,12 +167,6 @@ def coldest(windows: list[Window], number: int) -> list[Window]:
     colder = [place for place, window in enumerate(windows) if window.rate < limit]
     tied = [place for place, window in enumerate(windows) if window.rate == limit]
     return [windows[place] for place in sorted(colder + evenly(tied, number - len(colder)))]
-
-
-def evenly(items: Sequence[Item], number: int) -> list[Item]:
-    """At most `number` items, from all along the sequence."""
-    number = min(number, len(items))
-    return [items[(2 * step + 1) * len(items) // (2 * number)] for step in range(number)]
 
 
 def cold_stretches(genetic_map: GeneticMap, contig: str, length: int, max_rate: float) -> list[Interval]:

@@ -10,16 +10,19 @@ import numpy as np
 from coalkit.arrays import Floats
 from coalkit.models.population_tree import PopulationTree
 
+DRAWS = 2000
+"""Near 0.95, they give a chance to within 0.005."""
 
-def root_chances(tree: PopulationTree, divergence: Floats, replicates: int, seed: int) -> Floats:
-    """By branch: the chance that the root lies on it. The two branches at this tree's root share the first's.
 
-    `divergence` is by block and pair of populations.
+def root_chances(tree: PopulationTree, divergence: Floats, seed: int) -> Floats:
+    """For each branch, the chance that the root lies on it. The two at this tree's root share the first's.
+
+    `divergence` is between one copy from each population, shaped (blocks, populations, populations).
     """
     size, blocks = tree.num_populations, len(divergence)
     if size == 2 or blocks == 1:
         return np.full(tree.root, 1 / tree.root)
-    below = tree.sum_below(np.eye(size, dtype=int)).T.astype(float)
+    below = tree.membership().T.astype(float)
     inner = np.array(tree.inner_branches())
     sides = np.stack((below[tree.left[inner]], below[tree.right[inner]], 1 - below[inner]), axis=1)
     sides /= sides.sum(axis=2, keepdims=True)
@@ -37,17 +40,17 @@ def root_chances(tree: PopulationTree, divergence: Floats, replicates: int, seed
     noise = ((deviations[:, rows, nearer[:, 0]] - deviations[:, rows, nearer[:, 1]]) ** 2).sum(axis=0)
     systematic = np.sqrt(max(np.mean(gap**2 - noise), 0) / 2)
     generator = np.random.default_rng([seed, 4])
-    weights = generator.normal(size=(replicates, blocks)) / np.sqrt(
-        generator.chisquare(blocks - 1, (replicates, 1)) / (blocks - 1)
+    weights = generator.normal(size=(DRAWS, blocks)) / np.sqrt(
+        generator.chisquare(blocks - 1, (DRAWS, 1)) / (blocks - 1)
     )
     draws = total + np.tensordot(weights, deviations, 1)
     # That error is itself estimated, from one gap at each node.
     draws += systematic * generator.standard_t(len(inner) + 1, size=draws.shape)
     margin = draws - np.maximum(np.roll(draws, 1, axis=2), np.roll(draws, 2, axis=2))
-    score = np.full((replicates, tree.root), np.inf)
+    score = np.full((DRAWS, tree.root), np.inf)
     score[:, inner] = margin[:, :, 2]
     for side, children in enumerate((tree.left[inner], tree.right[inner])):
         score[:, children] = np.minimum(score[:, children], margin[:, :, side])
     first, second = tree.left[-1], tree.right[-1]
     score[:, first], score[:, second] = np.minimum(score[:, first], score[:, second]), -np.inf
-    return np.bincount(score.argmax(axis=1), minlength=tree.root) / replicates
+    return np.bincount(score.argmax(axis=1), minlength=tree.root) / DRAWS

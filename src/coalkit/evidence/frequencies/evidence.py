@@ -1,5 +1,7 @@
 """Allele frequencies as `Evidence`."""
 
+import copy
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -12,21 +14,14 @@ from coalkit.data.genotypes.spectrum import Ascertainment, find_ascertainment
 from coalkit.errors import InputError, some_of
 from coalkit.evidence.comparison import Interchange
 from coalkit.evidence.frequencies.clock import root_chances
-from coalkit.evidence.frequencies.drift.blocks import BlockMoments, as_graph
+from coalkit.evidence.frequencies.drift.blocks import BlockMoments, as_drift, with_drift
 from coalkit.evidence.frequencies.drift.interchanges import score_interchanges
-from coalkit.evidence.frequencies.graphs import FrequencyGraphs
-from coalkit.evidence.frequencies.moments import Frequencies, Weighting, reduce_snps
+from coalkit.evidence.frequencies.drift.likelihood import NONE
+from coalkit.evidence.frequencies.drift.residuals import worst_residuals
+from coalkit.evidence.frequencies.moments import Frequencies, Reduced, Weighting, reduce_snps
+from coalkit.evidence.frequencies.surrogate import DriftSurrogate
 from coalkit.evidence.frequencies.units import Calibration
-from coalkit.evidence.interface import (
-    Evidence,
-    Fit,
-    FitOptions,
-    Lengths,
-    LocusTerms,
-    PairExcess,
-    Precision,
-    Unknown,
-)
+from coalkit.evidence.interface import Evidence, Fit, FitOptions, PairExcess, Parameters, Precision, Unknown
 from coalkit.models.constraints import Constraints
 from coalkit.models.joining import join_with_outgroup
 from coalkit.models.population_graph import PopulationGraph
@@ -34,26 +29,26 @@ from coalkit.models.population_tree import PopulationTree
 from coalkit.runtime.parallel import Workers
 from coalkit.runtime.storage import digest
 
-MODEL_ERROR = {None: 1e-4, Ascertainment.ONE_SIDED: 1e-2}
-FILTERED_MODEL_ERROR = 1.2e-3
+MODEL_ERROR = dict.fromkeys(Ascertainment, 1.2e-3) | {None: 1e-4, Ascertainment.ONE_SIDED: 1e-2}
 """The discrepancy that a false edge explained in simulations, however many SNPs there were. Choosing SNPs by
 some samples' alleles makes lineages unequal, which the weights of repeated SNPs assume that they are not."""
 SURE_NOISE = 0.3
 """SNPs that were found in some of the samples make those vary more. Only this share of the estimated sampling
 variance is then taken as sure, and the tips' branches absorb the rest."""
+PROPORTION_SPREAD = 0.25
+"""About the standard deviation of a proportion of which nothing is known."""
 
 
 class FrequencyEvidence(Evidence):
     precisions = (Precision.FINE,)
-    depends_on_root = False
-    pilot = None
 
     def __init__(
         self, data: SnpData, outgroup: int, seed: int, workers: Workers, has_biased_gaps: bool = False
     ) -> None:
         data.check_size()
+        self.seed = seed
         # The likelihood is the same for every root, so the search holds it at one place.
-        self.constraints, self.seed = Constraints(outgroup=outgroup or 1), seed
+        self.constraints = Constraints(outgroup=outgroup or 1)
         counts = data.counts(data.pilot[0])
         pilot = Frequencies.of(counts)
         if not len(pilot.repeats):
@@ -61,49 +56,29 @@ class FrequencyEvidence(Evidence):
         self.ascertainment = (
             Ascertainment.GAPS if has_biased_gaps else find_ascertainment(data.pilot[0], counts)
         )
+        self.identifies_root = self.ascertainment is None
         weighting = Weighting(pilot)
         weighting.choose_power(len(data.genotypes.store), self.ascertainment)
         reduced = reduce_snps(data, weighting, workers)
-        if absent := [
-            name
-            for name, count in zip(data.populations, reduced.together.diagonal(), strict=True)
-            if not count
-        ]:
+        if absent := [data.populations[each] for each in np.flatnonzero(reduced.together.diagonal() == 0)]:
             raise InputError(
                 f"no SNP has calls for {some_of(absent)}; choose the other populations with --only"
             )
-        heterozygosity = reduced.plain.heterozygosity()
-        plain = BlockMoments.of(reduced.plain.second, reduced.plain.noise())
-        weighted = BlockMoments.of(reduced.weighted.second, reduced.weighted.noise())
-        # In these units both sets of lengths are near coalescent ones, as are those of a user's start tree.
-        spread = _distances(plain.observed.sum(axis=0)).sum()
-        unit = (
-            heterozygosity.sum() / max(np.count_nonzero(heterozygosity.sum(axis=0)), 1)
-            or spread / len(plain.noise) ** 2
-        ) / 2
-        drift, weighted_drift = (
-            max(_distances(_drift(each)).sum(), 1e-3 * _distances(each.observed.sum(axis=0)).sum())
-            for each in (plain, weighted)
-        )
-        if not drift > 0:
-            raise InputError("the populations have the same allele frequencies at every SNP; check the panel")
-        plain, weighted = _rescaled(plain, unit), _rescaled(weighted, unit * weighted_drift / drift)
+        plain, weighted, heterozygosity = _near_coalescent_units(reduced)
         self._start = join_with_outgroup(_distances(_drift(weighted)), self.constraints.outgroup)
         slack = SURE_NOISE if self.ascertainment is Ascertainment.ONE_SIDED else 1.0
         self.blocks, starts = replace(weighted, noise=slack * weighted.noise).calibrated(self._start)
-        self.plain = plain.merged(starts).calibrated(self._start, may_merge=False)[0]
-        self._heterozygosity = np.add.reduceat(heterozygosity, starts) / unit
-        is_chosen = self.ascertainment is not None
-        model_error = MODEL_ERROR.get(self.ascertainment, FILTERED_MODEL_ERROR)
-        whole_noise = replace(self.blocks, noise=weighted.noise)
-        self._units = Calibration(whole_noise, self.plain, self._heterozygosity, is_chosen, not is_chosen)
-        self.graphs = FrequencyGraphs(self.blocks, model_error * self.blocks.scale, self._units)
-        self._total, self.num_blocks = self.blocks.total(), len(starts)
-        ends = [*starts[1:].tolist(), len(data.blocks.rows)]
-        self.block_names = [
-            data.blocks.name(start, end - 1) for start, end in zip(starts.tolist(), ends, strict=True)
-        ]
-        self.identifies_root = self.ascertainment is None
+        self.num_blocks = len(starts)
+        self._total = self.blocks.total()
+        self._units = Calibration(
+            replace(self.blocks, noise=weighted.noise),
+            plain.merged(starts).calibrated(self._start, may_merge=False)[0],
+            np.add.reduceat(heterozygosity, starts),
+            is_ascertained=self.ascertainment is not None,
+        )
+        self.surrogate = DriftSurrogate(self.blocks, MODEL_ERROR[self.ascertainment] * self.blocks.scale)
+        lasts = np.append(starts[1:], len(data.blocks.rows)) - 1
+        self.block_names = list(map(data.blocks.name, starts.tolist(), lasts.tolist()))
         self.summary: dict[str, int] = {
             LeftOut.ONE_POPULATION: len(data.genotypes.store) - reduced.num_snps,
             Count.SNPS_USED: reduced.num_snps,
@@ -112,42 +87,40 @@ class FrequencyEvidence(Evidence):
             Count.WEIGHT_POWER: round(100 * weighting.power),
         }
 
+    def keeping_tree(self) -> "FrequencyEvidence":
+        """The same evidence, whose fits let no minor parent become the major one."""
+        other = copy.copy(self)
+        other._total = self._total._replace(most_share=0.5)
+        return other
+
     def fingerprint(self) -> str:
         return digest(self.blocks.observed, self.blocks.noise)
 
     def start_tree(self) -> PopulationTree:
         return self._start
 
-    def fit(self, model: PopulationTree, options: FitOptions, workers: Workers) -> Fit:
-        graph = as_graph(model)
-        value, work = self.blocks.fit(graph, self._total)
+    def fit(self, model: PopulationGraph, options: FitOptions, workers: Workers) -> Fit:
+        drift = as_drift(model)
+        value, work = self.blocks.fit(drift, self._total)
         by_block = self.blocks.log_likelihoods(value, work, self._total)
-        return Fit(
-            model.with_lengths(np.append(graph.value[:-1], np.inf)),
-            float(by_block.sum()),
-            0.0,
-            by_block,
-            work,
+        fitted = (
+            model.with_lengths(np.append(drift.value[:-1], np.inf)) if model.is_tree else with_drift(drift)
         )
+        return Fit(fitted, float(by_block.sum()), 0.0, by_block, work)
 
-    def fit_all(self, models: Sequence[PopulationTree], options: FitOptions, workers: Workers) -> list[Fit]:
+    def fit_all(self, models: Sequence[PopulationGraph], options: FitOptions, workers: Workers) -> list[Fit]:
         return list(
             workers.map_here(lambda model: replace(self.fit(model, options, workers), details=None), models)
         )
 
     def score_interchanges(self, fit: Fit, branches: Sequence[int], workers: Workers) -> list[Interchange]:
-        return [
-            Interchange(float(by_block.sum()), 0.0, by_block, fit.model.with_lengths(length), branch, child)
-            for branch, child, length, by_block in score_interchanges(
-                self.blocks, fit.model, fit.details, branches
-            )
-        ]
+        return score_interchanges(self.blocks, fit.model, fit.details, branches)
 
     def _divergence(self) -> Floats:
-        """By block and pair: the expected differences between two copies, one from each population."""
-        share, raw = self.plain.share[:, None], self._heterozygosity / 2
-        own = raw - share * self.plain.noise * (raw.sum(axis=0) > 0)
-        return _distances(self.plain.observed) + own[:, :, None] + own[:, None]
+        """Expected differences between one copy from each of two populations, shaped (blocks, pops, pops)."""
+        plain, within = self._units.plain, self._units.heterozygosity / 2
+        own = within - plain.share[:, None] * plain.noise * (within.sum(axis=0) > 0)
+        return _distances(plain.observed) + own[:, :, None] + own[:, None]
 
     def most_divergent(self) -> int:
         """The population whose copies differ most from those of the others."""
@@ -155,27 +128,47 @@ class FrequencyEvidence(Evidence):
             divergence = self._divergence().sum(axis=0)
             return int((divergence.sum(axis=1) - divergence.diagonal()).argmax())
         # Chosen SNPs have no clock. Of the two that are furthest apart, the more diverse has drifted less.
-        apart = _distances(_drift(self.plain))
+        apart = _distances(_drift(self._units.plain))
         pair = divmod(int(apart.argmax()), len(apart))
-        return max(pair, key=self._heterozygosity.sum(axis=0).__getitem__)
+        return max(pair, key=self._units.heterozygosity.sum(axis=0).__getitem__)
 
-    def root_chances(self, fit: Fit, replicates: int) -> Floats:
-        return root_chances(fit.model, self._divergence(), replicates, self.seed)
+    def root_chances(self, fit: Fit) -> Floats:
+        return root_chances(fit.model, self._divergence(), self.seed)
 
-    def unknown_lengths(self, model: PopulationTree) -> dict[int, Unknown]:
-        at_root = dict.fromkeys((int(model.left[-1]), int(model.right[-1])), Unknown.ONLY_THE_SUM)
-        return at_root | dict.fromkeys(
-            np.flatnonzero(self._heterozygosity.sum(axis=0) <= 0).tolist(), Unknown.ONE_COPY
-        )
+    def unknown_lengths(self, tree: PopulationTree) -> dict[int, Unknown]:
+        has_one_copy = np.flatnonzero(self._units.heterozygosity.sum(axis=0) <= 0).tolist()
+        at_root = dict.fromkeys(tree.children()[tree.root], Unknown.ONLY_THE_SUM)
+        return at_root | dict.fromkeys(has_one_copy, Unknown.ONE_COPY)
 
-    def estimate_lengths(self, fit: Fit, workers: Workers) -> Lengths:
-        return self._units.coalescent_lengths(PopulationGraph.of_tree(fit.model))[1]
+    def parameters(self, fit: Fit, workers: Workers) -> Parameters:
+        found = self._units.parameters(fit.model)
+        return found if fit.model.is_tree else replace(found, proportion_error=self._proportion_errors(fit))
 
-    def by_locus(self, fit: Fit) -> LocusTerms:
-        return LocusTerms(fit.by_block, np.zeros(self.num_blocks))
+    def _proportion_errors(self, fit: Fit) -> Floats:
+        drift, admixed = as_drift(fit.model), fit.model.admixed
+        work = self.blocks.fit(drift, self._total)[1]
+        errors = np.linalg.norm(self.blocks.influence(drift, work)[:, admixed], axis=0)
+        free = np.flatnonzero((drift.value > 0) & (drift.parent != NONE) | (drift.second != NONE))
+        information = work.information[np.ix_(free, free)]
+        scale = np.sqrt(information.diagonal()) + 1e-100
+        values, vectors = np.linalg.eigh(information / np.outer(scale, scale))
+        along_ridges = np.abs(vectors[np.searchsorted(free, admixed)][:, values < 1e-9]).sum(axis=1)
+        return np.where(along_ridges > 1e-3, np.inf, errors)
 
-    def score_outliers(self, model: PopulationTree, workers: Workers) -> LocusTerms:
-        return LocusTerms(*np.zeros((2, self.num_blocks)))
+    def log_volume(self, graph: PopulationGraph) -> float:
+        """By Laplace's method. Lengths have exponential priors with their own mean, and a length that is
+        pinned at zero has only one side."""
+        drift = as_drift(graph)
+        work = self.blocks.fit(drift, self._total, math.inf)[1]
+        is_length = drift.second == NONE
+        spread = np.where(is_length, drift.value[is_length].mean() + 1e-12, PROPORTION_SPREAD)
+        information = self.blocks.scale * work.information[:, :-1] * np.outer(spread, spread)
+        pinned = np.count_nonzero(drift.value[:-1] <= 0)
+        return float(-np.linalg.slogdet(np.eye(len(spread)) + information)[1] / 2 - pinned * math.log(2))
+
+    def residuals(self, fit: Fit) -> list[tuple[list[int], float]]:
+        quartets, z = worst_residuals(self.blocks, fit.details)
+        return list(zip(quartets.tolist(), z.tolist(), strict=True))
 
     def pair_excess(self, fit: Fit) -> PairExcess:
         upper = np.triu_indices(fit.model.num_populations, 1)
@@ -183,6 +176,25 @@ class FrequencyEvidence(Evidence):
         total = distances.sum(axis=0)
         influence = (distances - np.outer(self.blocks.share, total)) * self.blocks.unbias
         return PairExcess(np.ones(len(total), dtype=bool), -total, influence, self.num_blocks - 1)
+
+
+def _near_coalescent_units(reduced: Reduced) -> tuple[BlockMoments, BlockMoments, Floats]:
+    """The plain moments, the weighted ones, and heterozygosities shaped (blocks, populations).
+
+    In these units both sets of lengths are near coalescent ones, as are those of a user's start tree.
+    """
+    heterozygosity = reduced.plain.heterozygosity()
+    plain = BlockMoments.of(reduced.plain.second, reduced.plain.noise())
+    weighted = BlockMoments.of(reduced.weighted.second, reduced.weighted.noise())
+    typical = heterozygosity.sum() / max(np.count_nonzero(heterozygosity.sum(axis=0)), 1)
+    unit = (typical or _distances(plain.observed.sum(axis=0)).mean()) / 2
+    drift, weighted_drift = (
+        max(_distances(_drift(each)).sum(), 1e-3 * _distances(each.observed.sum(axis=0)).sum())
+        for each in (plain, weighted)
+    )
+    if not drift > 0:
+        raise InputError("the populations have the same allele frequencies at every SNP; check the panel")
+    return _rescaled(plain, unit), _rescaled(weighted, unit * weighted_drift / drift), heterozygosity / unit
 
 
 def _distances(moments: Floats) -> Floats:

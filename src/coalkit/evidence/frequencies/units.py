@@ -12,25 +12,28 @@ import numpy as np
 
 from coalkit.arrays import Floats, Integers
 from coalkit.evidence.frequencies.drift.blocks import BlockMoments, as_drift
-from coalkit.evidence.interface import Lengths, Unknown
+from coalkit.evidence.interface import Parameters, Unknown
 from coalkit.models.graph_rooting import major_paths
 from coalkit.models.population_graph import PopulationGraph
 from coalkit.statistics.pooling import pooled_excess
 
 MOST_POOLED_RATIO = 1.5
+"""The weights shrink a very long branch far more than the others, so it keeps its plain length."""
 RELATIVE_ERROR = 0.15
 """The share of a branch's length, in coalescent units, by which its heterozygosity may miss that of its
 tips."""
 
 
-class Fitted(NamedTuple):
-    """By node, with the whole of the root's edge on its first branch."""
+class Drifts(NamedTuple):
+    """The whole of the root's edge is on its first branch."""
 
     length: Floats
+    """Shaped (nodes,)."""
     influence: Floats
+    """Each block's part of their errors, shaped (blocks, nodes)."""
 
 
-def _fit(blocks: BlockMoments, graph: PopulationGraph, at_root: list[int]) -> Fitted:
+def _fit(blocks: BlockMoments, graph: PopulationGraph, at_root: list[int]) -> Drifts:
     drift = as_drift(graph)
     influence = blocks.influence(drift, blocks.fit(drift, blocks.total())[1])
     for values in (drift.value, influence.T):
@@ -38,16 +41,18 @@ def _fit(blocks: BlockMoments, graph: PopulationGraph, at_root: list[int]) -> Fi
         for other in at_root[1:]:
             values[at_root[0]] += values[other]
             values[other] = 0
-    return Fitted(drift.value, influence)
+    return Drifts(drift.value, influence)
 
 
 def heterozygosity_by_node(graph: PopulationGraph, at_tips: Floats) -> Floats:
-    """Weights on the tips. An inner node has its children's mean, and a tip without one its parent's."""
+    """As weights on the tips', shaped (nodes, populations).
+
+    An inner node has its children's mean, and a tip without one its parent's.
+    """
     weights = np.eye(len(graph.parent), graph.num_populations) * (at_tips > 0)
-    for node, children in enumerate(graph.children()):
-        if children:
-            both = weights[children].sum(axis=0)
-            weights[node] = both / max(both.sum(), 1)
+    for node, children in graph.children().items():
+        both = weights[list(children)].sum(axis=0)
+        weights[node] = both / max(both.sum(), 1)
     for node in reversed(range(graph.root)):
         if not weights[node].any():
             weights[node] = weights[graph.parent[node]]
@@ -59,15 +64,13 @@ class Calibration:
     weighted: BlockMoments
     plain: BlockMoments
     heterozygosity: Floats
-    """By block and population, on the scale of `plain`, and 0 where it is unknown."""
+    """Shaped (blocks, populations), on the scale of `plain`, and 0 where it is unknown."""
     is_ascertained: bool
-    has_clock: bool
-    """Whether divergence can share the root's edge between its two branches."""
 
-    def coalescent_lengths(self, graph: PopulationGraph) -> tuple[PopulationGraph, Lengths]:
-        """The graph with its lengths, and those of its major tree with their errors."""
+    def parameters(self, graph: PopulationGraph) -> Parameters:
+        """Without the errors of the proportions."""
         at_tips = self.heterozygosity.sum(axis=0)
-        at_root = [node for node in graph.children()[-1] if node not in graph.admixed]
+        at_root = [node for node in graph.children()[graph.root] if node not in graph.admixed]
         unknown = dict.fromkeys(np.flatnonzero(at_tips <= 0).tolist(), Unknown.ONE_COPY)
         precise, rough = _fit(self.weighted, graph, at_root), _fit(self.plain, graph, at_root)
         is_told = not unknown.keys() & at_root
@@ -75,7 +78,8 @@ class Calibration:
         factor, variance = _factors(precise, rough, known)
         drift, influence = precise.length * factor, precise.influence * factor
         own = (self.heterozygosity - np.outer(self.plain.share, at_tips)) * self.plain.unbias
-        if self.has_clock and is_told and at_tips.any():
+        # Only under a clock can divergence share the root's edge between its two branches.
+        if graph.is_tree and not self.is_ascertained and is_told and at_tips.any():
             _share_root(graph, drift, influence, variance, rough, at_tips, own)
         elif at_root:
             unknown = dict.fromkeys(at_root, Unknown.ONLY_THE_SUM) | unknown
@@ -99,13 +103,14 @@ class Calibration:
         }
         error = np.sqrt(((influence @ paths.T) ** 2).sum(axis=0) + paths @ variance)
         are_relative = self.is_ascertained or not at_tips.any()
-        major = Lengths(np.append(paths[:-1] @ length, np.inf), error, left_out, are_relative=are_relative)
+        major = np.append(paths[:-1] @ length, np.inf)
         length[np.flatnonzero(at_tips <= 0)], length[-1] = np.nan, np.inf
-        return graph._replace(length=length, second_length=np.zeros(len(length))), major
+        model = graph._replace(length=length, second_length=np.zeros(len(length)))
+        return Parameters(model, major, error, left_out, are_relative=are_relative)
 
 
-def _factors(precise: Fitted, rough: Fitted, known: Integers) -> tuple[Floats, Floats]:
-    """By node: what turns its weighted length into a plain one, and the variance that this leaves."""
+def _factors(precise: Drifts, rough: Drifts, known: Integers) -> tuple[Floats, Floats]:
+    """For each node, what turns its weighted length into a plain one, and the variance that this leaves."""
     factor, variance = np.ones(len(precise.length)), np.zeros(len(precise.length))
     if not len(known := known[precise.length[known] > 0]):
         return factor, variance
@@ -113,7 +118,6 @@ def _factors(precise: Fitted, rough: Fitted, known: Integers) -> tuple[Floats, F
     weights = precise.length[known] ** 2 / (noise + 1e-12 * noise.max() + 1e-100)
     factor[:] = np.quantile(ratio, 0.5, weights=weights, method="inverted_cdf") or 1.0
     target, shift = factor * precise.length, rough.influence - factor * precise.influence
-    # The weights shrink a very long branch far more than the others, so it keeps its plain length.
     is_apart = rough.length[known] - 3 * np.sqrt(noise) > MOST_POOLED_RATIO * target[known]
     apart, pooled = known[is_apart], known[~is_apart]
     factor[apart], variance[apart] = ratio[is_apart], noise[is_apart]
@@ -135,13 +139,13 @@ def _share_root(
     drift: Floats,
     influence: Floats,
     variance: Floats,
-    rough: Fitted,
+    rough: Drifts,
     at_tips: Floats,
     own: Floats,
 ) -> None:
     """Under a clock, each tip's drift from the root and half its heterozygosity have the same sum."""
-    first, second = graph.children()[-1]
-    below = np.array([[clade >> tip & 1 for tip in range(len(at_tips))] for clade in graph.descendants()]).T
+    first, second = graph.children()[graph.root]
+    below = np.array([[clade >> tip & 1 for tip in range(len(at_tips))] for clade in graph.clades()]).T
     left, right = (below[:, side] * (at_tips > 0) for side in (first, second))
     if not left.any() or not right.any():
         left, right = np.zeros((2, len(left)))

@@ -1,13 +1,15 @@
 """Gene tree topologies as `Evidence`."""
 
+import copy
 import functools
 import math
+import operator
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from coalkit.arrays import Floats
+from coalkit.coalescent.edges import Edges
 from coalkit.coalescent.engines import compute_probabilities
 from coalkit.errors import InputError
 from coalkit.evidence.comparison import Alternative, Interchange
@@ -15,17 +17,17 @@ from coalkit.evidence.gene_trees.diagnostics.latent_trees import as_latent_trees
 from coalkit.evidence.gene_trees.diagnostics.pair_excess import pair_excess
 from coalkit.evidence.gene_trees.errors.guide import with_quartet_lengths
 from coalkit.evidence.gene_trees.fit import identifiability
-from coalkit.evidence.gene_trees.fit.covariance import length_covariance
-from coalkit.evidence.gene_trees.fit.fitting import FittedLengths, Fitter
+from coalkit.evidence.gene_trees.fit.fitting import Fitted, Fitter
 from coalkit.evidence.gene_trees.fit.interchanges import NearbyTrees
-from coalkit.evidence.gene_trees.fit.length_correction import correct_lengths
-from coalkit.evidence.gene_trees.graphs import GeneTreeGraphs
+from coalkit.evidence.gene_trees.fit.networks import NetworkFitter
+from coalkit.evidence.gene_trees.fit.parameters import graph_parameters, tree_parameters
 from coalkit.evidence.gene_trees.prepare.dataset import Dataset
 from coalkit.evidence.gene_trees.prepare.outliers import find_outliers
 from coalkit.evidence.gene_trees.prepare.replicates import num_replicate_trees, simulate_like
-from coalkit.evidence.gene_trees.summaries.distances import distance_tree
-from coalkit.evidence.interface import Evidence, Fit, FitOptions, Lengths, LocusTerms, PairExcess, Unknown
-from coalkit.models.constraints import LONGEST, Constraints
+from coalkit.evidence.gene_trees.summaries.distances import ENOUGH_TREES, distance_tree
+from coalkit.evidence.interface import Evidence, Fit, FitOptions, LocusTerms, PairExcess, Parameters, Unknown
+from coalkit.models.constraints import Constraints
+from coalkit.models.population_graph import PopulationGraph, build_graph
 from coalkit.models.population_tree import PopulationTree
 from coalkit.runtime.parallel import Workers
 from coalkit.runtime.progress import status
@@ -33,15 +35,14 @@ from coalkit.runtime.random_numbers import derive_seed
 from coalkit.runtime.storage import digest
 
 PILOT_LOCI = 100
-SMALLEST_THINNING = 3
+"""At least so many reject a hopeless model. A pilot pays only if it has under a third of the loci."""
 SHORTEST_START = 0.05
+"""Few draws use a shorter branch, so a fit would be slow to lengthen it."""
 OUTLIER_ERROR = 0.05
-MOST_CHECKED_TREES = 2000
+"""The Monte Carlo error of an outlier's log probability, which no choice depends on."""
 
 
 class GeneTreeEvidence(Evidence):
-    depends_on_root = True
-
     def __init__(
         self, dataset: Dataset, constraints: Constraints, seed: int, keep_outliers: bool, correct_bias: bool
     ) -> None:
@@ -52,72 +53,68 @@ class GeneTreeEvidence(Evidence):
                 "else four"
             )
         self.constraints, self.seed, self.num_blocks = constraints, seed, dataset.num_blocks
-        self._dataset, self._correct_bias = dataset, correct_bias
-        self._outliers: Dataset | None = None
-        self.outliers: list[int] = []
+        self._correct_bias = correct_bias
+        is_outlier = np.zeros(dataset.num_loci, dtype=bool)
+        if not keep_outliers:
+            guide = distance_tree(dataset.gene_trees, dataset.num_populations, constraints.outgroup)
+            is_outlier = find_outliers(dataset, guide)
+        self.outliers: list[int] = np.flatnonzero(is_outlier).tolist()
         """The loci that are left out of every fit."""
-        guide = (
-            None
-            if keep_outliers
-            else distance_tree(dataset.gene_trees, dataset.num_populations, constraints.outgroup)
-        )
-        if guide is not None and (found := find_outliers(dataset, guide)).any():
-            self.outliers = np.flatnonzero(found).tolist()
-            self._dataset, self._outliers = dataset.only(~found), dataset.only(found)
-        self._fitter = Fitter(self._dataset.loci, constraints, seed)
-        self._replicate: Dataset | None = None
+        self.dataset = dataset.only(~is_outlier) if self.outliers else dataset
+        self._outliers = dataset.only(is_outlier) if self.outliers else None
+        self._fitter = Fitter(self.dataset.loci, constraints, seed)
         self.precisions = self._fitter.budget.precisions
         self.lineages_per_population = float(self._fitter.most_lineages.clip(1).mean())
-        self.identifies_root = identifiability.identifies_root(self._dataset.loci)
+        self.identifies_root = identifiability.identifies_root(self.dataset.loci)
 
     @functools.cached_property
     def pilot(self) -> Evidence | None:
-        distinct = len(self._dataset.loci)
-        step = distinct // max(PILOT_LOCI, math.isqrt(10 * distinct))
-        if step < SMALLEST_THINNING:
+        distinct = len(self.dataset.loci)
+        if (step := distinct // max(PILOT_LOCI, math.isqrt(10 * distinct))) < 3:
             return None
-        return GeneTreeEvidence(self._dataset.thinned(step), self.constraints, self.seed, True, False)
+        return GeneTreeEvidence(self.dataset.thinned(step), self.constraints, self.seed, True, False)
 
-    @property
-    def fitted_loci(self) -> Dataset:
-        return self._dataset
-
-    def on_graphs(self, best: PopulationTree) -> GeneTreeGraphs:
-        return GeneTreeGraphs(self._dataset, self._outliers, best, self.seed)
+    def for_graphs(self, best: PopulationTree, keeps_tree: bool) -> tuple["GeneTreeEvidence", int]:
+        """The same evidence under the network coalescent, and the number of gene trees that lose leaves."""
+        other, generator = copy.copy(self), np.random.default_rng([self.seed, 7])
+        dataset = self.dataset.with_small_polytomies(generator)
+        if num_thinned := sum(map(operator.is_not, dataset.gene_trees, self.dataset.gene_trees)):
+            other.dataset = dataset
+        other._outliers = self._outliers and self._outliers.with_small_polytomies(generator)
+        other._fitter = NetworkFitter(other.dataset.loci, best, self.seed, keeps_tree)
+        return other, num_thinned
 
     def among(self, populations: Sequence[int]) -> Evidence | None:
-        dataset, constraints = self._dataset.among(populations), replace(self.constraints, outgroup=0)
+        dataset, constraints = self.dataset.among(populations), replace(self.constraints, outgroup=0)
         return GeneTreeEvidence(dataset, constraints, self.seed, True, False) if len(dataset.loci) else None
 
     def fingerprint(self) -> str:
-        return digest(*self._fitter.loci.graphs, self._fitter.loci.count, self._dataset.block)
+        return digest(*self._fitter.loci.graphs, self._fitter.loci.count, self.dataset.block)
 
     def start_tree(self) -> PopulationTree:
-        gene_trees = self._dataset.gene_trees
-        tree = distance_tree(gene_trees, self._dataset.num_populations, self.constraints.outgroup)
-        if self._dataset.informative_sites is not None:
+        gene_trees = self.dataset.gene_trees
+        tree = distance_tree(gene_trees, self.dataset.num_populations, self.constraints.outgroup)
+        if self.dataset.informative_sites is not None:
             # Mutations reveal mostly the quartets that agree, which overstates the lengths several times.
             return tree
         tree = with_quartet_lengths(tree, gene_trees, 1.0, self.seed)
         return tree.with_lengths(tree.length.clip(SHORTEST_START))
 
-    def fit(self, model: PopulationTree, options: FitOptions, workers: Workers) -> Fit:
-        return self._as_fit(self._fitter.fit(model, options, workers, keep_full=True))
+    def fit(self, model: PopulationGraph, options: FitOptions, workers: Workers) -> Fit:
+        fitted = self._fitter.fit(model, options, workers, keep_full=model.is_tree)
+        return replace(self._as_fit(fitted), details=fitted)
 
-    def fit_all(self, models: Sequence[PopulationTree], options: FitOptions, workers: Workers) -> list[Fit]:
+    def fit_all(self, models: Sequence[PopulationGraph], options: FitOptions, workers: Workers) -> list[Fit]:
         if len(models) == 1:
             return [self._as_fit(self._fitter.fit(models[0], options, workers))]
-        return list(
-            map(
-                self._as_fit,
-                workers.map(_fit_task, self._fitter, [(each, options, len(models)) for each in models]),
-            )
-        )
+        tasks = [(model, options, len(models)) for model in models]
+        return list(map(self._as_fit, workers.map(_fit_task, self._fitter, tasks)))
 
-    def _as_fit(self, fitted: FittedLengths) -> Fit:
-        count, likelihood = self._fitter.loci.count, fitted.likelihood
-        by_block = self._dataset.per_block(likelihood.log_probability)
-        return Fit(fitted.tree, likelihood.total(count), likelihood.standard_error(count), by_block, fitted)
+    def _as_fit(self, fitted: Fitted) -> Fit:
+        count, found = self._fitter.loci.count, fitted.likelihood
+        model = fitted.model if fitted.model.is_tree else build_graph(*fitted.model[:5])
+        by_block = self.dataset.per_block(found.log_probability)
+        return Fit(model, found.total(count), found.standard_error(count), by_block)
 
     def score_interchanges(self, fit: Fit, branches: Sequence[int], workers: Workers) -> list[Interchange]:
         if not branches:
@@ -130,57 +127,42 @@ class GeneTreeEvidence(Evidence):
         return list(workers.map_here(self._near(fit).regraft, trees))
 
     def _near(self, fit: Fit) -> NearbyTrees:
-        return NearbyTrees(self._fitter, fit.details, self._dataset.per_block)
+        return NearbyTrees(self._fitter, fit.details, self.dataset.per_block)
 
-    def root_chances(self, fit: Fit, replicates: int) -> Floats:
-        raise TypeError("the search places the root of gene trees")
+    def unknown_lengths(self, tree: PopulationTree) -> dict[int, Unknown]:
+        return identifiability.unknown_lengths(self.dataset.loci, tree, self.constraints)
 
-    def unknown_lengths(self, model: PopulationTree) -> dict[int, Unknown]:
-        return identifiability.unknown_lengths(self._fitter.loci, model, self.constraints)
-
-    def estimate_lengths(self, fit: Fit, workers: Workers) -> Lengths:
-        fitter, tree, unknown = self._fitter, fit.model, self.unknown_lengths(fit.model)
-        floors = {}
-        if self.constraints.longest == LONGEST:
-            floors = identifiability.endless_branches(
-                fit.details.draws.histories, fitter.loci.count, tree.length
-            )
-        floors = {branch: floor for branch, floor in floors.items() if branch not in unknown}
-        unknown |= dict.fromkeys(floors, Unknown.UNBOUNDED)
-        ignored = [branch for branch, reason in unknown.items() if reason is not Unknown.ONLY_THE_SUM]
-        covariances = length_covariance(fitter, self._dataset, fit.details, ignored)
-        variance = np.maximum(*(each.diagonal() for each in covariances)).clip(0)
-        if not self._correct_bias or self._dataset.informative_sites is None:
-            return Lengths(tree.length, np.sqrt(variance), unknown, floors)
-        factor, added_variance, self._replicate = correct_lengths(
-            fitter, self._dataset, tree, list(unknown), workers
-        )
-        corrected = fitter.coordinates(tree.with_lengths(tree.length * factor))
-        error = np.sqrt(variance * factor**2 + added_variance)
-        return Lengths(corrected.lengths(corrected.start), error, unknown, floors, tree.length)
+    def parameters(self, fit: Fit, workers: Workers) -> Parameters:
+        unknown = self.unknown_lengths(fit.model.major_tree())
+        if isinstance(self._fitter, NetworkFitter):
+            return graph_parameters(self._fitter, self.dataset, fit.details, unknown)
+        return tree_parameters(self._fitter, self.dataset, fit.details, unknown, self._correct_bias, workers)
 
     def by_locus(self, fit: Fit) -> LocusTerms:
-        likelihood = fit.details.likelihood
-        return self._dataset.locus_terms(likelihood.log_probability, likelihood.variance)
+        fitted = fit.details
+        found = fitted.likelihood
+        if isinstance(self._fitter, NetworkFitter):
+            found = self._fitter.own_likelihood(fitted.model, fitted.draws.histories, Workers())
+        return self.dataset.locus_terms(found.log_probability, found.variance)
 
-    def score_outliers(self, model: PopulationTree, workers: Workers) -> LocusTerms:
+    def score_outliers(self, model: PopulationGraph, workers: Workers) -> LocusTerms:
         if self._outliers is None:
-            return LocusTerms(*np.zeros((2, self._dataset.num_loci)))
-        scored = compute_probabilities(self._outliers.loci, model, "auto", OUTLIER_ERROR, self.seed, workers)
+            return LocusTerms(*np.zeros((2, self.dataset.num_loci)))
+        branches = model if model.is_tree else Edges.of(model)
+        scored = compute_probabilities(
+            self._outliers.loci, branches, "auto", OUTLIER_ERROR, self.seed, workers
+        )
         return self._outliers.locus_terms(scored.log_probability, scored.standard_error**2)
 
     def pair_excess(self, fit: Fit) -> PairExcess:
         status("Checking the fit by simulation")
-        # The check takes out differences in length, so the loci simulated to correct those serve it too.
-        num_trees = min(num_replicate_trees(self._dataset), MOST_CHECKED_TREES)
-        seed = derive_seed(self.seed, b"fit")
-        dataset = self._dataset
+        num_trees = min(num_replicate_trees(self.dataset), 2 * ENOUGH_TREES)
+        seed, dataset = derive_seed(self.seed, b"fit"), self.dataset
         if dataset.has_errors:
             dataset = as_latent_trees(dataset, fit.details.ancestries, seed)
-        replicate = self._replicate or simulate_like(dataset, fit.model, num_trees, seed)
-        return pair_excess(dataset, replicate, MOST_CHECKED_TREES)
+        return pair_excess(dataset, simulate_like(dataset, fit.model, num_trees, seed), 2 * ENOUGH_TREES)
 
 
-def _fit_task(fitter: Fitter, task: tuple[PopulationTree, FitOptions, int]) -> FittedLengths:
+def _fit_task(fitter: Fitter, task: tuple[PopulationGraph, FitOptions, int]) -> Fitted:
     model, options, num_fits = task
     return replace(fitter.fit(model, options, Workers(), num_fits=num_fits), draws=None)

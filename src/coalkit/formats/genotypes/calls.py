@@ -1,5 +1,6 @@
 """Genotypes of biallelic SNPs, as every reader of genotypes gives them."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -15,24 +16,47 @@ CALLS_AT_ONCE = 2**20
 BATCHES_IN_A_PART = 16
 
 
+ABSENT_COPY, UNPLACED_COPY, FIRST_ALLELE, SECOND_ALLELE = range(4)
+"""What `Calls.phase` says of one copy. It is unplaced if it is missing, or in an unphased heterozygote."""
+MOST_PHASED_COPIES = 16
+
+
 class Calls(NamedTuple):
-    """SNPs by samples. Phase is not kept, and a missing call has no copies."""
+    """The calls at some SNPs. After the first four, each field is a layer that only some inputs have.
+
+    In a layer, 0 means that nothing is known.
+    """
 
     contig: NDArray[np.object_]
-    """By SNP: its contig's name, or an empty one."""
+    """Each SNP's contig, or an empty name."""
     position: Integers
-    """Counted from 0, or `NO_POSITION`."""
+    """Each SNP's position, counted from 0, or `NO_POSITION`."""
     alt: Copies
-    """How many of the called copies carry the second allele."""
+    """The called copies that carry the second allele, shaped (SNPs, samples)."""
     copies: Copies
+    """The called copies, shaped (SNPs, samples). A missing call has none."""
+    bases: Copies | None = None
+    """The two alleles as letters in ASCII, shaped (SNPs, 2)."""
+    ancestral: Copies | None = None
+    """Each SNP's ancestral allele: 1 for the first, and 2 for the second."""
+    phase: Copies | None = None
+    """What lies on each haplotype, shaped (SNPs, samples), with two bits for each copy from the lowest up."""
+    phase_sets: Copies | None = None
+    """Labels of the stretches within which phase holds, shaped (SNPs, samples)."""
+    depths: Copies | None = None
+    """The reads that show each allele, shaped (SNPs, samples, 2)."""
 
     def take(self, rows: Booleans | Integers | slice) -> "Calls":
-        return Calls(self.contig[rows], self.position[rows], self.alt[rows], self.copies[rows])
+        return Calls._make(None if field is None else field[rows] for field in self)
 
     def of_samples(self, columns: Sequence[int] | Integers) -> "Calls":
         if len(columns) == self.alt.shape[1] and (np.diff(columns) == 1).all():
             return self
-        return self._replace(alt=self.alt.take(columns, axis=1), copies=self.copies.take(columns, axis=1))
+        present = [name for name in _BY_SAMPLE if getattr(self, name) is not None]
+        return self._replace(**{name: getattr(self, name).take(columns, axis=1) for name in present})
+
+    def is_heterozygous(self) -> Booleans:
+        return (self.alt > 0) & (self.alt < self.copies)
 
     def varies(self) -> Booleans:
         return self.alt.any(axis=1) & (self.alt != self.copies).any(axis=1)
@@ -42,8 +66,36 @@ class Calls(NamedTuple):
         return self.alt.any(axis=1) & ((self.alt != self.copies) | (self.copies == 0)).any(axis=1)
 
 
+_BY_SAMPLE = ("alt", "copies", "phase", "phase_sets", "depths")
+LAYERS = tuple(Calls._field_defaults)
+
+
+def layer_shape(name: str, num_samples: int) -> tuple[int, ...]:
+    """Of one SNP's entry."""
+    return (num_samples,) * (name in _BY_SAMPLE) + (2,) * (name in ("bases", "depths"))
+
+
 def join_calls(parts: Sequence[Calls]) -> Calls:
-    return parts[0] if len(parts) == 1 else Calls(*map(np.concatenate, zip(*parts, strict=True)))
+    """A layer that only some parts have is 0 in the others."""
+
+    def joined(fields: Sequence[Any]) -> Any:
+        if (model := next((field for field in fields if field is not None), None)) is None:
+            return None
+        return np.concatenate(
+            [
+                np.zeros((len(part.alt), *model.shape[1:]), model.dtype) if field is None else field
+                for field, part in zip(fields, parts, strict=True)
+            ]
+        )
+
+    return parts[0] if len(parts) == 1 else Calls._make(map(joined, zip(*parts, strict=True)))
+
+
+def contig_runs(contig: NDArray[np.object_]) -> Iterator[tuple[str, slice]]:
+    """Each run of one name, with its rows."""
+    changes = np.flatnonzero(contig[1:] != contig[:-1]) + 1
+    cuts = [0, *changes.tolist(), len(contig)] if len(contig) else []
+    return ((contig[start], slice(start, stop)) for start, stop in itertools.pairwise(cuts))
 
 
 def diploid_calls(contig: NDArray[np.object_], position: Integers, alt: NDArray[np.uint8]) -> Calls:
@@ -62,7 +114,20 @@ class Tally:
     def __init__(self, num_samples: int) -> None:
         self.account = Account()
         self.heterozygous, self.unphased = np.zeros((2, num_samples), dtype=np.int64)
-        """By sample: its heterozygous calls, and those of them whose phase is not given."""
+        """Each sample's heterozygous calls, and those of them whose phase is not given."""
+        self.covered: list[bytes] = []
+        """The stretches of the genome that have records, whether or not those vary, from `pack_stretches`."""
+
+    def count_phase(self, calls: Calls, is_phased: Booleans | bool) -> None:
+        is_heterozygous = calls.is_heterozygous()
+        self.heterozygous += is_heterozygous.sum(axis=0, dtype=np.int32)
+        self.unphased += (is_heterozygous & np.logical_not(is_phased)).sum(axis=0, dtype=np.int32)
+
+    def add(self, other: "Tally") -> None:
+        self.account.counts.update(other.account.counts)
+        self.heterozygous += other.heterozygous
+        self.unphased += other.unphased
+        self.covered += other.covered
 
 
 class GenotypeFile(Protocol):

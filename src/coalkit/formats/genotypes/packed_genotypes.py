@@ -1,17 +1,21 @@
 """coalkit's own file of genotypes, which is read tens of times faster than a VCF.
 
 It is a ZIP archive. `header.json` has the format's version, the samples, and the number of SNPs in each
-batch. Batch N is the members `N.places` and `N.calls`, each compressed by zlib. The first is one line of
-JSON, with runs of contigs, and then each step in position as a little-endian 64-bit integer. The second is
-two bytes, which give the number of bit planes of `alt` and of `copies`, and then those planes, the lowest
-first.
+batch. Batch N is the members `N.places` and `N.calls`, and one for each layer of `Calls` that it has, such as
+`N.phase`. Each is compressed by zlib. The first is one line of JSON, with runs of contigs, and then each step
+in position as a little-endian 64-bit integer. The others hold arrays: a byte for each, which gives its number
+of bit planes, and then those planes, the lowest first. `N.calls` holds `alt` and `copies`, and a layer one
+array. The members `N.covered` are laid out like places, with the start and the end of each stretch in turn.
+
+Version 1 has no layers, no covered stretches and no lengths of contigs.
 """
 
 import itertools
 import json
+import math
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import IO, Any, NamedTuple
 
@@ -20,14 +24,24 @@ from numpy.typing import NDArray
 
 from coalkit.arrays import Integers
 from coalkit.errors import InputError
-from coalkit.formats.genotypes.calls import BATCHES_IN_A_PART, Calls, Copies, Tally
+from coalkit.formats.genotypes.calls import (
+    BATCHES_IN_A_PART,
+    LAYERS,
+    UNPLACED_COPY,
+    Calls,
+    Copies,
+    Tally,
+    contig_runs,
+    layer_shape,
+)
 from coalkit.formats.text import FilePath, regular_file
 
 FORMAT = "coalkit genotypes"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 HEADER = "header.json"
 MOST_CALLS_IN_A_BATCH = 2**30
-MOST_PLANES = 16
+MOST_PLANES = 32
+MOST_EDGES_OF_STRETCHES = 2**16
 LONGEST_CONTIG_NAME = 1024
 """On average, in bytes. It only bounds what a damaged batch can unpack to."""
 
@@ -48,63 +62,105 @@ _DAMAGE = (
 
 class Batch(NamedTuple):
     num_snps: int
-    places: bytes
-    calls: bytes
+    members: dict[str, bytes]
 
 
 def pack(calls: Calls) -> Batch:
-    starts = np.flatnonzero(np.append(True, calls.contig[1:] != calls.contig[:-1]))
-    runs = json.dumps([calls.contig[starts].tolist(), np.diff(starts, append=len(calls.contig)).tolist()])
-    steps = np.diff(calls.position, prepend=0).astype("<i8")
-    depths = [int(each.max()).bit_length() for each in (calls.alt, calls.copies)]
-    planes = [
-        np.packbits(each.ravel() & 1 << bit).tobytes()
-        for each, depth in zip((calls.alt, calls.copies), depths, strict=True)
-        for bit in range(depth)
-    ]
-    places = zlib.compress(runs.encode() + b"\n" + steps.tobytes(), 1)
-    return Batch(len(steps), places, zlib.compress(b"".join([bytes(depths), *planes]), 1))
+    members = {
+        "places": _pack_places(calls.contig, calls.position),
+        "calls": _pack_planes(calls.alt, calls.copies),
+    }
+    members |= {name: _pack_planes(layer) for name in LAYERS if (layer := getattr(calls, name)) is not None}
+    return Batch(len(calls.alt), members)
 
 
-def unpack_places(places: bytes, num_snps: int) -> tuple[NDArray[np.object_], Integers]:
-    runs, _, steps = _inflate(places, (num_snps + 64) * LONGEST_CONTIG_NAME).partition(b"\n")
+def unpack(batch: Batch, num_samples: int) -> Calls:
+    size, members = batch
+    alt, copies = _unpack_planes(members["calls"], (size, num_samples), 2)
+    layers = {
+        name: _unpack_planes(members[name], (size, *layer_shape(name, num_samples)), 1)[0]
+        for name in LAYERS
+        if name in members
+    }
+    contig, position = unpack_places(members["places"], size)
+    _require(len(position) == size)
+    return Calls(contig, position, alt, copies, **layers)
+
+
+def pack_stretches(contig: NDArray[np.object_], start: Integers, end: Integers) -> Iterator[bytes]:
+    """Stretches are as in BED. Neighbours that touch are joined."""
+    is_first = np.append(True, (contig[1:] != contig[:-1]) | (start[1:] != end[:-1]))
+    contig = np.repeat(contig[is_first], 2)
+    edges = np.column_stack((start[is_first], end[np.roll(is_first, -1)])).ravel()
+    for first in range(0, len(edges), MOST_EDGES_OF_STRETCHES):
+        part = slice(first, first + MOST_EDGES_OF_STRETCHES)
+        yield _pack_places(contig[part], edges[part])
+
+
+def unpack_stretches(packed: bytes) -> Iterator[tuple[str, Integers]]:
+    """Runs of one contig, each with its starts and ends, shaped (stretches, 2)."""
+    contig, edges = unpack_places(packed, MOST_EDGES_OF_STRETCHES)
+    return ((name, edges[rows].reshape(-1, 2)) for name, rows in contig_runs(contig))
+
+
+def _pack_places(contig: NDArray[np.object_], position: Integers) -> bytes:
+    starts = np.flatnonzero(np.append(True, contig[1:] != contig[:-1]))
+    runs = json.dumps([contig[starts].tolist(), np.diff(starts, append=len(contig)).tolist()])
+    steps = np.diff(position, prepend=0).astype("<i8")
+    return zlib.compress(runs.encode() + b"\n" + steps.tobytes(), 1)
+
+
+def unpack_places(places: bytes, most: int) -> tuple[NDArray[np.object_], Integers]:
+    """The contigs and positions, of which there are no more than `most`."""
+    runs, _, steps = _inflate(places, (most + 64) * LONGEST_CONTIG_NAME).partition(b"\n")
     names, sizes = json.loads(runs)
-    _require(len(steps) == 8 * num_snps == 8 * sum(sizes) and len(names) == len(sizes))
+    _require(len(steps) == 8 * sum(sizes) <= 8 * most and len(names) == len(sizes))
     _require(all(isinstance(name, str) for name in names) and min(sizes) > 0)
     return np.repeat(np.array(names, dtype=object), sizes), np.frombuffer(steps, "<i8").cumsum()
 
 
-def unpack(batch: Batch, num_samples: int) -> Calls:
-    shape, width = (batch.num_snps, num_samples), -(-batch.num_snps * num_samples // 8)
-    data = _inflate(batch.calls, 2 + 2 * MOST_PLANES * width)
-    _require(0 < max(data[:2]) <= MOST_PLANES)
-    planes = np.frombuffer(data, np.uint8, offset=2).reshape(data[0] + data[1], width)
-    kind = np.uint8 if max(data[:2]) <= 8 else np.uint16
+def _pack_planes(*arrays: Copies) -> bytes:
+    depths = [int(each.max()).bit_length() for each in arrays]
+    planes = [
+        np.packbits(each.ravel() & 1 << bit).tobytes()
+        for each, depth in zip(arrays, depths, strict=True)
+        for bit in range(depth)
+    ]
+    return zlib.compress(b"".join([bytes(depths), *planes]), 1)
 
-    def joined(planes: NDArray[np.uint8]) -> Copies:
-        total = np.zeros(shape, dtype=kind)
-        for plane in planes[::-1]:
+
+def _unpack_planes(packed: bytes, shape: tuple[int, ...], num_arrays: int) -> list[Copies]:
+    size = math.prod(shape)
+    width = -(-size // 8)
+    data = _inflate(packed, num_arrays * (1 + MOST_PLANES * width))
+    depths = list(data[:num_arrays])
+    _require(max(depths) <= MOST_PLANES)
+    planes = np.frombuffer(data, np.uint8, offset=num_arrays).reshape(sum(depths), width)
+    arrays = []
+    for own in np.split(planes, np.cumsum(depths)[:-1]):
+        total = np.zeros(size, dtype=np.min_scalar_type(2 ** max(depths) - 1))
+        for plane in own[::-1]:
             total += total
-            total |= np.unpackbits(plane, count=total.size).reshape(shape)
-        return total
-
-    return Calls(
-        *unpack_places(batch.places, batch.num_snps), joined(planes[: data[0]]), joined(planes[data[0] :])
-    )
+            total |= np.unpackbits(plane, count=size)
+        arrays.append(total.reshape(shape))
+    return arrays
 
 
-def write_packed(file: IO[bytes], batches: Iterator[Batch], header: dict[str, Any]) -> None:
-    """`header` is read last, so that it may be filled as the batches are made."""
+def write_packed(
+    file: IO[bytes], batches: Iterable[Batch], covered: Sequence[bytes], header: dict[str, Any]
+) -> None:
     sizes = []
     with zipfile.ZipFile(file, "w") as archive:
         # A first member of a fixed name marks the kind of file.
         archive.writestr(zipfile.ZipInfo(FORMAT), b"")
         for number, batch in enumerate(batches):
-            archive.writestr(zipfile.ZipInfo(f"{number}.places"), batch.places)
-            archive.writestr(zipfile.ZipInfo(f"{number}.calls"), batch.calls)
+            for name, content in batch.members.items():
+                archive.writestr(zipfile.ZipInfo(f"{number}.{name}"), content)
             sizes.append(batch.num_snps)
-        content = json.dumps({"format_version": FORMAT_VERSION, **header, "batches": sizes})
-        archive.writestr(zipfile.ZipInfo(HEADER), content)
+        for number, content in enumerate(covered):
+            archive.writestr(zipfile.ZipInfo(f"{number}.covered"), content)
+        fields = {"format_version": FORMAT_VERSION, **header, "batches": sizes}
+        archive.writestr(zipfile.ZipInfo(HEADER), json.dumps(fields))
 
 
 class PackedFile:
@@ -112,14 +168,16 @@ class PackedFile:
         self._path, self._file = path, regular_file(path).absolute()
         with self._open() as archive:
             header = json.loads(_member(archive, HEADER))
-            if header["format_version"] != FORMAT_VERSION:
+            if header["format_version"] not in range(1, FORMAT_VERSION + 1):
                 raise InputError("a newer coalkit wrote this file; upgrade, or give the original input", path)
             self.samples: list[str] = header["samples"]
             self.populations: dict[str, str] | None = header["populations"]
             self.contigs: list[str] = header["contigs"]
+            self.contig_lengths: dict[str, int] = header.get("contig_lengths", {})
             self.are_haplotypes: bool = header["are_haplotypes"]
             self.counts: dict[str, int] = header["counts"]
             self._sizes: list[int] = header["batches"]
+            self.has_phase = "0.phase" in archive.namelist()
             self._check_header()
 
     def _check_header(self) -> None:
@@ -127,7 +185,8 @@ class PackedFile:
         _require(all(isinstance(each, list) for each in (self.samples, self.contigs, self._sizes)))
         _require(all(isinstance(name, str) for name in names))
         _require(0 < len(set(self.samples)) == len(self.samples))
-        _require(all(isinstance(count, int) for count in [*self._sizes, *self.counts.values()]))
+        numbers = [*self._sizes, *self.counts.values(), *self.contig_lengths.values()]
+        _require(all(isinstance(count, int) for count in numbers))
         _require(all(0 < size * len(self.samples) <= MOST_CALLS_IN_A_BATCH for size in self._sizes))
 
     @contextmanager
@@ -151,11 +210,19 @@ class PackedFile:
         column = {name: number for number, name in enumerate(self.samples)}
         columns = [column[name] for name in samples]
         with self._open() as archive:
+            names = dict.fromkeys(archive.namelist())
+            for name in (name for name in names if name.endswith(".covered") and not part.start):
+                tally.covered.append(_member(archive, name))
+                _require(all(len(edges) for _, edges in unpack_stretches(tally.covered[-1])))
             for number in part:
-                members = (_member(archive, f"{number}.{kind}") for kind in ("places", "calls"))
-                calls = unpack(Batch(self._sizes[number], *members), len(self.samples))
-                _require(bool((calls.alt <= calls.copies).all()))
-                yield calls.of_samples(columns)
+                kinds = [kind for kind in ("places", "calls", *LAYERS) if f"{number}.{kind}" in names]
+                members = {kind: _member(archive, f"{number}.{kind}") for kind in kinds}
+                calls = unpack(Batch(self._sizes[number], members), len(self.samples)).of_samples(columns)
+                _require(bool((calls.alt <= calls.copies).all()) and calls.copies.itemsize <= 2)
+                _require(self.has_phase == (calls.phase is not None))
+                if calls.phase is not None:
+                    tally.count_phase(calls, calls.phase & 3 != UNPLACED_COPY)
+                yield calls
 
 
 def _member(archive: zipfile.ZipFile, name: str) -> bytes:

@@ -1,16 +1,15 @@
-"""Streams VCF and BCF files through cyvcf2, in blocks of neighbouring records."""
+"""Streams VCF and BCF files through cyvcf2, in batches of records."""
 
 import functools
 import itertools
-import math
 import re
 import tempfile
 import warnings
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,7 +25,8 @@ ABSENT = -2
 _ABSENT_CODE = 255
 _CONTIG_NAME = re.compile(rb"[^\s,<>\"]+|<[^\s,<>\"]+>")
 _CONTIG_LINE = re.compile(r"^##contig=<(?=(?:.*,)?ID=([^,>]+))(?:(?:.*?,)?length=(\d+))?", re.MULTILINE)
-_BYTES_PER_RECORD = 300
+_PHASE_SET_LABELS = 65_521
+"""A prime, and so many that two sets of one sample at one locus hardly ever share a label."""
 _PHASE_SET_LINES = [f'##FORMAT=<ID={key},Number=.,Type=String,Description="Phase">' for key in ("PS", "PSL")]
 _MAY_HAVE_PHASE_SET_LISTS = re.compile(r"##FORMAT=<ID=PSL,|##fileformat=VCFv4\.[4-9]")
 
@@ -45,23 +45,20 @@ class Site:
 
 @dataclass(frozen=True, eq=False)
 class Records:
-    """Neighbouring records of a contig, for the chosen samples."""
+    """Consecutive records, for the chosen samples."""
 
+    contigs: NDArray[np.object_]
     positions: Integers
     """Counted from 0."""
     sites: list[Site]
     calls: NDArray[np.uint8]
-    """Records x samples x ploidy, coded as in BCF: twice (allele + 1), plus 1 if it follows a `|`."""
-    phase_sets: Integers | None
-    """Records x samples: FORMAT/PS, negative where there is none; None if no record has it."""
-
-    def between(self, start: int, end: int) -> "Records":
-        part = slice(*self.positions.searchsorted((start, end)).tolist())
-        phase_sets = None if self.phase_sets is None else self.phase_sets[part]
-        return Records(self.positions[part], self.sites[part], self.calls[part], phase_sets)
+    """Alleles, shaped (records, samples, ploidy) and coded as in BCF: twice (allele + 1), plus 1 if it
+    follows a `|`."""
+    phase_sets: NDArray[np.uint16] | None
+    """Labels of FORMAT/PS, shaped (records, samples), and 0 where there is none. None if no record has it."""
 
     def genotypes(self) -> tuple[NDArray[np.int8], Booleans]:
-        """Allele numbers as copies x records x samples, and for each call whether it is phased."""
+        """Allele numbers, shaped (ploidy, records, samples), and whether each call is phased."""
         # One plane for each copy, since NumPy is slow along an axis as short as the ploidy.
         codes = np.ascontiguousarray(self.calls.transpose(2, 0, 1))
         alleles = (codes >> 1).view(np.int8) - 1
@@ -70,25 +67,6 @@ class Records:
             # A copy that a deletion spans has no base here.
             alleles[:, row][alleles[:, row] == self.sites[row].alleles.index("*")] = -1
         return alleles, np.logical_and.reduce(codes[1:] & 1)
-
-    def num_bytes(self) -> int:
-        phase_bytes = 0 if self.phase_sets is None else self.phase_sets.nbytes
-        return self.calls.nbytes + phase_bytes + _BYTES_PER_RECORD * len(self.sites)
-
-
-class Block(NamedTuple):
-    contig: str
-    first: int
-    last: int
-    """The positions of the first and the last record, counted from 0."""
-    num_records: int
-    at_gap: bool
-    """Whether the data stop after this block, at a gap or at the end of the contig."""
-    records: Records | None
-
-
-Plan = Callable[[str, int], tuple[float, bool]]
-"""Given a block's first record, says before which position it ends, and whether to keep its records."""
 
 
 class VcfFile:
@@ -113,45 +91,15 @@ class VcfFile:
     def parts(self) -> list[Part]:
         return [Part()] if self._is_bcf else split_into_parts(self._file)
 
-    def batches(self, samples: Sequence[str], part: Part, size: int) -> Iterator[tuple[list[str], Records]]:
-        """Runs of about `size` records in any order, without phase sets, and each record's contig."""
+    def batches(self, samples: Sequence[str], part: Part, size: int, with_phase: bool) -> Iterator[Records]:
+        """Runs of about `size` records in any order. Phase sets and INFO/AA are read only `with_phase`."""
         order, variants = self._variants(samples, part)
         kept: list[Any] = []
         for variant in itertools.chain(variants, [None]):
             if kept and (variant is None or (len(kept) >= size and variant.start != kept[-1].start)):
-                yield [each.CHROM for each in kept], self._records(kept, order, for_haplotypes=False)
+                yield self._records(kept, order, with_phase)
                 kept = []
             kept.append(variant)
-
-    def blocks(self, samples: Sequence[str], plan: Plan, max_gap: float = math.inf) -> Iterator[Block]:
-        """Read the whole file. A block also ends where records are more than `max_gap` bases apart."""
-        order, variants = self._variants(samples, Part())
-        contig, first, last, count, end, keep = "", 0, 0, 0, 0.0, False
-        finished: dict[str, int] = {}
-        kept: list[Any] = []
-        for variant in variants:
-            position, name = variant.start, variant.CHROM
-            if not last <= position < end or name != contig or position - last > max_gap:
-                if count:
-                    at_gap = name != contig or position - last > max_gap
-                    yield Block(
-                        contig, first, last, count, at_gap, self._records(kept, order) if kept else None
-                    )
-                    finished[contig] = last
-                if position < finished.get(name, -1):
-                    raise InputError(
-                        f"{name}:{position + 1} comes after {name}:{finished[name] + 1}; "
-                        "sort the file, for example with bcftools sort",
-                        self.path,
-                    )
-                contig, first, count, kept = name, position, 0, []
-                end, keep = plan(contig, position)
-            last = position
-            count += 1
-            if keep:
-                kept.append(variant)
-        if count:
-            yield Block(contig, first, last, count, True, self._records(kept, order) if kept else None)
 
     def _check_width(self) -> None:
         """htslib ignores spare columns, so a name lost from the header would shift the samples after it."""
@@ -245,14 +193,14 @@ class VcfFile:
             line,
         )
 
-    def _records(self, variants: list[Any], order: Integers, for_haplotypes: bool = True) -> Records:
+    def _records(self, variants: list[Any], order: Integers, with_phase: bool) -> Records:
         calls, sites, phase_sets = [], [], []
         try:
             for variant in variants:
                 # This comes first, since it makes htslib unpack what `FORMAT` reads unchecked. No PS is a
                 # float, so asking for one does nothing more.
-                sets = variant.format(b"PS", None if for_haplotypes else "Float")
-                if for_haplotypes:
+                sets = variant.format(b"PS", None if with_phase else "Float")
+                if with_phase:
                     phase_sets.append(
                         variant.format(b"PSL") if sets is None and self._has_phase_set_lists else sets
                     )
@@ -261,7 +209,7 @@ class VcfFile:
                 keys = variant.FORMAT
                 if keys[0] == "GT" and (codes := variant.format(b"GT", "Integer")) is not None:
                     calls.append(codes)
-                    ancestral = variant.INFO.get(b"AA") if for_haplotypes else None
+                    ancestral = variant.INFO.get(b"AA") if with_phase else None
                     sites.append(_site(variant.FILTER, ancestral, variant.REF, *variant.ALT))
                 elif "GT" in keys:
                     raise ValueError(keys)
@@ -279,6 +227,7 @@ class VcfFile:
                 f"the record at {variant.CHROM}:{variant.start + 1} {fault}", self.path
             ) from None
         return Records(
+            np.array([variant.CHROM for variant in variants], dtype=object),
             np.array([variant.start for variant in variants]),
             sites,
             _stack(calls).take(order, axis=1),
@@ -312,7 +261,7 @@ def _has_padded_snp(alleles: tuple[str, ...]) -> bool:
     return any(allele[1:] == alleles[0][1:] for allele in alleles[1:])
 
 
-def _phase_sets(by_record: list[Any], order: Integers) -> Integers | None:
+def _phase_sets(by_record: list[Any], order: Integers) -> NDArray[np.uint16] | None:
     """From each record's FORMAT/PS as cyvcf2 gives it, or None."""
     if all(values is None for values in by_record):
         return None
@@ -326,30 +275,7 @@ def _phase_sets(by_record: list[Any], order: Integers) -> Integers | None:
                 str(each).rpartition(",")[2] for each in values.reshape(len(values), -1)[order, 0].tolist()
             )
             row[:] = [-1 if name in (".", "") else zlib.crc32(name.encode()) >> 1 for name in names]
-    return numbers
-
-
-def join_records(parts: Sequence[Records]) -> Records:
-    """Join runs of records that do not overlap, such as those of a locus that spans two files."""
-    if len(parts) == 1:
-        return parts[0]
-    parts = sorted(parts, key=lambda part: part.positions[0])
-    phase_sets = None
-    if any(part.phase_sets is not None for part in parts):
-        phase_sets = np.concatenate(
-            [
-                np.full(part.calls.shape[:2], -1, dtype=np.int32)
-                if part.phase_sets is None
-                else part.phase_sets
-                for part in parts
-            ]
-        )
-    return Records(
-        np.concatenate([part.positions for part in parts]),
-        [site for part in parts for site in part.sites],
-        _stack([calls for part in parts for calls in part.calls]),
-        phase_sets,
-    )
+    return np.where(numbers < 0, 0, numbers % _PHASE_SET_LABELS + 1).astype(np.uint16)
 
 
 def _stack(calls: Sequence[Integers]) -> NDArray[np.uint8]:

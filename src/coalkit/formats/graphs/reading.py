@@ -21,11 +21,13 @@ from coalkit.models.tree import Tree
 
 __all__ = [
     "format_graph",
-    "holds_graph",
     "holds_plain_trees",
+    "located",
     "measures_drift",
+    "on_populations",
     "read_graphs",
     "read_graphs_on",
+    "read_models",
 ]
 
 MAX_CHARACTERS = 50_000_000
@@ -48,16 +50,26 @@ def read_graphs(source: GraphSource) -> list[NamedGraph]:
 def read_graphs_on(source: GraphSource, populations: Sequence[str]) -> list[PopulationGraph]:
     """Each graph on just these populations and in their order, with names matched as in all other files."""
     graphs = []
-    for path, line, (graph, names) in _located_graphs(source):
-        matched = match_names(populations, names)
-        with _at(path, line):
-            graphs.append(restrict(graph, names, [matched.get(name, name) for name in populations]))
+    for path, line, graph in _located_graphs(source):
+        with located(path, line):
+            graphs.append(on_populations(graph, populations))
     return graphs
 
 
-def holds_graph(source: GraphSource) -> bool:
-    """Whether there is any admixed node."""
-    return not holds_plain_trees(source) and any(graph.admixed for graph, _ in read_graphs(source))
+def on_populations(named: NamedGraph, populations: Sequence[str]) -> PopulationGraph:
+    graph, names = named
+    matched = match_names(populations, names)
+    return restrict(graph, names, [matched.get(name, name) for name in populations])
+
+
+def read_models(source: GraphSource) -> list[tuple[FilePath | None, int | None, Tree | NamedGraph]]:
+    """Each with its file and line. Plain trees stay as they were written, with any polytomies."""
+    if isinstance(source, Tree):
+        return [(None, None, source)]
+    text, path = _load(source)
+    if _other_listings(text, path) is not None:
+        return list(_located_graphs(source))
+    return [(path, line, tree) for line, tree in scan_trees(io.StringIO(text), path)]
 
 
 def holds_plain_trees(source: GraphSource) -> bool:
@@ -80,7 +92,7 @@ def _located_graphs(source: GraphSource) -> Iterator[tuple[FilePath | None, int 
             network_listing(Network(tree, {}, {}), line) for line, tree in scan_trees(io.StringIO(text), path)
         ]
     for edges, names, line, _ in listings:
-        with _at(path, line):
+        with located(path, line):
             if "" in names.values():
                 raise InputError("a tip of the graph has no name; look for a stray comma")
             if twice := repeats(names.values()):
@@ -113,7 +125,7 @@ def _other_listings(text: str, path: FilePath | None) -> list[Listing] | None:
         return None
     listings = []
     for line, network in networks:
-        with _at(path, line):
+        with located(path, line):
             listings.append(network_listing(network, line))
     return listings
 
@@ -138,7 +150,8 @@ def _load(source: FilePath) -> tuple[str, FilePath | None]:
 
 
 @contextmanager
-def _at(path: FilePath | None, line: int | None) -> Iterator[None]:
+def located(path: FilePath | None, line: int | None) -> Iterator[None]:
+    """Give an error that is raised within its place."""
     try:
         yield
     except InputError as error:

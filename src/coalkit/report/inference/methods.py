@@ -29,6 +29,12 @@ _PAPERS = {
     "Yu et al. 2012": "Yu Y, Degnan JH, Nakhleh L (2012). The probability of a gene tree topology within a "
     "phylogenetic network with applications to hybridization detection. PLoS Genetics 8:e1002660.",
 }
+_SUPPORT_PARTS = {
+    "likelihood": "the share of the likelihood among the models compared",
+    "interval": "that share against a length or proportion of 0",
+    "root": "the chance that the root lay outside the clade",
+    "gene_flow": "the chance that gene flow had not made the clade",
+}
 
 
 def methods_paragraph(result: Inference) -> str:
@@ -198,21 +204,22 @@ def _uncertainty(result: Inference) -> list[str]:
     units = "loci" if result.num_blocks == result.num_loci else f"{result.num_blocks:,} blocks of nearby loci"
     by_frequency, by_likelihood = result.evidence == "frequencies", result.method == "ml"
     units = f"{result.num_blocks:,} blocks of SNPs" if by_frequency else units
-    if result.gene_flow is not None and result.gene_flow.resamples:
-        sentences.append(
-            "Support was the lesser of a claim's share of the graphs' likelihood, and of new searches on "
-            f"{result.gene_flow.resamples:,} resamples of the {units}."
-        )
-    elif result.root_support is not None or any(branch.support is not None for branch in result.branches):
-        sentences.append(
-            f"Support came from {result.bootstrap:,} resamples of the {units}"
-            + (
-                ", by reweighting their log-likelihoods under the tree and its alternatives (RELL; "
-                "Kishino et al. 1990), and was no higher than the clade's share of the likelihood."
+    if parts := [each.support_parts for each in (*result.branches, *result.admixture) if each.support_parts]:
+        flow = result.gene_flow
+        if flow is not None and flow.resamples:
+            how = f"{flow.resamples:,} resamples of the {units}, each searched afresh"
+        else:
+            how = f"{result.bootstrap:,} resamples of the {units}, " + (
+                "by reweighting their log-likelihoods (RELL; Kishino et al. 1990)"
                 if by_likelihood
-                else ", in each of which the pairs' lengths were moved by one Newton step and joined afresh."
+                else "each with the pairs' lengths moved by one Newton step and joined afresh"
             )
-        )
+        others = [
+            words
+            for name, words in _SUPPORT_PARTS.items()
+            if any(vars(each)[name] is not None for each in parts)
+        ]
+        sentences.append(f"Support was the least of: {'; '.join([f'the share of {how}', *others])}.")
     if any(branch.interval[1] is not None for branch in result.branches):
         sentences.append(
             "The 95% intervals of lengths rest on the larger of two variances: the inverse information, and "

@@ -1,16 +1,21 @@
 """The TSV tables of a population tree."""
 
 import itertools
+from dataclasses import astuple, fields
 from typing import Any
 
 from coalkit.analyses.infer.result import Inference, Misfit
 from coalkit.formats.tables.table import format_table
+from coalkit.models.branch import SupportParts, support_of
 from coalkit.report.inference.text import describe_change
 
 
 def inference_tables(result: Inference) -> dict[str, str]:
     """Those that apply to the run, by file name."""
     tables = {"branches.tsv": _branches(result), "loci.tsv": _loci(result)}
+    if claims := _support(result):
+        header = ["claim", "populations", "support", *(field.name for field in fields(SupportParts))]
+        tables["support.tsv"] = format_table(header, claims)
     if result.best_trees:
         tables["best_trees.tsv"] = _best_trees(result)
     if result.candidates:
@@ -20,7 +25,7 @@ def inference_tables(result: Inference) -> dict[str, str]:
     if result.admixture:
         tables["admixture.tsv"] = _admixture(result)
     if (flow := result.gene_flow) is not None and flow.close_graphs:
-        header = ["log_likelihood", "difference", "weight", "graph"]
+        header = ["log_likelihood", "difference", "weight", "graph", "distance"]
         tables["graphs.tsv"] = _from_fields(header, list(map(vars, flow.close_graphs)))
     if flow is not None and flow.residuals:
         quartets = ((*each.populations, each.z) for each in flow.residuals)
@@ -45,6 +50,15 @@ def _branches(result: Inference) -> str:
     return format_table(
         [*header, "q1", "q2", "q3"], ((*row, *own) for row, own in zip(rows, shares, strict=True))
     )
+
+
+def _support(result: Inference) -> list[tuple[str | float | None, ...]]:
+    claims = [("clade", each.populations, each.support_parts) for each in result.branches]
+    claims.append(("root", result.branches[-1].populations, result.root_support_parts))
+    for each in result.admixture:
+        claims.append(("admixed", each.populations, each.support_parts))
+        claims.append(("sources", each.populations, each.direction_support_parts))
+    return [(what, ",".join(who), support_of(parts), *astuple(parts)) for what, who, parts in claims if parts]
 
 
 def _admixture(result: Inference) -> str:

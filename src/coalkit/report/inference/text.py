@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from coalkit.formats.trees.newick import parse_newick
-from coalkit.models.branch import Branch
+from coalkit.models.branch import Branch, SupportParts, support_of
 from coalkit.models.tree import Tree
 
 MOST_LISTED = 6
@@ -17,6 +17,13 @@ def format_interval(branch: Branch) -> str:
     if low is None:
         return ""
     return f"{low:.3g} or more" if high is None else f"{low:.3g} to {high:.3g}"
+
+
+def limiting_part(parts: SupportParts | None) -> str:
+    """What holds the support below 1, if anything does."""
+    if parts is None or (support := support_of(parts)) == 1:
+        return ""
+    return next(name.replace("_", " ") for name, part in vars(parts).items() if part == support)
 
 
 def list_names(names: Sequence[str], most: int = MOST_LISTED) -> str:

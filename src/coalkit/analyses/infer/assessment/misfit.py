@@ -8,18 +8,19 @@ from statistics import NormalDist
 
 import numpy as np
 
-from coalkit.analyses.infer.assessment.resampling import student_quantile
 from coalkit.analyses.infer.result import Misfit, MisfitPair
 from coalkit.arrays import Floats
 from coalkit.evidence.interface import PairExcess
 from coalkit.models.population_tree import PopulationTree
+from coalkit.statistics.significance import student_quantile
 
 CHECKED_POPULATIONS = range(4, 201)
+"""Lengths can fit any three, and the cost grows with the square of the pairs."""
 
 
 def measure_misfit(pairs: PairExcess, tree: PopulationTree, populations: Sequence[str]) -> Misfit:
     one, other = (index[pairs.measured] for index in np.triu_indices(len(populations), 1))
-    within = tree.sum_below(np.eye(len(populations), dtype=int))
+    within = tree.membership()
     on_path = (within[one] != within[other]).astype(float)
     rows = np.vstack((pairs.excess, pairs.influence))
     rows -= rows @ on_path @ np.linalg.pinv(on_path.T @ on_path, rcond=1e-10, hermitian=True) @ on_path.T

@@ -15,7 +15,7 @@ from coalkit.evidence.gene_trees.fit.identifiability import endless_branches
 from coalkit.evidence.gene_trees.fit.optimiser import FreeLengths, maximise, positive_definite
 from coalkit.evidence.interface import FitOptions, Precision
 from coalkit.models.constraints import LONGEST, SHORTEST, Constraints
-from coalkit.models.population_tree import build_tree
+from coalkit.models.population_graph import build_tree
 from coalkit.runtime.parallel import Workers
 
 PAIR_TREE = build_tree({2: (0, 1)}, {0: 0.1, 1: 0.1}, 2)
@@ -107,9 +107,9 @@ def _fit_by_sampling(loci: Loci, seed: int) -> tuple[Floats, Histories]:
         fitter = Fitter(part, Constraints(longest=longest), seed, TUNING)
         fitter.budget.draws[Precision.ROUGH] = draws
         fitted = fitter.fit(tree, FitOptions(precision=Precision.ROUGH, stream="pair"), Workers())
-        tree = fitted.tree
+        tree = fitted.model
     assert fitted.draws is not None
-    return fitted.tree.length, fitted.draws.histories
+    return fitted.model.length, fitted.draws.histories
 
 
 def _information(loci: Loci, likelihood: Likelihood, length: Floats) -> Floats:

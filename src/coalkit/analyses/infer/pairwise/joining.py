@@ -84,7 +84,7 @@ def _root_by_differences(
 
 def _below(tree: PopulationTree) -> Booleans:
     """By population and branch."""
-    return tree.sum_below(np.eye(tree.num_populations, dtype=np.int64))[:, :-1] > 0
+    return tree.membership()[:, :-1] > 0
 
 
 def _paths(pairs: Pairs, tree: PopulationTree) -> Floats:

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coalkit.analyses.infer.assessment.resampling import intervals, resampled_totals
-from coalkit.analyses.infer.estimate import Estimate
+from coalkit.account import Account
+from coalkit.analyses.infer.assessment.support import Shares
+from coalkit.analyses.infer.describing import Estimate
 from coalkit.analyses.infer.pairwise.fit import PairFit, fit_pair
 from coalkit.analyses.infer.pairwise.joining import Pairs, fit_branches, join, unknown_branches
 from coalkit.analyses.infer.pairwise.loci import (
@@ -21,10 +22,11 @@ from coalkit.analyses.infer.pairwise.loci import (
     pair_loci,
 )
 from coalkit.analyses.infer.result import RootBasis
+from coalkit.analyses.infer.run import Run
 from coalkit.analyses.infer.settings import Settings
 from coalkit.arrays import Floats, Integers
 from coalkit.counts import Count
-from coalkit.data.loading import LoadedLoci
+from coalkit.data.loci import LoadedLoci
 from coalkit.errors import InputError, LimitError, some_of
 from coalkit.evidence.gene_trees.prepare.dataset import (
     MOST_HAPLOTYPES,
@@ -33,10 +35,12 @@ from coalkit.evidence.gene_trees.prepare.dataset import (
     prepare_dataset,
 )
 from coalkit.evidence.gene_trees.prepare.replicates import simulate_like
+from coalkit.evidence.interface import Parameters
 from coalkit.models.population_tree import PopulationTree
-from coalkit.runtime.parallel import Workers, stop_if_cancelled
+from coalkit.runtime.parallel import stop_if_cancelled
 from coalkit.runtime.progress import status
 from coalkit.runtime.random_numbers import derive_seed
+from coalkit.statistics.resampling import resampled_totals
 
 _log = logging.getLogger(__name__)
 
@@ -50,12 +54,11 @@ EXACT_STEPS = 3e9
 MOST_TASKS = 128
 MOST_BLOCKS = 500
 RESAMPLES_AT_ONCE = 250
-STAND_IN_SPREAD = 1.0
 FEWEST_REPLICATE_TREES = 300
 
 
 @dataclass(frozen=True, eq=False)
-class _Job:
+class _PairsJob:
     trees: Dataset | BinaryForest
     trees_per_locus: int
     block: Integers
@@ -76,31 +79,28 @@ def pairwise_dataset(loaded: LoadedLoci, settings: Settings, seed: int) -> Datas
     return prepare_dataset(loaded, seed, settings.max_haplotypes or default, WHOLE_POLYTOMIES, as_given=True)
 
 
-def estimate_pairwise(
-    dataset: Dataset, names: Sequence[str], outgroup: int, settings: Settings, seed: int, workers: Workers
-) -> Estimate:
-    _check_lineages(dataset, names)
-    pairs, summary = _fit_pairs(dataset, settings, seed, workers, "Fitted")
-    _check_connected(pairs, names)
-    _note_pairs(summary, len(names))
-    tree = join(pairs, pairs.length, outgroup, prefer_middle=True)
+def estimate_pairwise(dataset: Dataset, account: Account, run: Run) -> tuple[Estimate, Floats]:
+    """Also the distances, shaped (populations, populations), and NaN where they are unknown."""
+    _check_lineages(dataset, run.populations)
+    pairs, summary = _fit_pairs(dataset, run, "Fitted")
+    _check_connected(pairs, run.populations)
+    account.counts.update(summary)
+    _note_pairs(account, len(run.populations))
+    tree = join(pairs, pairs.length, run.outgroup, prefer_middle=True)
     length, influence = fit_branches(pairs, tree)
-    estimate = Estimate(tree.with_lengths(length), _root_basis(pairs, outgroup), summary=summary)
-    estimate.root_is_identifiable = not pairs.only_the_sum.all()
-    estimate.unknown = unknown_branches(pairs, tree)
+    tree, unknown = tree.with_lengths(length), unknown_branches(pairs, tree)
+    parameters = Parameters(tree, length, np.append(_standard_error(influence), 0), unknown)
     distances = pairs.distances(np.where(pairs.unbounded, np.inf, pairs.length))
-    estimate.findings["distances"] = np.where(np.isinf(distances), np.nan, distances)
-    error = _standard_error(influence)
-    if dataset.informative_sites is not None and settings.correct_bias:
-        factor, its_error = _correction(dataset, estimate, error, settings, seed, workers)
-        estimate.tree, estimate.uncorrected = tree.with_lengths(length * factor), length
-        estimate.findings["distances"] *= factor
-        error = np.hypot(error * factor, length[:-1] * its_error)
-    if settings.bootstrap and dataset.num_blocks > 1:
-        estimate.support = _support(pairs, tree, outgroup, settings.bootstrap, seed)
-        estimate.intervals = intervals(estimate.tree.length[:-1], error, len(influence.T))
-        estimate.intervals[list(estimate.unknown)] = np.nan
-    return estimate
+    if dataset.informative_sites is not None and run.settings.correct_bias:
+        factor, its_error = _correction(dataset, parameters, run)
+        error = np.hypot(parameters.standard_error * factor, np.append(length[:-1], 0) * its_error)
+        parameters = Parameters(
+            tree.with_lengths(length * factor), length * factor, error, unknown, {}, length
+        )
+        distances *= factor
+    shares = Shares(_resampled(pairs, tree, run)) if run.settings.bootstrap else None
+    estimate = Estimate(parameters, _root_basis(pairs, run.outgroup), not pairs.only_the_sum.all(), shares)
+    return estimate, np.where(np.isinf(distances), np.nan, distances)
 
 
 def _check_lineages(dataset: Dataset, names: Sequence[str]) -> None:
@@ -126,23 +126,21 @@ def _check_connected(pairs: Pairs, names: Sequence[str]) -> None:
         )
 
 
-def _fit_pairs(
-    dataset: Dataset, settings: Settings, seed: int, workers: Workers, verb: str
-) -> tuple[Pairs, dict[str, int]]:
+def _fit_pairs(dataset: Dataset, run: Run, verb: str) -> tuple[Pairs, dict[str, int]]:
     every = list(itertools.combinations(range(dataset.num_populations), 2))
     # Beyond a few hundred blocks, merging neighbours changes the spread of resamples very little.
     block = dataset.block * min(dataset.num_blocks, MOST_BLOCKS) // dataset.num_blocks
-    job = _Job(
+    job = _PairsJob(
         binary_forest(dataset) or dataset,
         dataset.trees_per_locus,
         np.repeat(block, dataset.trees_per_locus),
-        settings.max_polytomy or POLYTOMY_CLADES[0],
+        run.settings.max_polytomy or POLYTOMY_CLADES[0],
         EXACT_STEPS / len(every),
-        seed,
+        run.seed,
     )
     size = math.ceil(len(every) / MOST_TASKS)
     results: list[tuple[PairFit | None, int]] = []
-    for part in workers.map(_fit_some, job, [every[at : at + size] for at in range(0, len(every), size)]):
+    for part in run.workers.map(_fit_some, job, [every[at : at + size] for at in range(0, len(every), size)]):
         results += part
         status(f"{verb} {len(results):,} of {len(every):,} pairs of populations")
     fits = {pair: fit for pair, (fit, _) in zip(every, results, strict=True) if fit is not None}
@@ -167,7 +165,7 @@ def _fit_pairs(
     return pairs, {str(name): count for name, count in summary.items() if count}
 
 
-def _fit_some(job: _Job, pairs: list[tuple[int, int]]) -> list[tuple[PairFit | None, int]]:
+def _fit_some(job: _PairsJob, pairs: list[tuple[int, int]]) -> list[tuple[PairFit | None, int]]:
     """Each pair's fit, with its influence summed by block, and the number of clades that it dissolved."""
     results: list[tuple[PairFit | None, int]] = []
     for pair in pairs:
@@ -189,8 +187,8 @@ def _fit_some(job: _Job, pairs: list[tuple[int, int]]) -> list[tuple[PairFit | N
     return results
 
 
-def _note_pairs(summary: dict[str, int], num_populations: int) -> None:
-    total = math.comb(num_populations, 2)
+def _note_pairs(account: Account, num_populations: int) -> None:
+    summary, total = account.counts, math.comb(num_populations, 2)
     if Count.SAMPLED_PAIRS in summary:
         _log.info(
             f"{summary[Count.SAMPLED_PAIRS]:,} of {total:,} pairs were fitted from sampled histories. The "
@@ -207,7 +205,7 @@ def _note_pairs(summary: dict[str, int], num_populations: int) -> None:
         (Count.MISSING_PAIRS, "share no informative locus"),
     ):
         if key in summary and total > 1:
-            _log.warning(
+            account.warn(
                 f"{summary[key]:,} of {total:,} pairs of populations {state}, so the tree is less sure where "
                 "they join. --method ml does not need every distance."
             )
@@ -225,13 +223,13 @@ def _standard_error(influence: Floats) -> Floats:
     return np.sqrt((influence**2).sum(axis=-1) * blocks / max(blocks - 1, 1))
 
 
-def _support(pairs: Pairs, tree: PopulationTree, outgroup: int, replicates: int, seed: int) -> Floats:
-    """By branch, with the root's last: the share of resamples whose tree has the clade.
+def _resampled(pairs: Pairs, tree: PopulationTree, run: Run) -> Floats:
+    """For each node, with the root's split last: the share of resamples whose tree has the clade.
 
     A resample moves each pair's lengths by one Newton step, and the tree is then joined afresh. Its root
     gets no help from the prior, so that support comes from the data alone.
     """
-    clades = tree.clades()
+    clades, outgroup, replicates, seed = tree.clades(), run.outgroup, run.settings.bootstrap, run.seed
     found, generator = np.zeros(len(clades)), np.random.default_rng([seed, 3])
     by_block = pairs.influence.reshape(pairs.length.size, -1).T
     for done in range(0, replicates, RESAMPLES_AT_ONCE):
@@ -249,33 +247,31 @@ def _support(pairs: Pairs, tree: PopulationTree, outgroup: int, replicates: int,
 
 
 def _doubt(pairs: Pairs, generator: np.random.Generator) -> Floats:
-    """Noise for the stand-ins, on which all resamples would otherwise agree.
+    """A unit of noise for unbounded lengths, on whose placeholders all resamples would otherwise agree.
 
-    A population's stand-ins move together, so its partners' bounded lengths can still place it.
+    A population's placeholders move together, so its partners' bounded lengths can still place it.
     """
     shared = generator.normal(size=pairs.num_populations)[pairs.populations]
     own = generator.normal(size=pairs.length.shape) * pairs.unbounded[:, ::-1]
-    return STAND_IN_SPREAD * (shared + own) * pairs.unbounded
+    return (shared + own) * pairs.unbounded
 
 
-def _correction(
-    dataset: Dataset, estimate: Estimate, error: Floats, settings: Settings, seed: int, workers: Workers
-) -> tuple[float, float]:
+def _correction(dataset: Dataset, parameters: Parameters, run: Run) -> tuple[float, float]:
     """The factor that undoes the bias of perfect phylogenies, and its standard error.
 
     It is measured by running the method on haplotypes simulated from the fitted tree.
     """
-    tree = estimate.tree
+    tree, error = parameters.model, parameters.standard_error[:-1]
     replicate = simulate_like(
-        dataset, tree, max(FEWEST_REPLICATE_TREES, dataset.num_loci), derive_seed(seed, b"bias")
+        dataset, tree, max(FEWEST_REPLICATE_TREES, dataset.num_loci), derive_seed(run.seed, b"bias")
     )
-    pairs = _fit_pairs(replicate, settings, seed, workers, "Correcting the lengths: simulated")[0]
+    pairs = _fit_pairs(replicate, run, "Correcting the lengths: simulated")[0]
     if not len(pairs.length):
         return 1.0, 0.0
     length, influence = fit_branches(pairs, tree)
     truth = tree.length[:-1]
     weight = truth / (error**2 + (0.05 * truth) ** 2)
-    weight[[*estimate.unknown, *unknown_branches(pairs, tree)]] = 0
+    weight[[*parameters.unknown, *unknown_branches(pairs, tree)]] = 0
     if weight @ truth < 1:
         return 1.0, 0.0
     weight /= weight @ truth

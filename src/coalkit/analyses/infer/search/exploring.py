@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from coalkit.analyses.infer.search import thresholds
-from coalkit.evidence.comparison import Alternative, Difference, Interchange
-from coalkit.evidence.interface import Evidence, Fit, FitOptions, Precision
+from coalkit.evidence.comparison import CLOSE, Alternative, Difference, Interchange
+from coalkit.evidence.interface import Fit, FitOptions, Precision, SearchEvidence
 from coalkit.evidence.locality import Divisible, compare_locally, nearby_populations
 from coalkit.models.constraints import Constraints
 from coalkit.models.population_tree import PopulationTree
@@ -17,7 +17,7 @@ from coalkit.runtime.progress import status
 
 
 def compare(
-    evidence: Evidence, best: Fit, trees: list[PopulationTree], options: FitOptions, workers: Workers
+    evidence: SearchEvidence, best: Fit, trees: list[PopulationTree], options: FitOptions, workers: Workers
 ) -> list[Alternative]:
     """Each tree against the best, in the cheapest way that serves. It is a regraft, or has another root."""
 
@@ -44,20 +44,20 @@ def _without(trees: list[PopulationTree], compared: list[Alternative]) -> list[P
 
 
 def try_trees(
-    evidence: Evidence, best: Fit, trees: list[PopulationTree], step: int, workers: Workers
+    evidence: SearchEvidence, best: Fit, trees: list[PopulationTree], step: int, workers: Workers
 ) -> list[Alternative]:
     """Rough fits, which stop once a tree cannot come close."""
-    floor = best.log_likelihood - thresholds.CLOSE - best.error
+    floor = best.log_likelihood - CLOSE - best.error
     options = FitOptions(precision=Precision.ROUGH, stream=step, give_up_below=floor)
     return compare(evidence, best, trees, options, workers)
 
 
 def contenders(tried: list[Alternative]) -> tuple[Alternative, ...]:
-    """The close trees, and the best few others that the blocks disagree on enough to affect support."""
+    """The close trees, and the best two others that the blocks disagree on enough to affect support."""
     ranked = sorted(tried, key=lambda each: -each.gain)
-    close = [each for each in ranked if each.may_exceed(-thresholds.CLOSE)]
+    close = [each for each in ranked if each.may_exceed(-CLOSE)]
     doubtful = [each for each in ranked if each not in close and _other_data_may_favour(each, 0)]
-    return (*close, *doubtful[: thresholds.MOST_DOUBTFUL])
+    return (*close, *doubtful[:2])
 
 
 def _other_data_may_favour(difference: Difference, level: float) -> bool:
@@ -65,17 +65,17 @@ def _other_data_may_favour(difference: Difference, level: float) -> bool:
 
 
 def _screen(
-    evidence: Evidence, best: Fit, trees: list[PopulationTree], step: int, workers: Workers
+    evidence: SearchEvidence, best: Fit, trees: list[PopulationTree], step: int, workers: Workers
 ) -> list[PopulationTree]:
     """Drop the trees that a small share of the data is enough to reject."""
     if (pilot := evidence.pilot) is None or not trees:
         return trees
     reference = pilot.fit(best.model, FitOptions(precision=Precision.ROUGH, stream=step), workers)
     tried = try_trees(pilot, reference, trees, step, workers)
-    return [each.model for each in tried if _other_data_may_favour(each, -thresholds.CLOSE)]
+    return [each.model for each in tried if _other_data_may_favour(each, -CLOSE)]
 
 
-def try_rootings(evidence: Evidence, start: Fit, step: int, workers: Workers) -> list[Alternative]:
+def try_rootings(evidence: SearchEvidence, start: Fit, step: int, workers: Workers) -> list[Alternative]:
     """Walk the root outward for as long as it stays close to the best."""
     tried: list[Alternative] = []
     seen, frontier = {start.model.topology}, [start.model]
@@ -87,7 +87,7 @@ def try_rootings(evidence: Evidence, start: Fit, step: int, workers: Workers) ->
         seen.update(trees)
         tried += found
         best = max([0.0, *(each.gain for each in tried)])
-        frontier = [each.model for each in found if each.may_exceed(best - thresholds.CLOSE)]
+        frontier = [each.model for each in found if each.may_exceed(best - CLOSE)]
     return tried
 
 
@@ -101,7 +101,7 @@ def weakest_regrafts(
     moves = regraft_moves(tree, thresholds.MOST_BROKEN_CLADES)
     trees: dict[bytes, PopulationTree] = {}
     for total_loss, subtree, target in sorted((loss[broken].sum(), *move) for *move, broken in moves):
-        if total_loss > thresholds.REGRAFT_LOSS or len(trees) == thresholds.MOST_REGRAFTS:
+        if total_loss > 2 * CLOSE or len(trees) == thresholds.MOST_REGRAFTS:
             break
         if constraints.allow(moved := regraft(tree, subtree, target)):
             trees[moved.topology] = moved

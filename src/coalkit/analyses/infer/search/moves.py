@@ -2,7 +2,7 @@
 
 from statistics import NormalDist
 
-from coalkit.analyses.infer.search.thresholds import FALSE_GAINS, NEAR_BRANCHES
+from coalkit.analyses.infer.search.thresholds import FALSE_GAINS
 from coalkit.evidence.comparison import CLEAR_ERRORS, Difference
 from coalkit.models.population_tree import PopulationTree
 
@@ -14,10 +14,10 @@ def gains(move: Difference, level: float, tree: PopulationTree) -> bool:
 
 
 def near_changes(tree: PopulationTree, before: PopulationTree) -> set[int]:
-    """The branches of the new clades, and those around them."""
+    """The branches of the new clades, and those within two branches of them."""
     old = set(before.clades())
     near = {branch for branch, clade in enumerate(tree.clades()) if clade not in old}
-    for _ in range(NEAR_BRANCHES):
+    for _ in range(2):
         nodes = near | {int(tree.parent[branch]) for branch in near}
         near = nodes | {branch for branch, parent in enumerate(tree.parent.tolist()) if parent in nodes}
     return near

@@ -22,9 +22,9 @@ from coalkit.analyses.infer.search.exploring import (
     weakest_regrafts,
 )
 from coalkit.analyses.infer.search.moves import gains, near_changes
-from coalkit.analyses.infer.search.thresholds import CLOSE, MOST_CONTENDERS, NEGLIGIBLE, SMALLEST_GAIN, TIE
-from coalkit.evidence.comparison import Alternative, Interchange
-from coalkit.evidence.interface import Evidence, Fit, FitOptions, Precision
+from coalkit.analyses.infer.search.thresholds import MOST_CONTENDERS, NEGLIGIBLE, SMALLEST_GAIN, TIE
+from coalkit.evidence.comparison import CLOSE, Alternative, Interchange
+from coalkit.evidence.interface import Fit, FitOptions, Precision, SearchEvidence
 from coalkit.models.population_tree import PopulationTree
 from coalkit.models.rearrange import interchange
 from coalkit.runtime.parallel import Workers
@@ -38,15 +38,15 @@ class Phase(StrEnum):
 
 
 @dataclass(frozen=True, eq=False)
-class State:
+class SearchState:
     tree: PopulationTree
     phase: Phase = Phase.CLIMB
     step: int = 0
-    visited: tuple[tuple[PopulationTree, Phase], ...] = ()
+    visited: Sequence[tuple[PopulationTree, Phase]] = ()
     """The trees that the search has left, and in which phase. Only REFINE, with its better precision, may
     return to one, and not to one that it left itself. So the search must end."""
     last_gain: float = math.inf
-    compared: tuple[Alternative, ...] = ()
+    compared: Sequence[Alternative] = ()
     """For REFINE: the interchanges of this tree, and the other trees that came close."""
 
 
@@ -57,9 +57,11 @@ class SearchResult:
     """Best first."""
 
 
-def search(evidence: Evidence, state: State, workers: Workers, save: Callable[[State], None]) -> SearchResult:
+def search(
+    evidence: SearchEvidence, state: SearchState, workers: Workers, save: Callable[[SearchState], None]
+) -> SearchResult:
     while True:
-        following = (_refine if state.phase is Phase.REFINE else _climb)(evidence, state, workers)
+        following = (_refine if state.phase == Phase.REFINE else _climb)(evidence, state, workers)
         if isinstance(following, SearchResult):
             return following
         state = replace(following, step=state.step + 1)
@@ -67,18 +69,24 @@ def search(evidence: Evidence, state: State, workers: Workers, save: Callable[[S
 
 
 def fit_given(
-    evidence: Evidence, tree: PopulationTree, with_alternatives: bool, workers: Workers
+    evidence: SearchEvidence, tree: PopulationTree, with_alternatives: bool, workers: Workers
 ) -> SearchResult:
     """Fit one topology, and if asked measure the trees around it."""
     branches = evidence.constraints.movable_branches(tree) if with_alternatives else []
-    rough, interchanges = _fit_and_interchanges(evidence, State(tree), Precision.ROUGH, branches, workers)
+    rough, interchanges = _fit_and_interchanges(
+        evidence, SearchState(tree), Precision.ROUGH, branches, workers
+    )
     close = contenders(try_rootings(evidence, rough, 0, workers)) if with_alternatives else ()
-    state = State(rough.model, compared=(*(each.alternative for each in interchanges), *close))
+    state = SearchState(rough.model, compared=(*(each.alternative for each in interchanges), *close))
     return _compare_finely(evidence, state, lambda _: False, workers)[0]
 
 
 def _fit_and_interchanges(
-    evidence: Evidence, state: State, precision: Precision, branches: Sequence[int], workers: Workers
+    evidence: SearchEvidence,
+    state: SearchState,
+    precision: Precision,
+    branches: Sequence[int],
+    workers: Workers,
 ) -> tuple[Fit, list[Interchange]]:
     """The interchanges come best first."""
     fit = evidence.fit(state.tree, FitOptions(precision=precision, stream=state.step), workers)
@@ -86,11 +94,11 @@ def _fit_and_interchanges(
     return fit, sorted(evidence.score_interchanges(fit, branches, workers), key=lambda each: -each.gain)
 
 
-def _moved(state: State, tree: PopulationTree, gain: float) -> State:
-    return State(tree, Phase.CLIMB, state.step, (*state.visited, (state.tree, state.phase)), gain)
+def _moved(state: SearchState, tree: PopulationTree, gain: float) -> SearchState:
+    return SearchState(tree, Phase.CLIMB, state.step, (*state.visited, (state.tree, state.phase)), gain)
 
 
-def _climb(evidence: Evidence, state: State, workers: Workers) -> State:
+def _climb(evidence: SearchEvidence, state: SearchState, workers: Workers) -> SearchState:
     """The branches near the last move come first, and the others are scored only once those gain nothing."""
     branches, left = evidence.constraints.movable_branches(state.tree), [tree for tree, _ in state.visited]
     near = near_changes(state.tree, left[-1]) if left else set(branches)
@@ -136,8 +144,8 @@ def _apply_together(
 
 
 def _explore(
-    evidence: Evidence, state: State, best: Fit, interchanges: list[Interchange], workers: Workers
-) -> State:
+    evidence: SearchEvidence, state: SearchState, best: Fit, interchanges: list[Interchange], workers: Workers
+) -> SearchState:
     visited = {tree.topology for tree, _ in state.visited}
 
     def clearly_best(tried: list[Alternative]) -> Alternative | None:
@@ -158,8 +166,8 @@ def _explore(
     return replace(state, tree=best.model, phase=Phase.REFINE, compared=compared)
 
 
-def _refine(evidence: Evidence, state: State, workers: Workers) -> State | SearchResult:
-    beaten = {tree.topology for tree, phase in state.visited if phase is Phase.REFINE}
+def _refine(evidence: SearchEvidence, state: SearchState, workers: Workers) -> SearchState | SearchResult:
+    beaten = {tree.topology for tree, phase in state.visited if phase == Phase.REFINE}
 
     def wins(alternative: Alternative) -> bool:
         return gains(alternative, SMALLEST_GAIN, state.tree) and alternative.model.topology not in beaten
@@ -177,7 +185,7 @@ def _refine(evidence: Evidence, state: State, workers: Workers) -> State | Searc
 
 
 def _compare_finely(
-    evidence: Evidence, state: State, wins: Callable[[Alternative], bool], workers: Workers
+    evidence: SearchEvidence, state: SearchState, wins: Callable[[Alternative], bool], workers: Workers
 ) -> tuple[SearchResult, list[Interchange]]:
     """Raise the precision until an alternative `wins`, or the tree is fit to report."""
     found, clock = {each.model.topology: each for each in state.compared}, evidence.constraints.clock

@@ -1,4 +1,4 @@
-"""Every threshold of the search. Gains and margins are in log-likelihood."""
+"""The thresholds of the search. Gains and margins are in log-likelihood."""
 
 SMALLEST_GAIN = 0.005
 """A move must gain this much. The optimiser itself stops about this short of the top."""
@@ -6,22 +6,14 @@ NEGLIGIBLE = 0.2
 """An alternative that cannot gain this much is worth no more draws: no test could tell it from the best."""
 TIE = 0.05
 """Fits of one model from different starts differ by up to this."""
-CLOSE = 6.0
-"""Trees this near the best are explored from, and compete with it in support. It is odds of 400 to 1."""
 DOUBTFUL_SPREADS = 3.0
 """A loser within this many standard deviations among data sets would win some resamples."""
-MOST_DOUBTFUL = 2
-"""Of those that are not also close, the best few decide the support."""
-REGRAFT_LOSS = 12.0
-"""A regraft is tried if the interchanges on its way lose no more than this in all."""
 MOST_BROKEN_CLADES = 4
 """Longer regrafts are reached in several steps."""
 MOST_REGRAFTS = 8
 """Each costs a fit of its own, and those that break the weakest clades come first."""
 MOST_CONTENDERS = 4
-"""The trees that get fits of their own at the dearest precisions."""
+"""The models that get fits of their own at the dearest precisions."""
 FALSE_GAINS = 0.25
 """How many moves the draws alone would win in a round, if every branch were a tie. A large tree makes so many
 comparisons that each must be clearer, or the search would never end."""
-NEAR_BRANCHES = 2
-"""How far from a move the interchanges are scored again first."""

@@ -6,10 +6,10 @@ import numpy as np
 
 from coalkit.arrays import Floats
 from coalkit.evidence.frequencies.drift.blocks import pseudoinverse
-from coalkit.evidence.frequencies.drift.likelihood import NONE, Graph, Workspace
+from coalkit.evidence.frequencies.drift.likelihood import NONE, DriftWorkspace, Graph
 
 
-def promising_additions(graph: Graph, work: Workspace) -> Iterator[Graph]:
+def promising_additions(graph: Graph, work: DriftWorkspace) -> Iterator[Graph]:
     """The graph with one more edge, the most promising first. `work` is from its fit.
 
     An edge leaves the middle of one branch and enters the top of another.
@@ -47,7 +47,7 @@ def promising_additions(graph: Graph, work: Workspace) -> Iterator[Graph]:
         yield Graph(parent, np.append(graph.second, [NONE, nodes]), value)
 
 
-def _shares_above(graph: Graph, work: Workspace) -> Floats:
+def _shares_above(graph: Graph, work: DriftWorkspace) -> Floats:
     """By node: the share of its ancestry that passes through each node, itself included."""
     shares = np.eye(len(graph.parent))
     for node in work.order[-2::-1]:

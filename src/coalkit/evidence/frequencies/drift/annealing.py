@@ -8,9 +8,9 @@ import numpy as np
 from coalkit.arrays import Floats, Integers
 from coalkit.evidence.frequencies.drift.likelihood import (
     NONE,
+    DriftWorkspace,
     Graph,
     Moments,
-    Workspace,
     minimise,
     new_workspace,
 )
@@ -47,14 +47,14 @@ class _Memory(NamedTuple):
 
 
 def anneal(
-    start: Graph, moments: Moments, limits: Limits, heats: Floats, seed: int, kept: int
+    start: Graph, moments: Moments, limits: Limits, temperatures: Floats, seed: int, kept: int
 ) -> list[Found]:
-    """Take one step at each heat, in log-likelihood. Return the best graphs, or none if `start` is
+    """Take one step at each temperature, in log-likelihood. Return the best graphs, or none if `start` is
     refused."""
     nodes = len(start.parent)
     work = new_workspace(len(moments.noise), int(np.count_nonzero(start.second != NONE)))
     graph, trial = (Graph(start.parent.copy(), start.second.copy(), start.value.copy()) for _ in range(2))
-    remembered = min(REMEMBERED, 2 * len(heats) + 1)
+    remembered = min(REMEMBERED, 2 * len(temperatures) + 1)
     memory = _Memory(
         np.zeros((kept, nodes), dtype=np.int64),
         np.zeros((kept, nodes), dtype=np.int64),
@@ -66,7 +66,9 @@ def anneal(
         np.zeros(nodes, dtype=np.int64),
     )
     stream = new_stream()
-    for part, some in enumerate(np.array_split(heats, 1 + int(len(heats) * nodes**3 / WORK_AT_ONCE))):
+    for part, some in enumerate(
+        np.array_split(temperatures, 1 + int(len(temperatures) * nodes**3 / WORK_AT_ONCE))
+    ):
         stop_if_cancelled()
         _walk(graph, trial, moments, limits, work, memory, some, stream, seed, part)
     return [
@@ -104,23 +106,15 @@ def _keep(graph: Graph, discrepancy: float, key: int, memory: _Memory) -> None:
             memory.value[place, node] = graph.value[node]
 
 
-@lean_kernel
-def _second_is_major(graph: Graph) -> bool:
-    for node in range(len(graph.parent)):  # noqa: SIM110
-        if graph.second[node] != NONE and graph.value[node] > 0.5:
-            return True
-    return False
-
-
 @kernel
 def _walk(
     graph: Graph,
     trial: Graph,
     moments: Moments,
     limits: Limits,
-    work: Workspace,
+    work: DriftWorkspace,
     memory: _Memory,
-    heats: Floats,
+    temperatures: Floats,
     stream: Stream,
     seed: int,
     part: int,
@@ -130,12 +124,14 @@ def _walk(
     restart(stream, seed, part)
     current = math.inf
     # The first step only fits the start.
-    for step in range(len(heats) + 1):
+    for step in range(len(temperatures) + 1):
         _copy(graph, trial)
         if (step and not propose(trial, limits, stream)) or not is_allowed(trial, limits, work):
             continue
         bound = (
-            current - heats[step - 1] * math.log(1.0 - uniform(stream)) / moments.scale if step else current
+            current - temperatures[step - 1] * math.log(1.0 - uniform(stream)) / moments.scale
+            if step
+            else current
         )
         key = shape_key(trial, work, memory.weight)
         slot = abs(key) % len(memory.tried)
@@ -143,8 +139,6 @@ def _walk(
             continue
         value = minimise(trial, moments, work, TOLERANCE / moments.scale, bound)
         memory.tried[slot], memory.outcome[slot] = key, value
-        if limits.keeps_tree and _second_is_major(trial):
-            continue
         _keep(trial, value, key, memory)
         if value < bound:
             current = value

@@ -11,28 +11,21 @@ import numpy as np
 from coalkit.arrays import Floats, Integers
 from coalkit.evidence.frequencies.drift.likelihood import (
     NONE,
+    DriftWorkspace,
     Graph,
     Moments,
-    Workspace,
     fit_graph,
     new_workspace,
 )
 from coalkit.models.population_graph import PopulationGraph, build_graph
-from coalkit.models.population_tree import FIRST_LENGTH, PopulationTree
+from coalkit.models.population_tree import FIRST_LENGTH, FIRST_PROPORTION, PopulationTree
 
 TOLERANCE = 1e-4
 LEAST_NOISE = 1e-6
 """As a share of the mean variance. It keeps V positive where two populations have one copy each, and the
 same."""
-FIRST_PROPORTION = 0.3
 FEWEST_MERGED_BLOCKS = 16
 TOLERATED_CORRELATION = 0.05
-
-
-def as_graph(tree: PopulationTree) -> Graph:
-    return Graph(
-        tree.parent.astype(np.int64), np.full(len(tree.parent), NONE), np.append(tree.length[:-1], 0.0)
-    )
 
 
 def as_drift(graph: PopulationGraph) -> Graph:
@@ -50,7 +43,7 @@ def as_drift(graph: PopulationGraph) -> Graph:
 
 def with_drift(graph: Graph) -> PopulationGraph:
     length = np.where(graph.second == NONE, graph.value, 0.0)
-    return build_graph(graph.parent, graph.second, length, np.zeros(len(length)), graph.value)[0]
+    return build_graph(graph.parent, graph.second, length, np.zeros(len(length)), graph.value)
 
 
 def centre(matrices: Floats) -> Floats:
@@ -62,10 +55,12 @@ def centre(matrices: Floats) -> Floats:
 @dataclass(frozen=True, eq=False)
 class BlockMoments:
     observed: Floats
-    """By block: its second moments, with its own sampling noise exchanged for its share of the total's."""
+    """Second moments of allele frequencies, shaped (blocks, populations, populations). Each block's own
+    sampling noise is exchanged for its share of the total's."""
     noise: Floats
+    """Each population's sampling variance, over all blocks."""
     share: Floats
-    """By block: its part of the whole variance. They sum to 1."""
+    """Each block's part of the whole variance. They sum to 1."""
     scale: float = 1e6
     offset: float = 0.0
     """The discrepancy of a perfect fit, so that no model's log-likelihood is above 0."""
@@ -86,19 +81,21 @@ class BlockMoments:
         size = float(weight @ self.share)
         return Moments(np.tensordot(weight / size, self.observed, 1), self.noise, self.scale * size)
 
-    def fit(self, graph: Graph, moments: Moments, tolerance: float = TOLERANCE) -> tuple[float, Workspace]:
+    def fit(
+        self, graph: Graph, moments: Moments, tolerance: float = TOLERANCE
+    ) -> tuple[float, DriftWorkspace]:
         """Set the graph's values to their best, and return the discrepancy."""
         work = new_workspace(len(self.noise), int(np.count_nonzero(graph.second != NONE)))
         return fit_graph(graph, moments, work, tolerance), work
 
-    def log_likelihoods(self, value: float, work: Workspace, moments: Moments) -> Floats:
-        """By block, for a graph whose discrepancy from `moments` was `value`."""
+    def log_likelihoods(self, value: float, work: DriftWorkspace, moments: Moments) -> Floats:
+        """Of each block, for a graph whose discrepancy from `moments` was `value`."""
         log_determinant = value - np.vdot(work.precision, moments.observed)
         traces = np.tensordot(self.observed, work.precision, 2)
         return -self.scale * (traces + self.share * (log_determinant - self.offset))
 
-    def influence(self, graph: Graph, work: Workspace) -> Floats:
-        """By block and node: how far the block moves the fitted value. Their squares sum to its variance."""
+    def influence(self, graph: Graph, work: DriftWorkspace) -> Floats:
+        """How far each block moves each fitted value, shaped (blocks, nodes). Squares sum to variances."""
         used = np.flatnonzero(graph.parent != NONE)
         scores = self._scores(work)[:, used]
         influence = np.zeros((len(scores), len(graph.parent)))
@@ -109,7 +106,7 @@ class BlockMoments:
     def unbias(self) -> float:
         return math.sqrt(len(self.share) / max(len(self.share) - 1, 1))
 
-    def _scores(self, work: Workspace) -> Floats:
+    def _scores(self, work: DriftWorkspace) -> Floats:
         nodes = len(work.partner)
         own, partner = work.whitened[:nodes], work.whitened[work.partner]
         scores = np.array([((own @ block) * partner).sum(axis=1) for block in self.observed])
@@ -122,7 +119,7 @@ class BlockMoments:
         Only variation that no lengths on `tree` could absorb counts, since that is what topologies differ by.
         Also return the first of the old blocks in each new one.
         """
-        graph, total, size = as_graph(tree), self.total(), len(self.noise)
+        graph, total, size = as_drift(tree), self.total(), len(self.noise)
         value, work = self.fit(graph, total._replace(scale=1e4 / size))
         values, vectors = np.linalg.eigh(work.precision)
         whiten = vectors[:, 1:] * np.sqrt(values[1:].clip(0))

@@ -7,17 +7,16 @@ so each interchange is fitted as a quartet, whatever the size of the tree.
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from coalkit.arrays import Floats
+from coalkit.evidence.comparison import Interchange
 from coalkit.evidence.frequencies.drift.blocks import TOLERANCE, BlockMoments
 from coalkit.evidence.frequencies.drift.likelihood import (
     NONE,
+    DriftWorkspace,
     Graph,
     Moments,
-    Workspace,
     fit_graph,
     new_workspace,
 )
@@ -28,17 +27,9 @@ _QUARTETS = np.array([[6, 4, 4, 5, 5, 6, NONE], [6, 5, 4, 4, 5, 6, NONE], [6, 4,
 _UNADMIXED = np.full(7, NONE)
 
 
-class Scored(NamedTuple):
-    branch: int
-    child: int
-    length: Floats
-    """Under the numbering of the tree that it comes from."""
-    by_block: Floats
-
-
 def score_interchanges(
-    blocks: BlockMoments, tree: PopulationTree, work: Workspace, branches: Sequence[int]
-) -> list[Scored]:
+    blocks: BlockMoments, tree: PopulationTree, work: DriftWorkspace, branches: Sequence[int]
+) -> list[Interchange]:
     if not branches:
         return []
     near = np.array([[tree.left[each], tree.right[each], tree.sibling(each)] for each in branches])
@@ -69,5 +60,8 @@ def score_interchanges(
             length[nodes], length[branch], length[above] = best[1:4], best[4], max(outward - through, 0.0)
             if through > outward:
                 length[tree.sibling(above)] = outward
-            scored.append(Scored(branch, child, length, blocks.scale * (terms[0] - term)))
+            gains = blocks.scale * (terms[0] - term)
+            scored.append(
+                Interchange(float(gains.sum()), 0.0, gains, tree.with_lengths(length), branch, child)
+            )
     return scored

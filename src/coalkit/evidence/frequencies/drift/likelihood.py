@@ -13,12 +13,12 @@ import numpy as np
 
 from coalkit.arrays import Floats, Integers
 from coalkit.evidence.frequencies.drift.linear import add_row, clear, invert, multiply, solve
+from coalkit.models.population_graph import NONE
 from coalkit.runtime.compilation.jit import kernel, lean_kernel
 from coalkit.runtime.compilation.references import by_reference
 
-NONE = -1
 MOST_STEPS = 60
-MOST_PINNINGS = 5
+"""A fit usually takes under ten. More are for a ridge, along which a proportion runs to a bound."""
 LONGEST = 100.0
 """Over the total variance. A vanishing share of an endless branch would otherwise be fitted, by rounding."""
 RIDGE = 1e-7
@@ -39,24 +39,27 @@ class Graph(NamedTuple):
 
 class Moments(NamedTuple):
     observed: Floats
+    """Second moments of allele frequencies, shaped (populations, populations)."""
     noise: Floats
-    """By population: the variance from sampling."""
+    """Each population's variance from sampling."""
     scale: float
     """The log-likelihood is minus this times the discrepancy."""
+    most_share: float = 1.0
+    """That a second parent may be fitted. At a half, the major tree stays as it is."""
 
 
-class Workspace(NamedTuple):
+class DriftWorkspace(NamedTuple):
     order: Integers
     """The nodes, children first."""
     waiting: Integers
     partner: Integers
-    """By node: the derivative of V in its value is u v' + v u', where u is its own row and v is this row.
+    """The derivative of V in a node's value is u v' + v u', where u is its own row and v is this row.
     That is the node itself for a drift, with a factor of a half, and a row past the nodes' for a
     proportion."""
     recipe: Floats
-    """By admixed node: its v as a sum of the nodes' rows."""
+    """Each v as a sum of the nodes' rows, shaped (admixed nodes, nodes)."""
     ancestry: Floats
-    """By row and population: a for each node, and then each v."""
+    """a for each node, and then each v, shaped (rows, populations)."""
     precision: Floats
     """V^-1, as a quadratic form in the frequencies themselves."""
     product: Floats
@@ -71,7 +74,7 @@ class Workspace(NamedTuple):
     before: Floats
 
 
-def new_workspace(populations: int, most_admixed: int) -> Workspace:
+def new_workspace(populations: int, most_admixed: int) -> DriftWorkspace:
     nodes = 2 * (populations + most_admixed) - 1
     rows = nodes + most_admixed
     order, waiting, partner, free = np.zeros((4, nodes), dtype=np.int64)
@@ -81,11 +84,11 @@ def new_workspace(populations: int, most_admixed: int) -> Workspace:
     recipe, gram = np.zeros((most_admixed, nodes)), np.zeros((rows, rows))
     information, system = np.zeros((2, nodes, nodes + 1))
     matrices = recipe, ancestry, precision, product, whitened, residual, gram, gradient, information, system
-    return Workspace(order, waiting, partner, *matrices, free, step, before)
+    return DriftWorkspace(order, waiting, partner, *matrices, free, step, before)
 
 
 @kernel
-def fit_graph(graph: Graph, moments: Moments, work: Workspace, tolerance: float) -> float:
+def fit_graph(graph: Graph, moments: Moments, work: DriftWorkspace, tolerance: float) -> float:
     """Set the values to their best, to within `tolerance` in log-likelihood, and return the discrepancy.
 
     An infinite tolerance only evaluates. The workspace is left with the derivatives at the result.
@@ -98,7 +101,7 @@ def fit_graph(graph: Graph, moments: Moments, work: Workspace, tolerance: float)
 
 
 @lean_kernel
-def sort_nodes(graph: Graph, work: Workspace) -> bool:
+def sort_nodes(graph: Graph, work: DriftWorkspace) -> bool:
     """Return False if a node is its own ancestor."""
     size, count = len(graph.parent), 0
     for node in range(size):
@@ -123,7 +126,7 @@ def sort_nodes(graph: Graph, work: Workspace) -> bool:
 
 
 @lean_kernel
-def _sum_upward(graph: Graph, work: Workspace, rows: Floats, columns: int, num_admixed: int) -> None:
+def _sum_upward(graph: Graph, work: DriftWorkspace, rows: Floats, columns: int, num_admixed: int) -> None:
     """Given the populations' rows, fill each other row with the same sum of them as its `ancestry` is."""
     size = len(graph.parent)
     clear(rows, len(work.precision), size + num_admixed, columns)
@@ -140,7 +143,7 @@ def _sum_upward(graph: Graph, work: Workspace, rows: Floats, columns: int, num_a
 
 
 @lean_kernel
-def discrepancy(graph: Graph, moments: Moments, work: Workspace) -> float:
+def discrepancy(graph: Graph, moments: Moments, work: DriftWorkspace) -> float:
     ancestry, covariance, size = work.ancestry, work.precision, len(work.precision)
     clear(ancestry, 0, size, size)
     clear(covariance, 0, size, size)
@@ -171,7 +174,7 @@ def discrepancy(graph: Graph, moments: Moments, work: Workspace) -> float:
 
 
 @lean_kernel
-def _find_recipes(graph: Graph, work: Workspace) -> int:
+def _find_recipes(graph: Graph, work: DriftWorkspace) -> int:
     """v is the covariance with the populations of the second parent, less that of the first."""
     size, count = len(graph.parent), 0
     for admixed in range(size):
@@ -197,7 +200,7 @@ def _find_recipes(graph: Graph, work: Workspace) -> int:
 
 
 @lean_kernel
-def differentiate(graph: Graph, moments: Moments, work: Workspace) -> None:
+def differentiate(graph: Graph, moments: Moments, work: DriftWorkspace) -> None:
     """After `discrepancy`: minus its gradient, and its expected second derivatives."""
     size, nodes, gram = len(work.precision), len(graph.parent), work.gram
     admixed = _find_recipes(graph, work)
@@ -227,7 +230,7 @@ def differentiate(graph: Graph, moments: Moments, work: Workspace) -> None:
 
 
 @lean_kernel
-def _find_step(graph: Graph, work: Workspace) -> float:
+def _find_step(graph: Graph, most_share: float, work: DriftWorkspace) -> float:
     """Newton's step, with each value that it would take past a bound pinned there.
 
     Return its predicted gain.
@@ -238,11 +241,11 @@ def _find_step(graph: Graph, work: Workspace) -> float:
         is_held = (
             graph.value[node] <= 0.0
             if work.gradient[node] < 0.0
-            else is_proportion and graph.value[node] >= 1.0
+            else is_proportion and graph.value[node] >= most_share
         )
         if graph.parent[node] != NONE and not is_held:
             work.free[count], count = node, count + 1
-    for attempt in range(MOST_PINNINGS):
+    for attempt in range(size):
         for row in range(count):
             node = work.free[row]
             system[row, count] = work.gradient[node]
@@ -257,7 +260,7 @@ def _find_step(graph: Graph, work: Workspace) -> float:
         for row in range(count):
             node = work.free[row]
             wanted = graph.value[node] + step[node] + system[row, count]
-            allowed = max(wanted, 0.0) if graph.second[node] == NONE else min(max(wanted, 0.0), 1.0)
+            allowed = max(wanted, 0.0) if graph.second[node] == NONE else min(max(wanted, 0.0), most_share)
             step[node] = allowed - graph.value[node]
             if allowed == wanted:
                 work.free[kept], kept = node, kept + 1
@@ -271,12 +274,12 @@ def _find_step(graph: Graph, work: Workspace) -> float:
 
 
 @lean_kernel
-def _find_cautious_step(graph: Graph, work: Workspace) -> float:
+def _find_cautious_step(graph: Graph, most_share: float, work: DriftWorkspace) -> float:
     """Move the one value that gains most by itself."""
     best, most, change = 0, 0.0, 0.0
     for node in range(len(graph.parent)):
         wanted = max(graph.value[node] + work.gradient[node] / (work.information[node, node] + RIDGE), 0.0)
-        move = (wanted if graph.second[node] == NONE else min(wanted, 1.0)) - graph.value[node]
+        move = (wanted if graph.second[node] == NONE else min(wanted, most_share)) - graph.value[node]
         work.step[node] = 0.0
         if graph.parent[node] != NONE and 0.5 * move * work.gradient[node] > most:
             best, most, change = node, 0.5 * move * work.gradient[node], move
@@ -285,7 +288,9 @@ def _find_cautious_step(graph: Graph, work: Workspace) -> float:
 
 
 @lean_kernel
-def minimise(graph: Graph, moments: Moments, work: Workspace, tolerance: float, hopeless: float) -> float:
+def minimise(
+    graph: Graph, moments: Moments, work: DriftWorkspace, tolerance: float, hopeless: float
+) -> float:
     """The nodes must be sorted. Stop early if the discrepancy plainly cannot fall below `hopeless`."""
     size, value = len(graph.parent), discrepancy(graph, moments, work)
     longest = 1.0
@@ -293,9 +298,9 @@ def minimise(graph: Graph, moments: Moments, work: Workspace, tolerance: float, 
         longest += LONGEST * moments.observed[population, population]
     for taken in range(MOST_STEPS if tolerance < math.inf else 0):
         differentiate(graph, moments, work)
-        gain = _find_step(graph, work)
+        gain = _find_step(graph, moments.most_share, work)
         if not gain > tolerance:
-            gain = _find_cautious_step(graph, work)
+            gain = _find_cautious_step(graph, moments.most_share, work)
         if not gain > tolerance or (taken > 0 and value - 4.0 * gain > hopeless):
             break
         share, trial = 1.0, math.nan
@@ -305,7 +310,8 @@ def minimise(graph: Graph, moments: Moments, work: Workspace, tolerance: float, 
             # The last try goes back to the start, so that the workspace is that of the values.
             share = 0.0 if share < 1e-4 else share
             for node in range(size):
-                graph.value[node] = min(work.before[node] + share * work.step[node], longest)
+                most = longest if graph.second[node] == NONE else moments.most_share
+                graph.value[node] = min(work.before[node] + share * work.step[node], most)
             trial, share = discrepancy(graph, moments, work), 0.3 * share
         if not trial < value:
             break

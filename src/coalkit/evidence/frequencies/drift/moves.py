@@ -7,7 +7,7 @@ too, which leads nowhere. A move may leave a graph that `is_allowed` refuses.
 from typing import NamedTuple
 
 from coalkit.arrays import Booleans, Integers
-from coalkit.evidence.frequencies.drift.likelihood import NONE, Graph, Workspace, sort_nodes
+from coalkit.evidence.frequencies.drift.likelihood import NONE, DriftWorkspace, Graph, sort_nodes
 from coalkit.runtime.compilation.jit import lean_kernel
 from coalkit.runtime.random_numbers import Stream, below, hashed, uniform
 
@@ -185,7 +185,7 @@ def _neighbour(graph: Graph, edge: int) -> int:
 
 
 @lean_kernel
-def is_allowed(graph: Graph, limits: Limits, work: Workspace) -> bool:
+def is_allowed(graph: Graph, limits: Limits, work: DriftWorkspace) -> bool:
     """Also sorts the nodes. Cycles of two or three nodes are refused, since no data identify them."""
     if not sort_nodes(graph, work):
         return False
@@ -209,7 +209,7 @@ def is_allowed(graph: Graph, limits: Limits, work: Workspace) -> bool:
 
 
 @lean_kernel
-def shape_key(graph: Graph, work: Workspace, weight: Integers) -> int:
+def shape_key(graph: Graph, work: DriftWorkspace, weight: Integers) -> int:
     """A hash that is the same wherever the root is, and however the nodes are numbered. They must be sorted.
 
     Each edge is known by the sums of the weights on its two sides. An admixed node hides what is below it,

@@ -4,13 +4,13 @@ import numpy as np
 
 from coalkit.arrays import Floats, Integers
 from coalkit.evidence.frequencies.drift.blocks import BlockMoments
-from coalkit.evidence.frequencies.drift.likelihood import Workspace
+from coalkit.evidence.frequencies.drift.likelihood import DriftWorkspace
 
 SCREENED = 300
 """The model's own variances pick this many, and the blocks then give their errors."""
 
 
-def worst_residuals(blocks: BlockMoments, work: Workspace) -> tuple[Integers, Floats]:
+def worst_residuals(blocks: BlockMoments, work: DriftWorkspace) -> tuple[Integers, Floats]:
     """Quartets A, B, C, D, with the observed less the fitted f4(A,B;C,D) in standard errors, the worst
     first."""
     fitted, size = np.linalg.pinv(work.precision, rcond=1e-12, hermitian=True), len(work.precision)

@@ -44,9 +44,7 @@ def has_asymmetric_quartets(dataset: Dataset, tree: PopulationTree, seed: int) -
     pairings = np.array(
         [[a * size + b, a * size + c, a * size + d], [c * size + d, b * size + d, b * size + c]]
     )
-    major = _votes(
-        tree.sum_below(np.eye(size, dtype=int)).T.astype(float), np.ones(size, dtype=bool), pairings
-    )
+    major = _votes(tree.membership().T.astype(float), np.ones(size, dtype=bool), pairings)
     # The two minor topologies come first.
     pairings = np.take_along_axis(pairings, np.argsort(major, axis=0, kind="stable")[None], axis=1)
     step = math.ceil(len(dataset.gene_trees) / min(MOST_TREES, MOST_VOTES / len(a)))

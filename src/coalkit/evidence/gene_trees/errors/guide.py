@@ -13,7 +13,8 @@ from coalkit.evidence.gene_trees.summaries.distances import distance_tree
 from coalkit.evidence.gene_trees.summaries.quartets import quartet_frequencies
 from coalkit.models.gene_tree import GeneTree
 from coalkit.models.gene_tree_edits import contract
-from coalkit.models.population_tree import PopulationTree, build_tree
+from coalkit.models.population_graph import build_tree
+from coalkit.models.population_tree import PopulationTree
 
 DOUBTFUL = 1.8
 """A gene tree branch with less, which is a support of 0.7, is often wrong."""

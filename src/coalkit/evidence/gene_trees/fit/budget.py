@@ -3,6 +3,7 @@
 import numpy as np
 
 from coalkit.coalescent.gene_graphs import Loci
+from coalkit.coalescent.sampling.engine import Tuning
 from coalkit.evidence.interface import Precision
 
 MOST_COPIES = 256
@@ -36,3 +37,11 @@ class Budget:
         self.precisions = [Precision.STEADY, Precision.FINE][int(affordable < SPARE * 8 * rough) :]
         fine = fine if Precision.STEADY in self.precisions else steady
         self.draws = {Precision.ROUGH: rough, Precision.STEADY: steady, Precision.FINE: fine}
+
+    def tuning(self, num_draws: int, is_tree: bool) -> Tuning:
+        """The more draws, the more it pays to tune them. Only those of a tree can be calibrated."""
+        if is_tree:
+            is_fine = num_draws >= 2 * ROUGH_DRAWS[1]
+            return Tuning(16 if is_fine else 8, rounds=3, tolerance=0.2 if is_fine else 0.5, calibrated=True)
+        is_rough = num_draws <= self.draws[Precision.ROUGH]
+        return Tuning(6, rounds=1, tolerance=0.2) if is_rough else Tuning(12, rounds=2, tolerance=0.05)

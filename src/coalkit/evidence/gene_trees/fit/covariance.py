@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from coalkit.arrays import Floats
-from coalkit.evidence.gene_trees.fit.fitting import FittedLengths, Fitter
+from coalkit.evidence.gene_trees.fit.fitting import Fitted, Fitter
 from coalkit.evidence.gene_trees.fit.optimiser import positive_definite
 from coalkit.evidence.gene_trees.prepare.dataset import Dataset
 
@@ -13,10 +13,10 @@ AT_BOUND = 0.05
 
 
 def length_covariance(
-    fitter: Fitter, dataset: Dataset, fitted: FittedLengths, ignored: Sequence[int]
+    fitter: Fitter, dataset: Dataset, fitted: Fitted, ignored: Sequence[int]
 ) -> tuple[Floats, Floats]:
-    """By the model, and by how much the blocks' scores really vary (the sandwich)."""
-    coordinates, likelihood = fitter.coordinates(fitted.tree), fitted.likelihood
+    """Of the fitter's parameters: by the model, and by how much the blocks' scores vary (the sandwich)."""
+    coordinates, likelihood = fitter.coordinates(fitted.model), fitted.likelihood
     assert likelihood.information is not None
     jacobian = coordinates.jacobian(coordinates.start)
     jacobian[list(ignored)] = 0

@@ -1,4 +1,4 @@
-"""Fits the lengths of one topology to gene trees, from sampled histories or exactly."""
+"""Fits the parameters of one tree or graph to gene trees, from sampled histories or exactly."""
 
 import functools
 import math
@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from coalkit.arrays import Floats, Integers
+from coalkit.coalescent.edges import Edges
 from coalkit.coalescent.engines import exact_likelihood
 from coalkit.coalescent.gene_graphs import Loci, open_branches
-from coalkit.coalescent.histories import Histories, Likelihood, evaluate, shares_of
+from coalkit.coalescent.histories import Histories, Likelihood, evaluate
 from coalkit.coalescent.sampling.ancestries import Ancestries, file_draws
 from coalkit.coalescent.sampling.engine import Draws, Tuning, draw, expected_lineages
 from coalkit.evidence.gene_trees.fit.budget import Budget
@@ -22,48 +23,41 @@ from coalkit.evidence.gene_trees.fit.optimiser import (
 )
 from coalkit.evidence.interface import FitOptions, Precision
 from coalkit.models.constraints import Constraints
-from coalkit.models.population_tree import PopulationTree
+from coalkit.models.population_graph import PopulationGraph
 from coalkit.runtime.parallel import Workers
 from coalkit.runtime.random_numbers import derive_seed
 
-TUNING = Tuning(pilot_draws=8, rounds=3, tolerance=0.5, calibrated=True)
-FINE_TUNING = Tuning(pilot_draws=16, rounds=3, tolerance=0.2, calibrated=True)
-DRAWS_WORTH_FINE_TUNING = 128
 REACH = 1.0
-"""How far, in log length, draws are reweighted before they are drawn again."""
+"""How far, in log length or log odds, a parameter moves before histories are drawn again."""
 MOST_ROUNDS = 6
-LONGEST_DRAWN = 4.0
-AT_THE_TOP = 0.1
-MANY_LENGTHS = 80
-FAR_PER_LENGTH = 0.5
-"""Draws cannot be reweighted to where many lengths have all moved, so a fit that expects to gain this much
-for each takes Newton's step on trust, and draws again."""
-NOISE_PER_LENGTH = 4.0
-VERY_MANY_LENGTHS = 150
-"""Among so many, short branches that few draws use promise up to that gain each, over the number of draws,
-at every round, and more if the draws' weights are uneven. A fit that chased it would never stop, so it takes
-half steps, which average the noise."""
-STALLED = 0.8
-"""Such a fit is done when a round leaves this share of what the one before it left to gain."""
+"""With that reach, a length can change by a factor of 400."""
+MANY_PARAMETERS = 30
+"""Draws cannot be reweighted to where so many have all moved, so Newton's step is then taken on trust."""
+NOISE_PER_PARAMETER = 5.0
+"""Even at the top, a parameter promises up to this gain over the number of draws, since few of them use a
+short branch."""
 EXACT_SECONDS = 1.5
 """Fine fits that are made together are exact if that is predicted to take no longer than this."""
 
 
 @dataclass(frozen=True, eq=False)
-class FittedLengths:
-    tree: PopulationTree
+class Fitted:
+    model: PopulationGraph
     likelihood: Likelihood
     draws: Draws | None
-    """For this topology, near its lengths."""
+    """For this topology, near its parameters."""
 
     @functools.cached_property
     def ancestries(self) -> Ancestries:
         assert self.draws is not None
-        return file_draws(self.draws, self.tree)
+        return file_draws(self.draws, self.model)
 
 
 class Fitter:
-    """All that a fit needs, and so all that a cluster is sent."""
+    """All that a fit needs, and so all that a cluster is sent.
+
+    Here the parameters are the lengths of a tree. `NetworkFitter` has those of any graph.
+    """
 
     def __init__(self, loci: Loci, constraints: Constraints, seed: int, tuning: Tuning | None = None) -> None:
         self.loci, self.constraints, self.seed, self.tuning = loci, constraints, seed, tuning
@@ -72,126 +66,125 @@ class Fitter:
 
     def fit(
         self,
-        tree: PopulationTree,
+        model: PopulationGraph,
         options: FitOptions,
         workers: Workers,
         keep_full: bool = False,
         num_fits: int = 1,
-    ) -> FittedLengths:
-        """Draw histories and move the lengths as far as those can speak, in rounds, until they stay."""
+    ) -> Fitted:
+        """Draw histories and move the parameters as far as those can speak, in rounds, until they stay."""
         count, num_draws, exact = self.loci.count, self.budget.draws[options.precision], None
-        if options.precision >= Precision.FINE:
-            exact = exact_likelihood(self.loci, tree, EXACT_SECONDS / num_fits, workers)
+        if options.precision >= Precision.FINE and isinstance(self.branches(model), PopulationGraph):
+            exact = exact_likelihood(self.loci, model, EXACT_SECONDS / num_fits, workers)
         if exact is not None:
             num_draws = self.budget.draws[Precision.STEADY if keep_full else Precision.ROUGH]
-        before = math.inf
         for attempt in range(MOST_ROUNDS):
-            tree, draws = self.draw(tree, num_draws, derive_seed(options.stream, attempt), workers, keep_full)
-            tree, likelihood, still_to_gain = self._reweigh(
-                tree, draws.histories, num_draws, workers, attempt < MOST_ROUNDS - 1
-            )
-            reach = likelihood.total(count) + 3 * likelihood.standard_error(count) + still_to_gain
+            coordinates = self.coordinates(model)
+            model = self.with_values(model, coordinates.lengths(coordinates.start))
+            draws = self.draw(model, num_draws, derive_seed(options.stream, attempt), workers, keep_full)
+            model, found, still_to_gain = self._improve(model, draws.histories, num_draws, workers)
+            reach = found.total(count) + 3 * found.standard_error(count) + still_to_gain
             if not still_to_gain or reach < options.give_up_below:
                 break
-            columns = len(draws.histories.branches)
-            if columns >= VERY_MANY_LENGTHS and STALLED * before < still_to_gain < FAR_PER_LENGTH * columns:
-                break
-            before = still_to_gain
         if exact is not None:
-            coordinates, information = self.coordinates(tree), likelihood.information
+            coordinates, information = self.coordinates(model), found.information
             first = replace(exact(coordinates.lengths(coordinates.start)), information=information)
-            length, likelihood, *_ = maximise(exact, count, coordinates, first, math.inf, tolerance=1e-4)
-            tree, likelihood = tree.with_lengths(length), replace(likelihood, information=information)
-        return FittedLengths(tree, likelihood, draws)
+            length, found, *_ = maximise(exact, count, coordinates, first, math.inf, tolerance=1e-4)
+            model, found = model.with_lengths(length), replace(found, information=information)
+        return Fitted(model, found, draws)
 
-    def draw(
-        self, tree: PopulationTree, num_draws: int, stream: int, workers: Workers, keep_full: bool = False
-    ) -> tuple[PopulationTree, Draws]:
-        """The tree within the constraints, and draws for it."""
-        coordinates = self.coordinates(tree)
-        tree = tree.with_lengths(coordinates.lengths(coordinates.start))
-        # Unless some draws fail to coalesce on a very long branch, nothing shows how short it could be.
-        longest = np.where(tree.parent < 0, np.inf, max(math.log(self.loci.count.sum()) + 1, LONGEST_DRAWN))
-        proposal = tree.with_lengths(tree.length.clip(self._shortest_drawn(tree), longest))
-        seed = derive_seed(self.seed, tree.topology, num_draws, stream)
-        tuning = self.tuning or (FINE_TUNING if num_draws >= DRAWS_WORTH_FINE_TUNING else TUNING)
-        everyone, draws = np.arange(len(self.loci)), num_draws * self.budget.copies
-        return tree, draw(self.loci, everyone, proposal, draws, seed, tuning, workers, keep_full)
+    def _improve(
+        self, model: PopulationGraph, histories: Histories, num_draws: int, workers: Workers
+    ) -> tuple[PopulationGraph, Likelihood, float]:
+        """Better parameters, their likelihood, and a generous guess at what is left: 0 if they stayed."""
+        count, coordinates = self.loci.count, self.coordinates(model)
+        size = len(coordinates.start)
+        # A clock ties each height to all the others, which the information among near branches would miss.
+        has_many = size >= MANY_PARAMETERS and not self.constraints.clock
+        first = self.informed_likelihood(model, histories, workers, has_many)
 
-    def coalescence_time(self, tree: PopulationTree) -> Floats:
-        """About how long each branch must be to hold one coalescence."""
-        entering = np.maximum(expected_lineages(tree, self.most_lineages), 2)
-        return 2 / (entering * (entering - 1))
+        def at(values: Floats) -> Likelihood:
+            return self.likelihood(self.with_values(model, values), histories, workers)
 
-    def coordinates(self, tree: PopulationTree) -> Coordinates:
-        shortest, longest = self.constraints.shortest, self.constraints.longest
-        if self.constraints.clock:
-            return ClockHeights(tree, shortest, longest)
-        free = open_branches(self.loci, tree)[:-1]
-        return FreeLengths(tree.length, free, 2 * self._shortest_drawn(tree), shortest, longest)
-
-    def _shortest_drawn(self, tree: PopulationTree) -> Floats:
-        """Histories are drawn as if no branch were shorter than this.
-
-        Unless a few draws have a coalescence on a very short branch, nothing shows whether it should be
-        longer. Those draws count for little at the present lengths, so many short branches must share them.
-        """
-        time = self.coalescence_time(tree)
-        num_short = int(np.count_nonzero(tree.length < 0.03 * time))
-        return min(0.05, 0.3 / max(num_short, 1)) * time
-
-    def _reweigh(
-        self, tree: PopulationTree, histories: Histories, num_draws: int, workers: Workers, may_leap: bool
-    ) -> tuple[PopulationTree, Likelihood, float]:
-        """The best lengths near those drawn for, and a generous guess at what is left: 0 if they stayed."""
-        count = self.loci.count
-        columns = len(histories.branches)
-        has_many = columns >= MANY_LENGTHS and not self.constraints.clock
-        near = _near_columns(tree, histories.branches) if has_many else None
-        first, log_term = evaluate(histories, count, tree.length, workers, True, near)
         if has_many:
-            length, gain = newton_step(count, self.coordinates(tree), first, REACH)
-            if may_leap and gain > FAR_PER_LENGTH * columns:
-                return tree.with_lengths(length), first, 3 * gain
-            if columns >= VERY_MANY_LENGTHS:
-                noise = NOISE_PER_LENGTH / num_draws + float(np.average(first.variance, weights=count)) / 2
-                tree = tree.with_lengths((tree.length + length) / 2)
-                last = evaluate(histories, count, tree.length, workers)[0]
-                values = (first.log_probability + last.log_probability) / 2
-                last = replace(last, log_probability=values, information=first.information)
-                return tree, last, 0.0 if gain < noise * columns else gain
+            values, gain = newton_step(count, coordinates, first, REACH)
+            is_at_top = False
+        else:
+            values, last, gain, is_at_top = maximise(at, count, coordinates, first, REACH, 0.5 / num_draws)
+        noise = size * (NOISE_PER_PARAMETER / num_draws + float(np.average(first.variance, weights=count)))
+        # As far as the gain may be noise, the start and the end are averaged, which halves that noise.
+        doubt = min(noise / max(gain, 1e-9), 1) / 2
+        if not is_at_top:
+            values = doubt * coordinates.lengths(coordinates.start) + (1 - doubt) * values
+            last = at(values)
+        averaged = doubt * first.log_probability + (1 - doubt) * last.log_probability
+        last = replace(last, log_probability=averaged, information=first.information)
+        model = self.with_values(model, values)
+        if is_at_top or gain < 0.5 + noise:
+            return model, last, 0.0
+        return model, last, 0.3 * gain + self._gain_of_running_on(model, last)
 
-        def at(length: Floats, table: Histories = histories) -> Likelihood:
-            return evaluate(table, count, length, workers)[0]
-
-        length, last, gain, remaining = maximise(
-            at, count, self.coordinates(tree), first, REACH, 0.5 / num_draws
-        )
-        # Even at the optimum a fit gains something, by following the draws' own noise in each length.
-        noise = at(
-            length, histories._replace(reference=shares_of(histories, first, log_term))
-        ).standard_error(count)
-        first_error = first.standard_error(count)
-        is_noise = gain < 0.5 + (1 + 0.6 * math.sqrt(columns)) * min(noise, 1 + first_error)
-        is_in_reach = last.standard_error(count) <= 1.5 * first_error + 0.1
-        from_noise = min(0.5, columns * noise**2 / (4 * max(gain, 1e-9) ** 2))
-        if is_noise and not is_in_reach:
-            length = (tree.length + length) / 2
-            last = at(length)
-        values = from_noise * first.log_probability + (1 - from_noise) * last.log_probability
-        last = replace(last, log_probability=values, information=first.information)
-        tree, converged = tree.with_lengths(length), is_noise or (is_in_reach and remaining < AT_THE_TOP)
-        return tree, last, 0.0 if converged else 0.3 * gain + self._gain_of_running_on(tree, last)
-
-    def _gain_of_running_on(self, tree: PopulationTree, likelihood: Likelihood) -> float:
-        coordinates = self.coordinates(tree)
+    def _gain_of_running_on(self, model: PopulationGraph, likelihood: Likelihood) -> float:
+        coordinates = self.coordinates(model)
         start = coordinates.start
         gradient = self.loci.count @ likelihood.score @ coordinates.jacobian(start)
         room = np.where(gradient > 0, coordinates.high - start, start - coordinates.low)
         return float(np.abs(gradient) @ np.minimum(room, REACH))
 
+    def draw(
+        self, model: PopulationGraph, num_draws: int, stream: int, workers: Workers, keep_full: bool = False
+    ) -> Draws:
+        branches = self.branches(model)
+        # Unless some draws fail to coalesce on a very long branch, nothing shows how short it could be.
+        longest = max(math.log(self.loci.count.sum()), 3) + 1
+        length = branches.length.clip(self.shortest_drawn(branches), longest)
+        proposal = branches._replace(length=np.append(length[:-1], np.inf))
+        seed = derive_seed(self.seed, model.topology, num_draws, stream)
+        tuning = self.tuning or self.budget.tuning(num_draws, isinstance(branches, PopulationGraph))
+        everyone, draws = np.arange(len(self.loci)), num_draws * self.budget.copies
+        return draw(self.loci, everyone, proposal, draws, seed, tuning, workers, keep_full)
 
-def _near_columns(tree: PopulationTree, branches: Integers) -> Integers:
+    def coalescence_time(self, branches: PopulationGraph | Edges) -> Floats:
+        """About how long each branch must be to hold one coalescence."""
+        entering = np.maximum(expected_lineages(branches, self.most_lineages), 2)
+        return 2 / (entering * (entering - 1))
+
+    def shortest_drawn(self, branches: PopulationGraph | Edges) -> Floats:
+        """Histories are drawn as if no branch were shorter than this.
+
+        Unless a few draws have a coalescence on a very short branch, nothing shows whether it should be
+        longer. Those draws count for little at the present lengths, so many short branches must share them.
+        """
+        time = self.coalescence_time(branches)
+        num_short = int(np.count_nonzero(branches.length < 0.03 * time))
+        return min(0.05, 0.3 / max(num_short, 1)) * time
+
+    def branches(self, model: PopulationGraph) -> PopulationGraph | Edges:
+        """What histories are drawn on."""
+        return model
+
+    def coordinates(self, model: PopulationGraph) -> Coordinates:
+        shortest, longest = self.constraints.shortest, self.constraints.longest
+        if self.constraints.clock:
+            return ClockHeights(model, shortest, longest)
+        free = open_branches(self.loci, model)[:-1]
+        return FreeLengths(model.length, free, 2 * self.shortest_drawn(model), shortest, longest)
+
+    def with_values(self, model: PopulationGraph, values: Floats) -> PopulationGraph:
+        return model.with_lengths(values)
+
+    def likelihood(self, model: PopulationGraph, histories: Histories, workers: Workers) -> Likelihood:
+        return evaluate(histories, self.loci.count, model.length, workers)[0]
+
+    def informed_likelihood(
+        self, model: PopulationGraph, histories: Histories, workers: Workers, only_near: bool
+    ) -> Likelihood:
+        """With its information, among all the parameters or `only_near` ones."""
+        near = _near_columns(model, histories.branches) if only_near else None
+        return evaluate(histories, self.loci.count, model.length, workers, True, near)[0]
+
+
+def _near_columns(tree: PopulationGraph, branches: Integers) -> Integers:
     """For `evaluate`: the pairs of these branches that have at most one between them.
 
     Lengths further apart hardly interact, and the noise in their many entries would swamp the information.

@@ -12,8 +12,8 @@ from coalkit.evidence.gene_trees.fit.optimiser import ClockHeights
 from coalkit.evidence.interface import Unknown
 from coalkit.models.constraints import LONGEST, Constraints
 from coalkit.models.population_tree import PopulationTree
+from coalkit.statistics.significance import DROP_AT_95
 
-DROP_AT_95 = 1.92
 FLAT = 0.02
 """A likelihood that falls by less than this on the way to an endless branch sets no limit."""
 

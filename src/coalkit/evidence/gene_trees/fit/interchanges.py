@@ -13,7 +13,7 @@ from coalkit.coalescent.sampling.ancestries import Ancestries
 from coalkit.coalescent.sampling.forests import LEFT, LOWER, RIGHT, SIBLING, UPPER
 from coalkit.coalescent.sampling.interchanges import Neighbourhood
 from coalkit.evidence.comparison import Alternative, Interchange
-from coalkit.evidence.gene_trees.fit.fitting import FittedLengths, Fitter
+from coalkit.evidence.gene_trees.fit.fitting import Fitted, Fitter
 from coalkit.evidence.gene_trees.fit.optimiser import FreeLengths, maximise
 from coalkit.models.population_tree import PopulationTree
 from coalkit.models.rearrange import interchange_toward
@@ -39,10 +39,10 @@ class _Refitted(NamedTuple):
 class NearbyTrees:
     """Only the five nearest lengths are refitted after an interchange."""
 
-    def __init__(self, fitter: Fitter, fitted: FittedLengths, per_block: Callable[[Floats], Floats]) -> None:
-        self._fitter, self._tree, self._per_block = fitter, fitted.tree, per_block
+    def __init__(self, fitter: Fitter, fitted: Fitted, per_block: Callable[[Floats], Floats]) -> None:
+        self._fitter, self._tree, self._per_block = fitter, fitted.model, per_block
         self._filed, self._count = fitted.ancestries, fitter.loci.count
-        self._offset = 0.1 * fitter.coalescence_time(fitted.tree)
+        self._offset = 0.1 * fitter.coalescence_time(fitted.model)
 
     def _refit(self, near: Neighbourhood, outside: int, length: Floats, offset: Floats) -> _Refitted:
         count, limits, length = self._count, self._fitter.constraints, length.copy()

@@ -5,8 +5,6 @@ that. So simulate from the fitted tree, treat the result as the data were treate
 estimates move.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from coalkit.arrays import Floats
@@ -26,19 +24,11 @@ LARGE_CHANGE = 0.18
 """After a correction as large as this, the bias is measured again at the corrected lengths."""
 
 
-class Correction(NamedTuple):
-    factor: Floats
-    """By branch."""
-    variance: Floats
-    """What the simulation's own noise adds to each corrected length."""
-    replicate: Dataset | None
-    """The last data that were simulated."""
-
-
 def correct_lengths(
     fitter: Fitter, dataset: Dataset, tree: PopulationTree, unknown: list[int], workers: Workers
-) -> Correction:
-    known, replicate = np.setdiff1d(np.arange(tree.root), unknown), None
+) -> tuple[Floats, Floats]:
+    """Each branch's factor, and the variance that the simulation's own noise adds to its length."""
+    known = np.setdiff1d(np.arange(tree.root), unknown)
     factor, variance = np.ones(len(tree.length)), np.zeros(len(tree.length))
     for attempt in range(MOST_ROUNDS if len(known) else 0):
         status("Correcting the lengths by simulation")
@@ -50,10 +40,10 @@ def correct_lengths(
         # A fit from the truth that stopped after one round would be drawn toward it.
         for stream in ("leave the truth", "bias"):
             fitted = refitter.fit(truth, FitOptions(precision=Precision.ROUGH, stream=stream), workers)
-            truth = fitted.tree
+            truth = fitted.model
         covariance = length_covariance(refitter, replicate, fitted, unknown)[0][np.ix_(known, known)]
-        excess, variance[known] = pooled_excess(tree.length[known], fitted.tree.length[known], covariance)
+        excess, variance[known] = pooled_excess(tree.length[known], fitted.model.length[known], covariance)
         factor[known] /= 1 + excess
         if np.abs(np.log1p(excess)) @ tree.length[known] < LARGE_CHANGE * tree.length[known].sum():
             break
-    return Correction(factor, variance * factor**2, replicate)
+    return factor, variance * factor**2

@@ -102,8 +102,8 @@ class Optimum(NamedTuple):
     length: Floats
     likelihood: Likelihood
     gain: float
-    remaining: float
-    """What one more Newton step would gain, if neither reach nor noise held it back."""
+    is_at_top: bool
+    """Whether one more step would gain nothing, and the draws still speak about as well as at the start."""
 
 
 def maximise(
@@ -146,9 +146,9 @@ def maximise(
         curvature = _bfgs_update(curvature, step, gradient - new_gradient)
         gradient = new_gradient
     step = _bounded_step(curvature, gradient, coordinates.low - point, coordinates.high - point)
-    return Optimum(
-        coordinates.lengths(point), current, value(current) - value(first), _rise(curvature, gradient, step)
-    )
+    is_in_reach = current.standard_error(count) <= 1.5 * first.standard_error(count) + 0.1
+    is_at_top = is_in_reach and _rise(curvature, gradient, step) < 0.1
+    return Optimum(coordinates.lengths(point), current, value(current) - value(first), is_at_top)
 
 
 def newton_step(

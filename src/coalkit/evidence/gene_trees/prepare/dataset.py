@@ -14,7 +14,7 @@ from coalkit.coalescent.packing import pack_loci
 from coalkit.counts import Count
 from coalkit.data.haplotypes.locus import Locus
 from coalkit.data.haplotypes.phylogeny import perfect_phylogeny
-from coalkit.data.loading import LoadedLoci
+from coalkit.data.loci import LoadedLoci
 from coalkit.errors import LimitError
 from coalkit.evidence.gene_trees.errors.calibration import calibrate_odds
 from coalkit.evidence.gene_trees.errors.conflicts import without_weak_conflicts
@@ -96,6 +96,10 @@ class Dataset:
         kept = np.flatnonzero(self.loci.distinct >= 0)[::step]
         block = np.unique(self.block[kept // self.trees_per_locus], return_inverse=True)[1]
         return Dataset(self.num_populations, [self.gene_trees[each] for each in kept], 1, block, {})
+
+    def with_small_polytomies(self, generator: np.random.Generator) -> "Dataset":
+        """For graphs, on which each child of a polytomy triples its cost. Large ones lose some."""
+        return dataclasses.replace(self, gene_trees=[_thin(tree, generator) for tree in self.gene_trees])
 
     def among(self, populations: Sequence[int]) -> "Dataset":
         """The lineages of those populations alone, which are numbered in order."""
@@ -257,6 +261,19 @@ def _dissolve(tree: GeneTree, most_clades: int, generator: np.random.Generator) 
             size[parent] += size[node]
             clades[parent] += [node] * bool(inner[node])
     return contract(tree, dissolved)
+
+
+def _thin(tree: GeneTree, generator: np.random.Generator) -> GeneTree:
+    if not len(wide := np.flatnonzero(np.bincount(tree.parent[:-1]) > MOST_POLYTOMY_CLADES)):
+        return tree
+    is_kept = np.ones(len(tree.parent), dtype=bool)
+    for node in wide.tolist():
+        children = generator.permutation(np.flatnonzero(tree.parent == node))
+        clades_first = children[np.argsort(tree.taxon[children] >= 0, kind="stable")]
+        is_kept[clades_first[MOST_POLYTOMY_CLADES:]] = False
+    for node in reversed(range(len(is_kept) - 1)):
+        is_kept[node] &= is_kept[tree.parent[node]]
+    return restrict(tree, is_kept)
 
 
 def find_blocks(positions: Sequence[tuple[str, int, int] | None]) -> Integers:

@@ -10,7 +10,7 @@ from coalkit.runtime.compilation.jit import kernel
 
 def sides_of(tree: PopulationTree, branches: Integers) -> Integers:
     """By population and split: 1 on one side, and 0 on the other."""
-    return np.ascontiguousarray(tree.sum_below(np.eye(tree.num_populations, dtype=int))[:, branches])
+    return np.ascontiguousarray(tree.membership()[:, branches])
 
 
 def lineages_inside(tree: GeneTree, sides: Integers) -> Integers:

@@ -1,0 +1,69 @@
+"""The best tree, and then the gene flow that it leaves unexplained."""
+
+import logging
+from dataclasses import replace
+
+from coalkit.analyses.infer.assessment.misfit import CHECKED_POPULATIONS, measure_misfit
+from coalkit.analyses.infer.run import Run
+from coalkit.analyses.infer.search.graphs.annealing import Annealing
+from coalkit.analyses.infer.search.graphs.growth import EdgeLimit, Growth, Steps, search_graphs
+from coalkit.analyses.infer.search.graphs.rescoring import Rescoring
+from coalkit.analyses.infer.search.outcome import Outcome
+from coalkit.analyses.infer.search.trees import find_best_tree
+from coalkit.counts import Count
+from coalkit.evidence.frequencies.evidence import FrequencyEvidence
+from coalkit.evidence.gene_trees.diagnostics.asymmetry import has_asymmetric_quartets
+from coalkit.evidence.gene_trees.evidence import GeneTreeEvidence
+from coalkit.evidence.gene_trees.surrogate import split_surrogate
+from coalkit.evidence.interface import FitOptions
+from coalkit.evidence.surrogate import GraphRules
+from coalkit.models.graph_rooting import root_near
+
+MOST_AUTOMATIC_EDGES = 5
+"""A graph with more is seldom right in every part."""
+
+_log = logging.getLogger(__name__)
+
+
+def find_model(evidence: FrequencyEvidence | GeneTreeEvidence, limit: EdgeLimit, run: Run) -> Outcome:
+    settings, tree = run.settings, find_best_tree(evidence, run)
+    misfit = None
+    if settings.checks_fit and len(run.populations) in CHECKED_POPULATIONS:
+        misfit = measure_misfit(evidence.pair_excess(tree.fit), tree.fit.model, run.populations)
+    outcome = Outcome(evidence, tree, misfit)
+    if not limit.most:
+        return outcome
+    given = settings.models.graphs(run.populations) if settings.models.num_edges else []
+    rules = GraphRules(
+        run.outgroup, run.unadmixed, keeps_tree=settings.tree is not None and bool(settings.edges)
+    )
+    steps: Steps
+    if isinstance(evidence, FrequencyEvidence):
+        if not (run.outgroup or given or rules.keeps_tree):
+            # With every direction open, a tangle in which the deepest populations are admixed fits as well.
+            rules = rules._replace(outgroup=1 << evidence.most_divergent())
+        evidence = evidence.keeping_tree() if rules.keeps_tree else evidence
+        steps = Annealing(evidence.surrogate, rules, replace(run, outgroup=rules.outgroup))
+    else:
+        # Graphs cost far more than a tree, so the default first asks two cheap tests.
+        is_default = not (limit.is_fixed or given)
+        is_asymmetric = is_default and has_asymmetric_quartets(evidence.dataset, tree.fit.model, run.seed)
+        if is_default and not is_asymmetric and not (misfit and misfit.pairs):
+            return replace(outcome, growth=Growth([tree.fit]))
+        given = [root_near(graph, run.outgroup) for graph in given]
+        surrogate = split_surrogate(evidence.dataset, tree.fit.model)
+        evidence, num_thinned = evidence.for_graphs(tree.fit.model, rules.keeps_tree)
+        steps = Rescoring(evidence, surrogate, rules, run, is_asymmetric)
+        outcome = replace(outcome, counts={Count.THINNED_FOR_GRAPHS: num_thinned})
+    if not settings.edges and settings.start is None:
+        fits = [evidence.fit(graph, FitOptions(), run.workers) for graph in given]
+        growth = Growth([max(fits, key=lambda fit: fit.log_likelihood)])
+        return replace(outcome, evidence=evidence, growth=growth, given_graphs=fits)
+    growth = search_graphs(evidence, steps, given or [tree.fit.model], limit, run)
+    if not growth.edges:
+        return replace(outcome, growth=growth, counts={})
+    if rules.outgroup != run.outgroup:
+        anchor = run.populations[rules.outgroup.bit_length() - 1]
+        _log.info(f"With no --outgroup, {anchor} is taken to be unadmixed, as the most divergent.")
+    is_at_limit = not limit.is_fixed and growth.edges == MOST_AUTOMATIC_EDGES
+    return replace(outcome, evidence=evidence, growth=growth, is_at_limit=is_at_limit)

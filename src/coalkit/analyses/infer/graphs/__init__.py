@@ -1,1 +1,0 @@
-"""The search for admixture graphs, and how sure its result is."""

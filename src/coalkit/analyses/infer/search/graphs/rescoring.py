@@ -1,0 +1,162 @@
+"""Finds graphs where the likelihood is dear: a surrogate proposes them, and the full likelihood decides."""
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from coalkit.analyses.infer.run import Run
+from coalkit.analyses.infer.search.graphs.annealing import Annealing
+from coalkit.analyses.infer.search.graphs.growth import Growth, Steps
+from coalkit.analyses.infer.search.graphs.starts import CoalescentStarts
+from coalkit.evidence.comparison import CLOSE, HOPELESS
+from coalkit.evidence.interface import Fit, FitOptions, Precision, SearchEvidence
+from coalkit.evidence.surrogate import GraphRules, Surrogate
+from coalkit.models.graph_moves import interchanges_at
+from coalkit.models.graph_rooting import nearby_rootings, root_near, root_sides
+from coalkit.models.population_graph import PopulationGraph
+from coalkit.runtime.progress import status
+from coalkit.runtime.random_numbers import derive_seed
+from coalkit.statistics.significance import TAIL, is_clearly_positive
+
+NARROW, WIDE = 8, 32
+"""How many graphs are taken from each way of proposing: to test an edge, and once it is kept. The surrogate
+can hardly tell a dozen graphs apart."""
+UNRESOLVED = 0.02
+"""In coalescent units. A few hundred gene trees cannot tell so short a branch from none."""
+
+
+def _ranked(fits: Iterable[Fit]) -> list[Fit]:
+    return sorted(fits, key=lambda fit: -fit.log_likelihood)
+
+
+def _varied(pool: list[Fit], count: int) -> list[Fit]:
+    """The first few, and then in turn the best of the others that admix each set of populations."""
+    chosen, by_admixed = pool[: NARROW // 2], defaultdict(list)
+    for fit in pool[len(chosen) :]:
+        if fit.log_likelihood > pool[0].log_likelihood - HOPELESS:
+            by_admixed[frozenset(pulse.populations for pulse in fit.model.pulses())].append(fit)
+    in_turn = filter(None, itertools.chain(*itertools.zip_longest(*by_admixed.values())))
+    return list({fit.key: fit for fit in (*chosen, *in_turn, *pool[:NARROW])}.values())[:count]
+
+
+class Rescoring(Steps):
+    def __init__(
+        self, evidence: SearchEvidence, surrogate: Surrogate, rules: GraphRules, run: Run, is_asymmetric: bool
+    ) -> None:
+        """`is_asymmetric` says whether the quartets of the gene trees have rejected a tree already."""
+        self.rules = rules
+        self._evidence, self._surrogate, self._run = evidence, surrogate, run
+        self._is_asymmetric = is_asymmetric
+        self._annealing = Annealing(surrogate, rules, run)
+
+    def begin(self, starts: Sequence[PopulationGraph]) -> Growth:
+        growth = Growth(_ranked(self._fit_all(starts, Precision.STEADY)))
+        return (self._best_with(growth.edges, growth, WIDE) or growth) if growth.edges else growth
+
+    def add_edge(self, growth: Growth, is_last: bool) -> Growth | None:
+        return self._best_with(growth.edges + 1, growth, WIDE if is_last else NARROW)
+
+    def add_supported(self, growth: Growth, most: int) -> Growth | None:
+        """An edge must gain more than the best of so many would by chance, and from more than a few loci.
+
+        Asymmetric quartets have passed such a test, so the first edge need only bear them out.
+        """
+        if (larger := self.add_edge(growth, is_last=False)) is None:
+            return None
+        gains = larger.pool[0].by_block - growth.pool[0].by_block
+        by_chance = 2 * math.log(4 * len(self._run.populations) ** 2)
+        is_borne_out = self._is_asymmetric and not growth.edges and gains.sum() > CLOSE
+        if is_borne_out or (gains.sum() > by_chance and is_clearly_positive(gains, TAIL)):
+            return self._best_with(larger.edges, larger, WIDE) or larger
+        return None
+
+    def resample(self, pool: list[Fit], numbers: range) -> list[PopulationGraph]:
+        return self._annealing.resample(pool, numbers)
+
+    def learn_from_resamples(self, growth: Growth) -> None:
+        """They are the surrogate's, and so know less than the pool does."""
+
+    def _fit_all(
+        self, graphs: Sequence[PopulationGraph], precision: Precision, floor: float = -math.inf
+    ) -> list[Fit]:
+        options = FitOptions(precision=precision, give_up_below=floor)
+        return self._evidence.fit_all(graphs, options, self._run.workers)
+
+    def _proposals(self, edges: int, start: PopulationGraph, width: int) -> list[Fit]:
+        proposed: list[Fit] = []
+        # The surrogate may spoil parts of the tree that the full likelihood has right.
+        for rules in dict.fromkeys((self.rules, self.rules._replace(keeps_tree=True))):
+            annealing = Annealing(self._surrogate, rules, self._run, 4 * width)
+            growth = annealing.begin([start])
+            if growth is not None and growth.edges < edges:
+                growth = annealing.add_edge(growth)
+            proposed += _varied(growth.pool, width) if growth else []
+        return proposed
+
+    def _best_with(self, edges: int, growth: Growth, width: int) -> Growth | None:
+        """The best graphs with this many edges. Those of `growth` have as many, or one fewer."""
+        best = growth.pool[0]
+        proposed = self._proposals(edges, best.model, width)
+        fits, seen = list[Fit](), set[int]()
+        if growth.edges == edges and (own := self._as_surrogate(best.model)) is not None:
+            fits, seen = [best], {own.key}
+        for climb in range(NARROW):
+            status(f"Fitting graphs with {edges} edges: {len(fits)} so far")
+            fresh = {each.key: each.model for each in proposed if each.key not in seen}
+            seen |= fresh.keys()
+            graphs = self._with_lengths(fresh.values(), best.model)
+            graphs += self._resolutions(best.model) + self._rootings(best.model) if climb else []
+            fits += self._fit_all(graphs, Precision.ROUGH, best.log_likelihood - HOPELESS)
+            if not fits:
+                return None
+            leader = _ranked(fits)[0]
+            if climb and leader.log_likelihood < best.log_likelihood + best.error:
+                break
+            best, seed = leader, derive_seed(self._run.seed, edges, climb)
+            start = root_near(best.model, self._run.outgroup)
+            nearby = self._surrogate.neighbours(start, self.rules, seed, len(seen) + NARROW + width)
+            proposed = [each for each in nearby if each.key not in seen][: NARROW + width]
+        return Growth(self._finalists(_ranked(fits)))
+
+    def _as_surrogate(self, graph: PopulationGraph) -> Fit | None:
+        """As the surrogate fits it, if the rules allow it."""
+        return next(iter(self._annealing.refitted([graph])), None)
+
+    def _with_lengths(
+        self, proposed: Iterable[PopulationGraph], known: PopulationGraph
+    ) -> list[PopulationGraph]:
+        side, own = self._run.outgroup or root_sides(known)[0], self._as_surrogate(known)
+        starts = CoalescentStarts(known, known if own is None else root_near(own.model, side))
+        # The surrogate holds only one population at the root, and an edge must not gain by breaking up more.
+        rooted = (root_near(graph, side) for graph in proposed)
+        return [starts(graph) for graph in rooted if not self._run.outgroup or side in root_sides(graph)]
+
+    def _resolutions(self, graph: PopulationGraph) -> list[PopulationGraph]:
+        """The other ways to resolve each branch of next to no length. They start as high as the graph itself,
+        wherever the surrogate would rank or start them."""
+        inner = () if self.rules.keeps_tree else graph.inner_branches()
+        short = [
+            node for node in inner if graph.length[node] < UNRESOLVED and graph.parent[node] != graph.root
+        ]
+        return [each for node in short for each in interchanges_at(graph, node) if self._as_surrogate(each)]
+
+    def _rootings(self, graph: PopulationGraph) -> list[PopulationGraph]:
+        """The surrogate cannot tell them apart."""
+        side = self._run.outgroup or self.rules.keeps_tree * root_sides(graph)[0]
+        return [each for each in nearby_rootings(graph) if not side or side in root_sides(each)]
+
+    def _finalists(self, fits: list[Fit]) -> list[Fit]:
+        """A rough fit's own noise has put it among the best, so those are fitted afresh."""
+        close = [
+            fit for fit in fits if fit.log_likelihood > fits[0].log_likelihood - HOPELESS - 2 * fit.error
+        ]
+        finer = self._fit_all([fit.model for fit in close[:NARROW]], Precision.STEADY)
+        leader = _ranked(finer)[0]
+        finer += self._fit_all(self._resolutions(leader.model), Precision.STEADY, leader.log_likelihood)
+        ceiling = max(fit.log_likelihood for fit in finer)
+        # A graph that was reached in two ways counts once.
+        first: dict[bytes, Fit] = {}
+        for fit in _ranked([*finer, *(fit for fit in close[NARROW:] if fit.log_likelihood < ceiling)]):
+            first.setdefault(fit.model.topology, fit)
+        return list(first.values())

@@ -1,0 +1,71 @@
+"""Genotypes that have been parsed. Allele frequencies, windows and loci are all views of them."""
+
+import functools
+from collections.abc import Container, Iterator
+from dataclasses import dataclass
+
+from coalkit.account import Account
+from coalkit.arrays import Integers
+from coalkit.data.contigs import LONGEST_LOCUS
+from coalkit.data.genotypes.blocks import MOST_BLOCKS, Blocks, find_blocks
+from coalkit.data.genotypes.store import Store
+from coalkit.data.options import InputOptions
+from coalkit.data.samples import Samples
+from coalkit.formats.alignments.alignment import Alignment
+from coalkit.formats.genotypes.calls import Tally
+from coalkit.formats.genotypes.packed_genotypes import unpack_stretches
+from coalkit.formats.input_kind import InputKind
+
+MOST_MOMENTS = 2 * 10**7
+"""Blocks times populations squared, which bounds the memory."""
+
+
+@dataclass(frozen=True, eq=False)
+class Genotypes:
+    """The store's columns are the chosen samples, by population. Every SNP varies among them, or may."""
+
+    kind: InputKind
+    options: InputOptions
+    samples: Samples
+    store: Store
+    tally: Tally
+    """Its account is of the whole reading, and its numbers of heterozygotes are 0 for files without phase."""
+    has_phase: bool
+    """Whether the store has it, and the ancestral alleles and covered stretches that haplotypes need too."""
+    contig_lengths: dict[str, int]
+    """Those that the files declare."""
+    left_out: Container[str]
+    """The contigs whose records were not kept."""
+    alignments: dict[str, Alignment]
+    """By locus, if that is what was read."""
+
+    @property
+    def account(self) -> Account:
+        return self.tally.account
+
+    @property
+    def populations(self) -> tuple[str, ...]:
+        return self.samples.populations
+
+    @functools.cached_property
+    def blocks(self) -> Blocks:
+        return find_blocks(self.store, max(min(MOST_BLOCKS, MOST_MOMENTS // len(self.populations) ** 2), 1))
+
+    def covered(self) -> Iterator[tuple[str, Integers]]:
+        """The stretches that have records, as in BED: runs of one contig, shaped (stretches, 2)."""
+        runs = (run for packed in self.tally.covered for run in unpack_stretches(packed))
+        return (run for run in runs if run[0] not in self.left_out)
+
+    @functools.cached_property
+    def contig_ends(self) -> dict[str, int]:
+        """The length of each contig that has a record: as it is declared, or else up to its last record."""
+        ends: dict[str, int] = {}
+        for contig, edges in self.covered():
+            ends[contig] = max(ends.get(contig, self.contig_lengths.get(contig, 0)), int(edges.max()))
+        return ends
+
+    @property
+    def contigs_are_loci(self) -> bool:
+        """As from sequence capture or RAD-seq."""
+        lengths = (self.contig_lengths | self.contig_ends).values()
+        return self.kind.holds_sequences or (len(lengths) > 1 and max(lengths) <= LONGEST_LOCUS)
