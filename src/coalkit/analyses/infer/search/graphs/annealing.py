@@ -137,7 +137,7 @@ class Annealing(Steps):
         scores = np.array(list(map(self._surrogate.predict, found, self._training)))
         return [fits[0].model for fits in found], (scores * (1 - np.array(self._training))).sum(axis=0)
 
-    def resample(self, pool: list[Fit], numbers: range) -> list[PopulationGraph]:
+    def best_in_resamples(self, pool: list[Fit], numbers: range) -> list[PopulationGraph]:
         """Each search starts from a graph drawn by its likelihood."""
         chance = np.exp(np.array([fit.log_likelihood for fit in pool]) - pool[0].log_likelihood)
         blocks, tasks = self._surrogate.num_blocks, []
@@ -150,9 +150,10 @@ class Annealing(Steps):
         found = self._search_all(tasks, adds=False)
         return [fits[0].model if fits else task.start for fits, task in zip(found, tasks, strict=True)]
 
-    def learn_from_resamples(self, growth: Growth) -> None:
-        before = growth.pool[0].log_likelihood
-        growth.pool = _merged([*growth.pool, *self.refitted(growth.resampled)])
+    def resample(self, growth: Growth, numbers: range) -> None:
+        before, found = growth.pool[0].log_likelihood, self.best_in_resamples(growth.pool, numbers)
+        growth.resampled += found
+        growth.pool = _merged([*growth.pool, *self.refitted(found)])
         if (best := growth.pool[0]).log_likelihood > before + 1:
             # A resample has found a better hill, whose other graphs the pool still lacks.
             seeds = (self._seed(best.model, "around", number) for number in range(RESTARTS))

@@ -64,11 +64,8 @@ class Steps(Protocol):
     def add_supported(self, growth: Growth, most: int) -> Growth | None:
         """The fewest further edges that the data support, up to `most` in all; None if there are none."""
 
-    def resample(self, pool: list[Fit], numbers: range) -> list[PopulationGraph]:
-        """The best graph for each of these resamples of the blocks."""
-
-    def learn_from_resamples(self, growth: Growth) -> None:
-        """Add to the pool what they found, if that is cheap."""
+    def resample(self, growth: Growth, numbers: range) -> None:
+        """Add the best graph for each of these resamples of the blocks. The pool may gain by them."""
 
 
 def search_graphs(
@@ -102,8 +99,7 @@ def search_graphs(
     count = min(run.settings.bootstrap, MOST_RESAMPLES) if growth.edges else 0
     while (done := len(growth.resampled)) < count:
         status(f"Resampling the graph: {done} of {count}")
-        growth.resampled += steps.resample(growth.pool, range(count)[done : done + MOST_RESAMPLES // 5])
+        steps.resample(growth, range(count)[done : done + MOST_RESAMPLES // 5])
         checkpoint.save(growth)
     del growth.resampled[count:]
-    steps.learn_from_resamples(growth)
     return growth

@@ -71,11 +71,9 @@ class Rescoring(Steps):
             return self._best_with(larger.edges, larger, WIDE) or larger
         return None
 
-    def resample(self, pool: list[Fit], numbers: range) -> list[PopulationGraph]:
-        return self._annealing.resample(pool, numbers)
-
-    def learn_from_resamples(self, growth: Growth) -> None:
-        """They are the surrogate's, and so know less than the pool does."""
+    def resample(self, growth: Growth, numbers: range) -> None:
+        """By the surrogate, which knows less than the pool does."""
+        growth.resampled += self._annealing.best_in_resamples(growth.pool, numbers)
 
     def _fit_all(
         self, graphs: Sequence[PopulationGraph], precision: Precision, floor: float = -math.inf
