@@ -4,6 +4,7 @@ import itertools
 import json
 import math
 from collections import Counter, defaultdict
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -140,8 +141,8 @@ def test_probabilities_are_the_frequencies_of_msprime(tmp_path):
         assert 6000 * math.exp(locus.log_probability) == pytest.approx(count, abs=4 * math.sqrt(count))
 
 
-def test_reference_values(shared_data, tmp_path):
-    for case in json.loads((shared_data.parent / "reference" / "probability" / "networks.json").read_text()):
+def test_reference_values(tmp_path):
+    for case in json.loads(Path(__file__).with_name("networks.json").read_text()):
         (path := tmp_path / "graph.tre").write_text(case["network"])
         genes = [coalkit.parse_newick(case["gene_tree"])]
         found = coalkit.gene_tree_probabilities(genes, tree=path, rooted=case["rooted"], seed=1)

@@ -1,5 +1,6 @@
 import csv
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from tests.analyses.fstats.twins import statistic
 
 KINDS = ("f2", "fst", "f3", "f4", "d", "f4_ratio")
 NAMES = ("A", "B", "C", "O", "=X")
+REFERENCE = Path(__file__).with_name("reference")
 HEADER = "##fileformat=VCFv4.2\n#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\t"
 
 
@@ -187,6 +189,65 @@ def dsuites_d(result, p1, p2, p3):
     found = {each.populations[:3]: each for each in result.d}
     each, sign = (found[p2, p1, p3], 1) if (p2, p1, p3) in found else (found[p1, p2, p3], -1)
     return sign * each.value, each.standard_error
+
+
+def admixed(**settings):
+    """3,027 SNPs from msprime, on 20 chromosomes, with 12% of the calls missing.
+
+    There are four diploids in each population of (((A,B),(X,C)),Outgroup), and X has 30% from B.
+    """
+    return coalkit.fstats(REFERENCE / "admixed.vcf.gz", populations=REFERENCE / "admixed.sets", **settings)
+
+
+def reference_rows(name):
+    return list(csv.DictReader((REFERENCE / name).read_text().splitlines(), delimiter="\t"))
+
+
+def test_simulated_genotypes_have_the_d_that_dsuite_finds():
+    """The table is admixed_BBAA.txt, from Dsuite 0.5 r58: `Dsuite Dtrios admixed.vcf.gz admixed.sets`."""
+    result, rows = admixed(outgroup="Outgroup"), reference_rows("dsuite.tsv")
+    ratios = {each.populations: each for each in result.f4_ratio}
+    assert len(rows) == len(ratios) == 4
+    for row in rows:
+        p1, p2, p3 = row["P1"], row["P2"], row["P3"]
+        value, error = dsuites_d(result, p1, p2, p3)
+        assert value == pytest.approx(float(row["Dstatistic"]), abs=1e-6)
+        # Dsuite's blocks are of 150 SNPs, where ours are the chromosomes.
+        assert value / error == pytest.approx(float(row["Z-score"]), rel=0.1)
+        # For its f4-ratio it splits P3's alleles at random.
+        ratio = ratios[p3, "Outgroup", p2, p1, p3]
+        assert ratio.value == pytest.approx(float(row["f4-ratio"]), abs=1.5 * ratio.standard_error)
+
+
+@pytest.mark.parametrize(
+    ("kind", "value_within", "error_within"),
+    [
+        ("f3", 1e-6, 1e-6),
+        ("f4", 1e-6, 1e-6),
+        ("f4_ratio", 1e-4, 1e-6),
+        # The difference comes from the few SNPs at which a whole population has no call.
+        ("f2", 0.01, 1e-3),
+        # ADMIXTOOLS gives the weighted mean of the values that leave out one block.
+        ("d", 0.01, 1e-3),
+        # ADMIXTOOLS averages Fst over blocks, where we divide the totals.
+        ("fst", 0.5, 0.1),
+    ],
+)
+def test_simulated_genotypes_agree_with_admixtools(kind, value_within, error_within):
+    """The tolerances are in standard errors. The table is from ADMIXTOOLS 2.0.10, given the same calls as
+    EIGENSTRAT files. Every command had `blgsize = 1e7`, which makes each chromosome a block:
+
+        f2(stem, pairs, maxmiss = 1, poly_only = FALSE), and fst alike
+        f3(stem, trios, allsnps = TRUE, outgroupmode = TRUE, poly_only = FALSE)
+        f4(stem, quartets, allsnps = TRUE, poly_only = FALSE), and qpdstat alike with f4mode = FALSE
+        qpf4ratio(stem, c("A", "Outgroup", "X", "C", "B"))
+    """
+    rows = [row for row in reference_rows("admixtools.tsv") if row["statistic"] == kind]
+    result = admixed(tests=[row["populations"].split() for row in rows], statistics=kind)
+    for each, row in zip(getattr(result, kind), rows, strict=True):
+        error = float(row["standard_error"])
+        assert each.value == pytest.approx(float(row["value"]), abs=value_within * error)
+        assert each.standard_error == pytest.approx(error, rel=error_within)
 
 
 def test_the_jays_have_the_d_that_dsuite_finds_in_the_same_file(shared_data):
