@@ -87,9 +87,7 @@ def resolutions(graphs, locus, clade):
             if position >= graphs.num_inputs[pool] or second >> position & 1
         ]
     choices = itertools.product(*(resolutions(graphs, locus, part) for part in parts))
-    found = [written(shape, choice) for choice in choices for shape in joinings(range(len(parts)))]
-    assert {text.count("(") for text in found} == {graphs.coalescences[here]}
-    return found
+    return [written(shape, choice) for choice in choices for shape in joinings(range(len(parts)))]
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -6,6 +6,7 @@ The functions that take `logarithmic` let one kernel serve both; the compiler ho
 
 import math
 
+from coalkit.arrays import Integers
 from coalkit.models.population_tree import PopulationTree
 from coalkit.runtime.compilation.jit import lean_kernel
 
@@ -66,3 +67,17 @@ def is_within(tree: PopulationTree, branch: int, ancestor: int) -> bool:
     while branch < ancestor:
         branch = tree.parent[branch]
     return branch == ancestor
+
+
+@lean_kernel
+def first_alike(table: Integers, keys: Integers, item: int) -> int:
+    """The item in this hash table that has the same key; `item` is added if there is none.
+
+    An empty slot holds -1, and the keys must already be hashed.
+    """
+    slot = ((keys[item] & 0xFFFFFFFF) * len(table)) >> 32
+    while table[slot] >= 0 and keys[table[slot]] != keys[item]:
+        slot = slot + 1 if slot + 1 < len(table) else 0
+    if table[slot] < 0:
+        table[slot] = item
+    return table[slot]

@@ -32,8 +32,6 @@ class GeneGraphs(NamedTuple):
     A CHOICE is any one of the `second` forks that start at `first`."""
     first: Integers
     second: Integers
-    coalescences: Integers
-    """A clade's leaves, less one."""
     pool_start: Integers
     member_start: Integers
     """Where each pool's members start: `num_inputs` clades that are not leaves, then the leaves."""
@@ -46,7 +44,7 @@ class GeneGraphs(NamedTuple):
     root_count: Integers
     """How often, and with what sign, each root clade counts."""
     lineages: Integers
-    """Leaves by locus and population."""
+    """Numbers of leaves, shaped (loci, populations)."""
     fork_parts: Integers = np.empty((0, 2), dtype=np.int64)
     """The two clades that each fork joins. Forks are numbered through all loci."""
     fork_log_weight: Floats = np.empty(0)
@@ -86,7 +84,6 @@ class Loci:
             kind=graphs.kind[clades],
             first=graphs.first[clades],
             second=graphs.second[clades],
-            coalescences=graphs.coalescences[clades],
             pool_start=pool_start,
             member_start=member_start,
             num_inputs=graphs.num_inputs[pools],

@@ -8,12 +8,13 @@ Each of those weighs the inverse of the branch's odds. The graph then holds ever
 branches which do not touch can make, at a few times the size of one tree.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from coalkit.arrays import Booleans, Floats, Integers
+from coalkit.coalescent.arithmetic import first_alike
 from coalkit.coalescent.gene_graphs import CHOICE, LEAF, PAIR, POOL, GeneGraphs, Loci
 from coalkit.errors import LimitError
 from coalkit.models.gene_tree import FIRM, GeneTree
@@ -32,17 +33,32 @@ FORKS_PER_NODE = 9
 NONE = -1
 
 
-class _Forest(NamedTuple):
-    """`GeneTree`s, end to end."""
+class GeneForest(NamedTuple):
+    """The fields of `GeneTree`s, end to end. Nodes are numbered within each tree."""
 
+    start: Integers
+    """Where each tree's nodes start, and where the last one's end."""
     parent: Integers
     taxon: Integers
     may_root: Booleans
     log_odds: Floats
 
+    @classmethod
+    def of(cls, trees: Sequence[GeneTree]) -> "GeneForest":
+        start = np.cumsum([0, *(len(tree.parent) for tree in trees)])
+        # The empty arrays set the types, also where there is no tree.
+        parent = np.concatenate([np.empty(0, np.int64), *(tree.parent for tree in trees)])
+        taxon = np.concatenate([np.empty(0, np.int64), *(tree.taxon for tree in trees)])
+        may_root = np.concatenate([np.empty(0, bool), *(tree.may_root for tree in trees)])
+        log_odds = np.full(len(parent), FIRM)
+        for number, tree in enumerate(trees):
+            if tree.log_odds is not None:
+                log_odds[start[number] : start[number + 1]] = _inner_log_odds(tree, tree.log_odds)
+        return cls(start, parent, taxon, may_root, log_odds)
+
 
 class _Nodes(NamedTuple):
-    """By node of the tree at hand."""
+    """Links and clades of the tree at hand, each shaped (nodes,)."""
 
     first_child: Integers
     next_sibling: Integers
@@ -55,8 +71,8 @@ class _Nodes(NamedTuple):
     waiting: Integers
 
 
-class _Counts(NamedTuple):
-    """Each holds one number."""
+class _Used(NamedTuple):
+    """How much of the packer's room is filled. Each array holds one number, which kernels can change."""
 
     loci: Integers
     clades: Integers
@@ -73,7 +89,7 @@ class _Packer(NamedTuple):
     graphs: GeneGraphs
     """With room to spare. `used` says how much is filled."""
     unrooted: Booleans
-    used: _Counts
+    used: _Used
     nodes: _Nodes
     shape: Integers
     place_as_root: Integers
@@ -90,19 +106,16 @@ class _Packer(NamedTuple):
 
 def pack_loci(trees: Iterable[GeneTree], num_populations: int) -> Loci:
     """Pack trees whose `taxon` is a population."""
-    trees = list(trees)
-    sizes = np.array([len(tree.parent) for tree in trees], dtype=np.int64)
-    has_errors = any(tree.log_odds is not None for tree in trees)
-    packer, distinct = _new_packer(sizes, num_populations, has_errors), np.empty(len(trees), dtype=np.int64)
+    return pack_forest(GeneForest.of(list(trees)), num_populations)
+
+
+def pack_forest(forest: GeneForest, num_populations: int) -> Loci:
+    sizes = np.diff(forest.start)
+    packer = _new_packer(sizes, num_populations, has_errors=bool((forest.log_odds < FIRM).any()))
+    distinct = np.empty(len(sizes), dtype=np.int64)
     at_once = NODES_PER_CALL // sizes.max(initial=1) + 1
-    for first in range(0, len(trees), at_once):
-        part = slice(first, first + at_once)
-        parent, taxon, may_root = map(np.concatenate, zip(*(tree[:3] for tree in trees[part]), strict=True))
-        log_odds = (
-            np.concatenate(list(map(_log_odds, trees[part]))) if has_errors else np.full(len(parent), FIRM)
-        )
-        forest = _Forest(parent.astype(np.int64), taxon.astype(np.int64), may_root.astype(bool), log_odds)
-        if too_many := _pack(packer, forest, np.append(0, np.cumsum(sizes[part])), distinct[part]):
+    for first in range(0, len(sizes), at_once):
+        if too_many := _pack(packer, forest, forest.start[first:], distinct[first : first + at_once]):
             raise LimitError(
                 f"a gene tree has a polytomy that joins {too_many} clades, and the limit is "
                 f"{MOST_INPUTS}; resolve it, or drop some of its leaves"
@@ -113,10 +126,10 @@ def pack_loci(trees: Iterable[GeneTree], num_populations: int) -> Loci:
     return Loci(graphs, count.astype(float), distinct, packer.unrooted[:num_loci])
 
 
-def _log_odds(tree: GeneTree) -> Floats:
-    if tree.log_odds is None:
-        return np.full(len(tree.parent), FIRM)
-    log_odds, at_top = np.where(tree.taxon < 0, tree.log_odds, FIRM), tree.parent == len(tree.parent) - 1
+def _inner_log_odds(tree: GeneTree, log_odds: Floats) -> Floats:
+    """A leaf's branch is firm. The two branches at the top of an unrooted tree are one."""
+    log_odds = np.where(tree.taxon < 0, log_odds, FIRM)
+    at_top = tree.parent == len(tree.parent) - 1
     if np.count_nonzero(at_top) == 2 and tree.may_root[at_top].any():
         log_odds[at_top] = log_odds[at_top].max()
     return log_odds
@@ -136,7 +149,6 @@ def _new_packer(sizes: Integers, num_populations: int, has_errors: bool) -> _Pac
         kind=zeros(clades),
         first=zeros(clades),
         second=zeros(clades),
-        coalescences=zeros(clades),
         pool_start=zeros(trees + 1),
         member_start=zeros(pools + 1),
         num_inputs=zeros(pools),
@@ -152,7 +164,7 @@ def _new_packer(sizes: Integers, num_populations: int, has_errors: bool) -> _Pac
     return _Packer(
         graphs,
         unrooted=np.zeros(trees, dtype=bool),
-        used=_Counts(*zeros(len(_Counts._fields), 1)),
+        used=_Used(*zeros(len(_Used._fields), 1)),
         nodes=_Nodes(*zeros(len(_Nodes._fields), largest)),
         shape=zeros(clades_per_node * largest),
         place_as_root=zeros(clades_per_node * largest),
@@ -172,7 +184,6 @@ def _filled(graphs: GeneGraphs, loci: int, forks: int) -> GeneGraphs:
         kind=graphs.kind[:clades],
         first=graphs.first[:clades],
         second=graphs.second[:clades],
-        coalescences=graphs.coalescences[:clades],
         pool_start=graphs.pool_start[: loci + 1],
         member_start=graphs.member_start[: pools + 1],
         num_inputs=graphs.num_inputs[:pools],
@@ -188,13 +199,9 @@ def _filled(graphs: GeneGraphs, loci: int, forks: int) -> GeneGraphs:
 
 
 @kernel
-def _pack(packer: _Packer, forest: _Forest, start: Integers, distinct: Integers) -> int:
+def _pack(packer: _Packer, forest: GeneForest, start: Integers, distinct: Integers) -> int:
     """Return 0, or the inputs of a polytomy that has too many."""
-    return _pack_trees(by_reference(packer), forest, start, distinct)
-
-
-@lean_kernel
-def _pack_trees(packer: _Packer, forest: _Forest, start: Integers, distinct: Integers) -> int:
+    packer = by_reference(packer)
     graphs, used, nodes = packer.graphs, packer.used, packer.nodes
     for number in range(len(distinct)):
         first, stop = start[number], start[number + 1]
@@ -217,7 +224,7 @@ def _pack_trees(packer: _Packer, forest: _Forest, start: Integers, distinct: Int
         for place in range(graphs.root_start[locus], graphs.root_start[locus] + used.roots[0]):
             identity += graphs.root_count[place] * packer.shape[graphs.root[place]]
         packer.identity[locus] = identity
-        distinct[number] = _first_alike(packer.by_identity, len(packer.by_identity), packer.identity, locus)
+        distinct[number] = first_alike(packer.by_identity, packer.identity, locus)
         if distinct[number] == locus:
             _keep(packer, top, taxon)
     return 0
@@ -269,7 +276,7 @@ def _add_clades(packer: _Packer, top: int, taxon: Integers, may_root: Booleans, 
         children, one = _count_children(nodes, node), nodes.first_child[node]
         unrooted = unrooted and (children == 0 or may_root[node])
         if children == 0:
-            nodes.down[node] = _share(packer, _new_clade(packer, taxon[node] + 1, LEAF, taxon[node], 0, 0))
+            nodes.down[node] = _share(packer, _new_clade(packer, taxon[node] + 1, LEAF, taxon[node], 0))
         elif children == 2:
             nodes.down[node] = _fork(
                 packer,
@@ -281,7 +288,7 @@ def _add_clades(packer: _Packer, top: int, taxon: Integers, may_root: Booleans, 
             nodes.pool[node] = used.pools[0]
             used.pools[0] += 1
             packer.graphs.counted_twice[packer.graphs.pool_start[used.loci[0]] + nodes.pool[node]] = 0
-            nodes.down[node] = _share(packer, _pool_clade(packer, node))
+            nodes.down[node] = _share(packer, _pool_clade(packer, node, NONE, 0))
     packer.unrooted[used.loci[0]] = unrooted
 
 
@@ -327,21 +334,15 @@ def _root_beside_fork(packer: _Packer, node: int, may_root: Booleans, log_odds: 
 def _root_in_pool(packer: _Packer, node: int, may_root: Booleans) -> None:
     graphs, nodes, locus = packer.graphs, packer.nodes, packer.used.loci[0]
     # The root's rule for edges that are counted twice belongs to this pool, so no other may stand in for it.
-    whole = _pool_clade(packer, node)
-    _add_root(packer, whole, 1)
-    pool, start, total = nodes.pool[node], graphs.clade_start[locus], _sum_of_shapes(packer, node)
+    _add_root(packer, _pool_clade(packer, node, NONE, 0), 1)
     position, child = 0, nodes.first_child[node]
     while child != NONE:
         if may_root[child]:
-            left_out = nodes.down[child]
-            mask = graphs.second[start + whole] ^ (1 << position)
-            coalescences = graphs.coalescences[start + whole] - graphs.coalescences[start + left_out] - 1
-            rest = _new_clade(packer, total - packer.shape[left_out], POOL, pool, mask, coalescences)
-            nodes.up[child] = _share(packer, rest)
+            nodes.up[child] = _share(packer, _pool_clade(packer, node, child, position))
             if nodes.pool[child] != NONE:
-                _add_root(packer, _pair(packer, left_out, nodes.up[child]), -1)
+                _add_root(packer, _pair(packer, nodes.down[child], nodes.up[child]), -1)
                 counted_twice = graphs.counted_twice[graphs.pool_start[locus] :]
-                counted_twice[pool] |= 1 << position
+                counted_twice[nodes.pool[node]] |= 1 << position
                 counted_twice[nodes.pool[child]] |= 1 << nodes.inner_children[child]
         position += nodes.first_child[child] != NONE
         child = nodes.next_sibling[child]
@@ -358,11 +359,10 @@ def _add_root(packer: _Packer, clade: int, sign: int) -> None:
 
 
 @lean_kernel
-def _new_clade(packer: _Packer, shapes: int, kind: int, first: int, second: int, coalescences: int) -> int:
+def _new_clade(packer: _Packer, shapes: int, kind: int, first: int, second: int) -> int:
     graphs, clade = packer.graphs, packer.used.clades[0]
     here = graphs.clade_start[packer.used.loci[0]] + clade
     graphs.kind[here], graphs.first[here], graphs.second[here] = kind, first, second
-    graphs.coalescences[here] = coalescences
     packer.shape[clade], packer.place_as_root[clade], packer.log_odds[clade] = hashed(shapes), NONE, FIRM
     packer.used.clades[0] += 1
     return clade
@@ -371,28 +371,15 @@ def _new_clade(packer: _Packer, shapes: int, kind: int, first: int, second: int,
 @lean_kernel
 def _share(packer: _Packer, newest: int) -> int:
     """Give up the newest clade for an earlier one of its shape, if there is one."""
-    clade = _first_alike(packer.by_shape, packer.used.clade_slots[0], packer.shape, newest)
+    clade = first_alike(packer.by_shape[: packer.used.clade_slots[0]], packer.shape, newest)
     packer.used.clades[0] -= clade != newest
     return clade
 
 
 @lean_kernel
-def _first_alike(table: Integers, slots: int, keys: Integers, item: int) -> int:
-    """The item in this hash table that has the same key; `item` is added if there is none."""
-    slot = ((keys[item] & 0xFFFFFFFF) * slots) >> 32
-    while table[slot] != NONE and keys[table[slot]] != keys[item]:
-        slot = slot + 1 if slot + 1 < slots else 0
-    if table[slot] == NONE:
-        table[slot] = item
-    return table[slot]
-
-
-@lean_kernel
 def _pair(packer: _Packer, first: int, second: int) -> int:
-    start = packer.graphs.clade_start[packer.used.loci[0]]
-    coalescences = packer.graphs.coalescences[start + first] + packer.graphs.coalescences[start + second] + 1
     shapes = packer.shape[first] + packer.shape[second]
-    return _share(packer, _new_clade(packer, shapes, PAIR, first, second, coalescences))
+    return _share(packer, _new_clade(packer, shapes, PAIR, first, second))
 
 
 @lean_kernel
@@ -426,11 +413,9 @@ def _root_between(packer: _Packer, below: int, above: int) -> int:
 @lean_kernel
 def _add_fork(packer: _Packer, first: int, second: int, log_weight: float) -> None:
     graphs, fork = packer.graphs, packer.used.forks[0]
-    graphs.fork_parts[fork, 0], graphs.fork_parts[fork, 1], graphs.fork_log_weight[fork] = (
-        first,
-        second,
-        log_weight,
-    )
+    graphs.fork_parts[fork, 0] = first
+    graphs.fork_parts[fork, 1] = second
+    graphs.fork_log_weight[fork] = log_weight
     packer.used.forks[0] += 1
 
 
@@ -439,47 +424,36 @@ def _choice(packer: _Packer, start: int, log_odds: float) -> int:
     """The clade of the forks from `start` on. The first is the tree's own, and its shape implies the rest."""
     graphs, count = packer.graphs, packer.used.forks[0] - start
     first, second = graphs.fork_parts[start, 0], graphs.fork_parts[start, 1]
-    here = graphs.clade_start[packer.used.loci[0]]
-    coalescences = graphs.coalescences[here + first] + graphs.coalescences[here + second] + 1
     shapes = packer.shape[first] + packer.shape[second] + hashed(2**60 + int(log_odds * 1e12))
-    is_pair = count == 1
-    newest = _new_clade(
-        packer,
-        shapes,
-        PAIR if is_pair else CHOICE,
-        first if is_pair else start,
-        second if is_pair else count,
-        coalescences,
-    )
+    if count == 1:
+        newest = _new_clade(packer, shapes, PAIR, first, second)
+    else:
+        newest = _new_clade(packer, shapes, CHOICE, start, count)
     packer.parts[newest, 0], packer.parts[newest, 1], packer.log_odds[newest] = first, second, log_odds
     clade = _share(packer, newest)
-    if is_pair or clade != newest:
+    if count == 1 or clade != newest:
         packer.used.forks[0] = start
     return clade
 
 
 @lean_kernel
-def _sum_of_shapes(packer: _Packer, node: int) -> int:
+def _pool_clade(packer: _Packer, node: int, left_out: int, position: int) -> int:
+    """A new clade that joins a polytomy's children, and what lies above it if that is known yet.
+
+    It lacks the child `left_out`, which is the input at `position`, unless that child is NONE.
+    """
     nodes = packer.nodes
-    total, child = 0 if nodes.up[node] == NONE else packer.shape[nodes.up[node]], nodes.first_child[node]
-    while child != NONE:
-        total, child = total + packer.shape[nodes.down[child]], nodes.next_sibling[child]
-    return total
-
-
-@lean_kernel
-def _pool_clade(packer: _Packer, node: int) -> int:
-    """A new clade that joins a polytomy's children, and what lies above it if that is known yet."""
-    nodes, coalescences = (
-        packer.nodes,
-        packer.graphs.coalescences[packer.graphs.clade_start[packer.used.loci[0]] :],
-    )
     has_up = nodes.up[node] != NONE
-    total, child = coalescences[nodes.up[node]] if has_up else -1, nodes.first_child[node]
+    shapes = packer.shape[nodes.up[node]] if has_up else 0
+    child = nodes.first_child[node]
     while child != NONE:
-        total, child = total + coalescences[nodes.down[child]] + 1, nodes.next_sibling[child]
+        shapes += packer.shape[nodes.down[child]]
+        child = nodes.next_sibling[child]
     mask = (1 << (nodes.inner_children[node] + has_up)) - 1
-    return _new_clade(packer, _sum_of_shapes(packer, node), POOL, nodes.pool[node], mask, total)
+    if left_out != NONE:
+        shapes -= packer.shape[nodes.down[left_out]]
+        mask ^= 1 << position
+    return _new_clade(packer, shapes, POOL, nodes.pool[node], mask)
 
 
 @lean_kernel

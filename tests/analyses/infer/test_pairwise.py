@@ -11,19 +11,21 @@ from coalkit import InputError, LimitError, infer, parse_newick, simulate_haplot
 from coalkit.analyses.infer.pairwise import fit as pairwise_fit
 from coalkit.analyses.infer.pairwise.fit import PAIR_TREE, fit_pair
 from coalkit.analyses.infer.pairwise.joining import Pairs, fit_branches, join
-from coalkit.analyses.infer.pairwise.loci import binary_forest, binary_pair_loci, pair_loci
+from coalkit.analyses.infer.pairwise.loci import pair_loci
 from coalkit.coalescent.engines import compute_probabilities
+from coalkit.coalescent.packing import GeneForest
 from coalkit.counts import Count
 from coalkit.data.loading import LoadedLoci
-from coalkit.evidence.gene_trees.prepare.dataset import Dataset
+from coalkit.evidence.gene_trees.prepare.dataset import Dataset, simplify
 from coalkit.evidence.gene_trees.prepare.replicates import draw_genealogy
 from coalkit.evidence.interface import Unknown
 from coalkit.formats.input_kind import InputKind
 from coalkit.models.gene_tree import GeneTree
-from coalkit.models.gene_tree_edits import contract
+from coalkit.models.gene_tree_edits import contract, restrict
 from coalkit.models.joining import path_lengths
 from coalkit.models.population_tree import from_named
 from coalkit.runtime.parallel import Workers
+from tests.coalescent.cases import ROOTS, random_gene_tree
 
 # Far from a clock: the middle of this tree is on D's branch.
 TRUTH = "(((A:0.1,B:0.2):0.15,C:0.1):0.1,(D:0.9,E:0.1):0.1);"
@@ -73,24 +75,22 @@ def log_probabilities(loci, engine):
     return loci.per_input(compute_probabilities(loci, tree, engine, 0.02, 1, Workers()).log_probability)
 
 
-def test_compiled_packing_matches_the_plain_one():
-    generator, trees = np.random.default_rng(1), []
-    for seed in range(60):
-        sizes = generator.integers(0, 5, size=5) + np.array([0, 0, 0, 1, 1])
-        (tree,) = gene_trees(TRUTH, sizes.tolist(), 1, rooted=seed % 3 == 0, seed=seed)
-        trees.append(
-            contract(tree, np.arange(len(tree.parent)) == len(tree.parent) - 2) if seed % 3 == 1 else tree
-        )
-    dataset = as_sample(trees, 5)
-    for pair in itertools.combinations(range(5), 2):
-        fast = binary_pair_loci(binary_forest(dataset), pair, 1)
-        plain = pair_loci(dataset, pair, 5, generator)[0]
-        assert log_probabilities(fast, "compact") == pytest.approx(log_probabilities(plain, "compact"))
-
-
-def test_a_rooted_polytomy_is_not_taken_for_a_binary_tree():
-    (tree,) = gene_trees(TRUTH, [2] * 5, 1, rooted=True)
-    assert binary_forest(as_sample([contract(tree, np.arange(19) == 17)], 5)) is None
+@pytest.mark.parametrize("most_clades", [1, 5])
+def test_compiled_restriction_matches_the_plain_one(most_clades):
+    generator = np.random.default_rng(1)
+    trees = [
+        random_gene_tree(generator, generator.integers(4, size=generator.integers(2, 24)), root)
+        for root in ROOTS * 20
+    ]
+    for pair in itertools.combinations(range(4), 2):
+        kept = [restrict(tree, np.isin(tree.taxon, pair)) for tree in trees]
+        kept = [tree._replace(taxon=np.where(tree.taxon < 0, -1, tree.taxon == pair[1])) for tree in kept]
+        plain = simplify(as_sample(kept, 2), most_clades, np.random.default_rng(7))
+        loci, dissolved = pair_loci(GeneForest.of(trees), pair, 1, most_clades, 7)
+        assert all(map(np.array_equal, loci.graphs, plain.loci.graphs))
+        assert loci.distinct.tolist() == plain.loci.distinct.tolist()
+        assert dissolved == plain.summary.get(Count.DISSOLVED, 0)
+        assert (dissolved > 0) == (most_clades == 1)
 
 
 @pytest.mark.parametrize("rooted", [True, False])

@@ -13,16 +13,11 @@ from coalkit.analyses.infer.assessment.resampling import intervals, resampled_to
 from coalkit.analyses.infer.estimate import Estimate
 from coalkit.analyses.infer.pairwise.fit import PairFit, fit_pair
 from coalkit.analyses.infer.pairwise.joining import Pairs, fit_branches, join, unknown_branches
-from coalkit.analyses.infer.pairwise.loci import (
-    BinaryForest,
-    binary_forest,
-    binary_pair_loci,
-    count_lineages,
-    pair_loci,
-)
+from coalkit.analyses.infer.pairwise.loci import count_lineages, pair_loci
 from coalkit.analyses.infer.result import RootBasis
 from coalkit.analyses.infer.settings import Settings
 from coalkit.arrays import Floats, Integers
+from coalkit.coalescent.packing import GeneForest
 from coalkit.counts import Count
 from coalkit.data.loading import LoadedLoci
 from coalkit.errors import InputError, LimitError, some_of
@@ -56,7 +51,7 @@ FEWEST_REPLICATE_TREES = 300
 
 @dataclass(frozen=True, eq=False)
 class _Job:
-    trees: Dataset | BinaryForest
+    trees: GeneForest
     trees_per_locus: int
     block: Integers
     """By gene tree."""
@@ -133,7 +128,7 @@ def _fit_pairs(
     # Beyond a few hundred blocks, merging neighbours changes the spread of resamples very little.
     block = dataset.block * min(dataset.num_blocks, MOST_BLOCKS) // dataset.num_blocks
     job = _Job(
-        binary_forest(dataset) or dataset,
+        GeneForest.of(dataset.gene_trees),
         dataset.trees_per_locus,
         np.repeat(block, dataset.trees_per_locus),
         settings.max_polytomy or POLYTOMY_CLADES[0],
@@ -173,10 +168,7 @@ def _fit_some(job: _Job, pairs: list[tuple[int, int]]) -> list[tuple[PairFit | N
     for pair in pairs:
         stop_if_cancelled()
         seed = derive_seed(job.seed, *pair, b"pair")
-        if isinstance(job.trees, BinaryForest):
-            loci, dissolved = binary_pair_loci(job.trees, pair, job.trees_per_locus), 0
-        else:
-            loci, dissolved = pair_loci(job.trees, pair, job.most_clades, np.random.default_rng(seed))
+        loci, dissolved = pair_loci(job.trees, pair, job.trees_per_locus, job.most_clades, seed)
         fit = fit_pair(loci, job.exact_steps, seed)
         if fit is not None:
             # At a bound the scores do not sum to zero. Only the loci that hold the pair share the excess.
