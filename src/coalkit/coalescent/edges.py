@@ -19,9 +19,9 @@ class Edges(NamedTuple):
     node: Integers
     """The node below. An admixed node has two edges: to its first parent, and then to its second."""
     feeders: Integers
-    """Two rows of edges, with NONE where there are fewer."""
+    """The edges that feed each edge, shaped (2, edges), with NONE where there are fewer."""
     below: Integers
-    """By edge and population: 1 if its lineages can enter."""
+    """1 where a population's lineages can enter an edge, shaped (edges, populations)."""
     minor: Integers
     """The edge to each admixed node's second parent."""
     length: Floats
@@ -32,10 +32,8 @@ class Edges(NamedTuple):
         node = np.repeat(np.arange(len(graph.parent)), 1 + (graph.second != NONE))
         is_minor = np.diff(node, prepend=-1) == 0
         above = np.where(is_minor, graph.second[node], graph.parent[node])
-        feeders, below = (
-            np.full((2, len(node)), NONE),
-            np.eye(len(node), graph.num_populations, dtype=np.int64),
-        )
+        feeders = np.full((2, len(node)), NONE)
+        below = np.eye(len(node), graph.num_populations, dtype=np.int64)
         for edge in range(graph.num_populations, len(node)):
             feeding = np.flatnonzero(above == node[edge])
             feeders[: len(feeding), edge], below[edge] = feeding, below[feeding].max(axis=0)
@@ -72,7 +70,7 @@ class Edges(NamedTuple):
         )
 
     def likelihood(self, histories: Histories, count: Floats, workers: Workers) -> tuple[Likelihood, Floats]:
-        """Also, by locus, the derivative in each proportion."""
+        """Also the derivatives in the proportions, shaped (loci, admixed nodes)."""
         major, minor = histories.entering[:, self.minor - 1], histories.entering[:, self.minor]
         log_share = self.log_share
         found, log_term = evaluate(self.with_shares(histories), count, self.length, workers)

@@ -1,11 +1,9 @@
 """Chooses an engine for each gene tree by predicted cost, and runs it."""
 
 import math
-import threading
 from collections.abc import Callable
-from concurrent.futures import Future
 from dataclasses import dataclass
-from functools import partial
+from multiprocessing.pool import ThreadPool
 
 import numpy as np
 
@@ -67,7 +65,7 @@ class ExactCosts:
     configurations: Cost
     compact: CompactCost
     seconds: Floats
-    """Predicted, by exact engine and locus; infinite where the tables would not fit in memory."""
+    """Predicted times, shaped (exact engines, loci); infinite where the tables would not fit in memory."""
     work: Floats
     """The same, with no regard to memory."""
 
@@ -123,7 +121,7 @@ def exact_likelihood(
 
 @dataclass(frozen=True, eq=False)
 class Probabilities:
-    """By distinct locus."""
+    """Each array is shaped (distinct loci,)."""
 
     log_probability: Floats
     standard_error: Floats
@@ -151,46 +149,30 @@ def compute_probabilities(
     allowance = np.where(cheapest <= AFFORDABLE_SECONDS, cheapest, math.inf)
     given_up = _sample(loci, allowance, tree, most_error, seed, workers, result)
     result.engine[given_up], result.standard_error[given_up] = costs.seconds.argmin(axis=0)[given_up], 0.0
-    for engine, run in ((CONFIGURATIONS, _by_configurations), (COMPACT, _by_compact)):
+    for engine in (CONFIGURATIONS, COMPACT):
         is_long = costs.seconds[engine] > LONG_SECONDS
         if len(chosen := np.flatnonzero((result.engine == engine) & ~is_long)):
-            result.log_probability[chosen] = run(loci, chosen, tree, costs, workers)
+            result.log_probability[chosen] = _exactly(engine, loci, chosen, tree, costs, workers)
         # One at a time, because each may take most of the memory allowed.
-        for locus in np.flatnonzero((result.engine == engine) & is_long).tolist():
-            status(f"Scoring gene tree {_input_number(loci, locus)} exactly")
-            alone = np.array([locus])
-            result.log_probability[alone] = _interruptibly(partial(run, loci, alone, tree, costs, Workers()))
+        for alone in np.argwhere((result.engine == engine) & is_long):
+            status(f"Scoring gene tree {_input_number(loci, alone[0])} exactly")
+            # A kernel cannot be interrupted, but Ctrl-C leaves this pool's daemon thread behind.
+            with ThreadPool(1) as pool:
+                values = pool.apply(_exactly, (engine, loci, alone, tree, costs, Workers()))
+            result.log_probability[alone] = values
     return result
 
 
-def _by_configurations(
-    loci: Loci, chosen: Integers, tree: PopulationTree, costs: ExactCosts, workers: Workers
+def _exactly(
+    engine: int, loci: Loci, chosen: Integers, tree: PopulationTree, costs: ExactCosts, workers: Workers
 ) -> Floats:
-    return configuration_probabilities(loci, chosen, tree, costs.configurations, workers)[0]
-
-
-def _by_compact(
-    loci: Loci, chosen: Integers, tree: PopulationTree, costs: ExactCosts, workers: Workers
-) -> Floats:
+    if engine == CONFIGURATIONS:
+        return configuration_probabilities(loci, chosen, tree, costs.configurations, workers)[0]
     values = np.empty(len(chosen))
     for part in split_by_cost((costs.compact.histories[chosen] * len(tree.parent)).tolist(), CELLS_AT_ONCE):
         histories = compact_histories(loci, chosen[part], tree, costs.compact, workers)
         values[part] = evaluate(histories, loci.count[chosen[part]], tree.length, workers)[0].log_probability
     return values
-
-
-def _interruptibly(task: Callable[[], Floats]) -> Floats:
-    """A kernel cannot be interrupted, so run a long one on a thread that Ctrl-C can leave behind."""
-    future: Future[Floats] = Future()
-
-    def run() -> None:
-        try:
-            future.set_result(task())
-        except Exception as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return future.result()
 
 
 def _input_number(loci: Loci, locus: int) -> int:
@@ -290,11 +272,8 @@ def _sample(
         wanted[numbers] = np.clip(draws * (1.2 * short - 1), fewest_at_once[numbers], most_at_once[numbers])
         given_up[numbers] = (short > 1) & (draws * short * draw_seconds[numbers] > allowance[numbers])
         waiting[numbers] = (short > 1) & (draws < MOST_DRAWS) & ~given_up[numbers]
-        if len(
-            hopeless := np.flatnonzero(
-                waiting & (taken >= TRIAL_DRAWS) & (result.standard_error > HOPELESS_ERROR)
-            )
-        ):
+        hopeless = np.flatnonzero(waiting & (taken >= TRIAL_DRAWS) & (result.standard_error > HOPELESS_ERROR))
+        if len(hopeless):
             raise LimitError(
                 f"gene tree {_input_number(loci, hopeless[0])} cannot be sampled reliably: a few of its "
                 f"{taken[hopeless[0]]:,} draws outweigh all the others. That happens with large polytomies "

@@ -99,12 +99,11 @@ def _rewrite(old: GeneGraphs, number: int) -> tuple[list[int | list[Fork]], list
         elif kind == PAIR:
             new.append(locus.add([(new[first], new[second], 0.0)]))
         elif kind == CHOICE:
-            parts = zip(
-                old.fork_parts[first : first + second],
-                old.fork_log_weight[first : first + second],
-                strict=True,
-            )
-            new.append(locus.add([(new[one], new[other], weight) for (one, other), weight in parts]))
+            forks = []
+            for fork in range(first, first + second):
+                one, other = old.fork_parts[fork]
+                forks.append((new[one], new[other], old.fork_log_weight[fork]))
+            new.append(locus.add(forks))
         else:
             pool = old.pool_start[number] + first
             listed = list(enumerate(old.member[old.member_start[pool] : old.member_start[pool + 1]]))
@@ -114,14 +113,9 @@ def _rewrite(old: GeneGraphs, number: int) -> tuple[list[int | list[Fork]], list
             # An edge between two polytomies is a root of both, so each takes half of it.
             shared = old.counted_twice[pool] if here - start in counts else 0
             twice = Counter(new[each] for place, each in listed if shared >> place & 1)
-            forks = [
-                (
-                    one,
-                    other,
-                    weight
-                    + math.log(1 - (twice[one] + twice[other]) / (2 * (members[one] + members[other] or 1))),
-                )
-                for one, other, weight in locus.forks(tuple(sorted(members.items())))
-            ]
+            forks = []
+            for one, other, log_ways in locus.forks(tuple(sorted(members.items()))):
+                halved = (twice[one] + twice[other]) / (members[one] + members[other] or 1)
+                forks.append((one, other, log_ways + math.log(1 - halved / 2)))
             new.append(locus.add(forks))
     return locus.clades, [(new[root], count) for root, count in counts.items() if count]

@@ -19,7 +19,6 @@ from coalkit.runtime.parallel import Workers, split_by_cost
 
 Counts = NDArray[np.int16]
 CELLS_PER_CALL = 1e6
-CONTINUES = -1.0
 
 
 class Histories(NamedTuple):
@@ -29,19 +28,19 @@ class Histories(NamedTuple):
     """The branch for each column of `entering` and `leaving`. The others never hold two lineages."""
     entering: Counts
     leaving: Counts
+    """Lineages that enter and leave, each shaped (histories, columns)."""
     fewest: Integers
     most: Integers
-    """By column: bounds on those counts."""
+    """Bounds on those lineages, each shaped (columns,). `find_bounds` fills them."""
     log_weight: Floats
     """A locus's probability is the sum of exp(log_weight) times h(entering, leaving, t) for each column."""
     reference: Floats
-    """A draw's share of the estimate that errors are measured against. An exact table has no draws, and so
-    has CONTINUES throughout."""
+    """Each draw's share of the estimate that errors are measured against; empty for an exact table."""
 
 
 @dataclass(frozen=True, eq=False)
 class Likelihood:
-    """By distinct locus, apart from `information`."""
+    """Each array has a first axis of distinct loci, apart from `information`."""
 
     log_probability: Floats
     variance: Floats
@@ -49,9 +48,9 @@ class Likelihood:
     correction: Floats
     """Part of `log_probability`: the log of an unbiased estimate is low by half its variance."""
     score: Floats
-    """The derivative of the uncorrected value in the length of each branch."""
+    """The derivative of the uncorrected value in each length, shaped (loci, branches)."""
     information: Floats | None = None
-    """Minus the second derivatives of the total over all loci."""
+    """Minus the second derivatives of the total over all loci, shaped (branches, branches)."""
 
     def total(self, count: Floats) -> float:
         return float(count @ self.log_probability)
@@ -71,21 +70,8 @@ class _Sums(NamedTuple):
     score: Floats
     log_term: Floats
     information: Floats
-    """By column, and the columns from it onward or those in `near`."""
+    """A row for each column, with the columns from it onward, or with those in its row of `near`."""
     near: Integers
-
-
-def make_histories(
-    start: Integers,
-    branches: Integers,
-    entering: Counts,
-    leaving: Counts,
-    log_weight: Floats,
-    reference: Floats,
-) -> Histories:
-    fewest, most = np.empty(len(branches), dtype=np.int64), np.empty(len(branches), dtype=np.int64)
-    _find_bounds(entering, leaving, fewest, most)
-    return Histories(start, branches, entering, leaving, fewest, most, log_weight, reference)
 
 
 def evaluate(
@@ -132,9 +118,8 @@ def evaluate(
         one, other = histories.branches[column], histories.branches[partners[column, place]]
         information = np.zeros((len(length), len(length)))
         information[one, other] = information[other, one] = upper[column, place]
-    return Likelihood(
-        sums.log_probability + sums.correction, sums.variance, sums.correction, score, information
-    ), sums.log_term
+    log_probability = sums.log_probability + sums.correction
+    return Likelihood(log_probability, sums.variance, sums.correction, score, information), sums.log_term
 
 
 def shares_of(histories: Histories, found: Likelihood, log_term: Floats) -> Floats:
@@ -148,14 +133,21 @@ def shares(histories: Histories, length: Floats) -> Floats:
 
 
 @kernel
-def _find_bounds(entering: Counts, leaving: Counts, fewest: Integers, most: Integers) -> None:
+def find_bounds(histories: Histories) -> None:
+    entering, leaving, fewest, most = histories.entering, histories.leaving, histories.fewest, histories.most
     for column in range(len(most)):
-        fewest[column], most[column] = leaving[0, column] if len(leaving) else 0, 0
+        fewest[column] = leaving[0, column] if len(leaving) else 0
+        most[column] = 0
     for history in range(len(entering)):
         for column in range(len(most)):
             low, high = leaving[history, column], entering[history, column]
             fewest[column] = low if low < fewest[column] else fewest[column]
             most[column] = high if high > most[column] else most[column]
+
+
+@lean_kernel
+def _cell_of(histories: Histories, table: Transitions, history: int, column: int) -> int:
+    return cell(table, column, histories.entering[history, column], histories.leaving[history, column])
 
 
 @kernel
@@ -175,26 +167,22 @@ def _evaluate(
         for history in range(histories.start[locus], histories.start[locus + 1]):
             log_term = histories.log_weight[history]
             for column in range(columns):
-                entering, leaving = histories.entering[history, column], histories.leaving[history, column]
-                log_term += table.log_chance[cell(table, column, entering, leaving)]
+                log_term += table.log_chance[_cell_of(histories, table, history, column)]
             sums.log_term[history] = log_term
             largest = log_term if log_term > largest else largest
-        total = run = squares = crossed = reference_squares = 0.0
-        draws, score = 0, sums.score[locus]
+        total = squares = crossed = reference_squares = 0.0
+        score = sums.score[locus]
+        draws = histories.start[locus + 1] - histories.start[locus] if len(histories.reference) else 0
         for history in range(histories.start[locus], histories.start[locus + 1]):
             term = math.exp(sums.log_term[history] - largest)
-            total, run = total + term, run + term
+            total += term
             if term > 1e-14:
                 for column in range(columns):
-                    entering, leaving = (
-                        histories.entering[history, column],
-                        histories.leaving[history, column],
-                    )
-                    score[column] += term * table.slope[cell(table, column, entering, leaving)]
-            reference = histories.reference[history]
-            if reference != CONTINUES:
-                squares, crossed = squares + run * run, crossed + run * reference
-                reference_squares, draws, run = reference_squares + reference * reference, draws + 1, 0.0
+                    score[column] += term * table.slope[_cell_of(histories, table, history, column)]
+            if draws:
+                squares += term * term
+                crossed += term * histories.reference[history]
+                reference_squares += histories.reference[history] ** 2
         for column in range(columns):
             score[column] /= total
         sums.log_probability[locus] = largest + math.log(total)
@@ -218,13 +206,12 @@ def _add_information(
 ) -> None:
     """What the histories would tell if they were known, less the variance of their scores (Louis 1982)."""
     columns = len(histories.branches)
-    independent = draws > 1 and draws == histories.start[locus + 1] - histories.start[locus]
     for history in range(histories.start[locus], histories.start[locus + 1]):
         share = math.exp(sums.log_term[history] - sums.log_probability[locus])
         if share < 1e-14:
             continue
         # A variance about the draws' own mean is too small.
-        spread = count * share * (1.0 + share if independent else 1.0)
+        spread = count * share * (1.0 + share if draws > 1 else 1.0)
         for column in range(columns):
             entering, leaving = histories.entering[history, column], histories.leaving[history, column]
             here = cell(table, column, entering, leaving)

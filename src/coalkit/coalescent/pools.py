@@ -10,7 +10,7 @@ import numpy as np
 
 from coalkit.arrays import Integers
 from coalkit.coalescent.arithmetic import common_ancestor, is_within
-from coalkit.coalescent.gene_graphs import GeneGraphs, Loci, gather_runs
+from coalkit.coalescent.gene_graphs import GeneGraphs, Loci, find_lowest, gather_runs
 from coalkit.models.population_tree import PopulationTree
 from coalkit.runtime.compilation.jit import lean_kernel
 
@@ -25,14 +25,14 @@ UNFILLED = -1
 
 class Index(NamedTuple):
     lowest: Integers
-    """By clade, as `find_lowest` leaves it."""
+    """The lowest branch that holds each clade, shaped (clades,)."""
     parts: Integers
     subset_start: Integers
-    """By pool: where its subsets of inputs start."""
+    """Where each pool's subsets of inputs start, shaped (pools + 1,)."""
     row: Integers
-    """By subset and branch: the row for one waiting lineage. Those for more lineages precede it."""
+    """The row for one waiting lineage, shaped (subsets, branches). Those for more lineages precede it."""
     leaves: Integers
-    """By pool and branch: the pool's leaves from within the branch."""
+    """How many of a pool's leaves are from within a branch, shaped (pools, branches)."""
 
 
 class LocusTables(NamedTuple, Generic[Rows]):
@@ -59,6 +59,15 @@ def new_index(loci: Loci, chosen: Integers, tree: PopulationTree) -> Index:
         row=np.empty((subsets, branches), dtype=np.int64),
         leaves=np.empty((pools, branches), dtype=np.int64),
     )
+
+
+@lean_kernel
+def open_locus(
+    graphs: GeneGraphs, tree: PopulationTree, layout: Index, tables: Rows, number: int
+) -> LocusTables:
+    find_lowest(graphs, number, tree, layout.lowest, layout.parts)
+    clade_start, pool_start = graphs.clade_start[number], graphs.pool_start[number]
+    return LocusTables(graphs, tree, layout, tables, number, clade_start, pool_start)
 
 
 @lean_kernel
@@ -96,7 +105,7 @@ def most_waiting(locus: LocusTables, pool: int, mask: int, branch: int) -> int:
 
 
 @lean_kernel
-def first_branch(locus: LocusTables, pool: int, mask: int) -> int:
+def _first_branch(locus: LocusTables, pool: int, mask: int) -> int:
     """The first branch on which a subset still needs its rows; -1 if it has them all."""
     if locus.layout.row[locus.layout.subset_start[pool] + mask, len(locus.tree.parent) - 1] != UNFILLED:
         return -1
@@ -111,9 +120,31 @@ def first_branch(locus: LocusTables, pool: int, mask: int) -> int:
 
 
 @lean_kernel
-def next_branch(locus: LocusTables, mask: int, branch: int) -> int:
-    """A pool's leaves can coalesce on any branch, but inputs arrive only on branches that hold them."""
-    return locus.tree.parent[branch] if mask or locus.tree.parent[branch] < 0 else branch + 1
+def next_unfilled(locus: LocusTables, pool: int, wanted: int, mask: int, branch: int) -> tuple[int, int]:
+    """The subset of `wanted` and the branch to fill after these, with smaller subsets first.
+
+    A branch of -1 stands for the start, and for the end.
+    """
+    if branch < 0:
+        branch = _first_branch(locus, pool, mask)
+    elif mask or locus.tree.parent[branch] < 0:
+        # A pool's leaves can coalesce on any branch, but inputs arrive only on branches that hold them.
+        branch = locus.tree.parent[branch]
+    else:
+        branch += 1
+    while branch < 0 and mask != wanted:
+        mask = (mask - wanted) & wanted
+        branch = _first_branch(locus, pool, mask)
+    return mask, branch
+
+
+@lean_kernel
+def reserve_rows(locus: LocusTables, pool: int, mask: int, branch: int, next_row: int) -> int:
+    """Give a subset a row for each number of waiting lineages, from `next_row` on, and return how many."""
+    most = most_waiting(locus, pool, mask, branch)
+    is_idle = mask == 0 and most <= 1
+    locus.layout.row[locus.layout.subset_start[pool] + mask, branch] = ONE if is_idle else next_row + most - 1
+    return 0 if is_idle else most
 
 
 @lean_kernel
@@ -148,10 +179,8 @@ def find_join(locus: LocusTables, pool: int, mask: int, branch: int) -> Join:
             elif lowest != branch:
                 right_mask |= 1 << position
         position += 1
-    left_most, right_most = (
-        most_waiting(locus, pool, left_mask, left),
-        most_waiting(locus, pool, right_mask, right),
-    )
+    left_most = most_waiting(locus, pool, left_mask, left)
+    right_most = most_waiting(locus, pool, right_mask, right)
     return Join(left_mask, right_mask, left_most, right_most, left_mask | right_mask == mask)
 
 

@@ -33,19 +33,19 @@ from coalkit.coalescent.gene_graphs import (
     list_parts,
     open_branches,
 )
-from coalkit.coalescent.histories import CONTINUES, Counts, Histories, make_histories
+from coalkit.coalescent.histories import Counts, Histories, find_bounds
 from coalkit.coalescent.pools import (
     MOST_SUBSET_INPUTS,
     ONE,
     Index,
     LocusTables,
     find_join,
-    first_branch,
     joined_rows,
-    most_waiting,
     new_index,
-    next_branch,
+    next_unfilled,
+    open_locus,
     pool_input,
+    reserve_rows,
     reset_pools,
     shares_from_left,
     waiting_row,
@@ -63,14 +63,14 @@ LOG_RANGE = 570.0
 
 
 class CompactCost(NamedTuple):
-    """Upper estimates by locus; infinite where the counts would not fit a key."""
+    """Upper estimates for each locus; infinite where the counts would not fit a key."""
 
     steps: Floats
     terms: Floats
     """In all of a locus's tables."""
     histories: Floats
     extent: Integers
-    """By locus and branch: the most coalescences that can lie there."""
+    """The most coalescences that can lie on a branch, shaped (loci, branches)."""
 
 
 class _Output(NamedTuple):
@@ -82,7 +82,7 @@ class _Output(NamedTuple):
     log_factorial: Floats
 
 
-class _Job(NamedTuple):
+class _CompactJob(NamedTuple):
     graphs: GeneGraphs
     tree: PopulationTree
     layout: Index
@@ -166,7 +166,7 @@ def compact_histories(
         while done < len(numbers):
             if capacity > MOST_TERMS:
                 raise LimitError("a gene tree has too many compact histories to hold; use the sampled engine")
-            job = _Job(
+            job = _CompactJob(
                 loci.graphs,
                 tree,
                 new_index(loci, numbers, tree),
@@ -187,13 +187,14 @@ def compact_histories(
     parts = workers.map_here(run, split_by_cost(cost.steps[chosen].tolist(), STEPS_PER_CALL))
     sizes, entering, leaving, log_weight = map(np.concatenate, zip(*parts, strict=True))
     start = np.concatenate(([0], np.cumsum(sizes)))
-    reference = np.full(len(log_weight), CONTINUES)
-    reference[start[1:] - 1] = 1.0
-    return make_histories(start, branches, entering, leaving, log_weight, reference)
+    fewest, most = np.empty((2, len(branches)), dtype=np.int64)
+    histories = Histories(start, branches, entering, leaving, fewest, most, log_weight, np.empty(0))
+    find_bounds(histories)
+    return histories
 
 
 @kernel
-def _run(job: _Job, numbers: Integers, first: int) -> int:
+def _run(job: _CompactJob, numbers: Integers, first: int) -> int:
     """Return the position reached: the end, or that of a locus whose tables did not fit."""
     job = by_reference(job)
     for position in range(first, len(numbers)):
@@ -203,12 +204,9 @@ def _run(job: _Job, numbers: Integers, first: int) -> int:
 
 
 @lean_kernel
-def _tabulate(job: _Job, number: int, position: int) -> bool:
-    graphs, tree, tables = job.graphs, job.tree, job.tables
-    locus = LocusTables(
-        graphs, tree, job.layout, tables, number, graphs.clade_start[number], graphs.pool_start[number]
-    )
-    find_lowest(graphs, number, tree, job.layout.lowest, job.layout.parts)
+def _tabulate(job: _CompactJob, number: int, position: int) -> bool:
+    graphs, tables = job.graphs, job.tables
+    locus = open_locus(graphs, job.tree, job.layout, tables, number)
     reset_pools(locus)
     _set_fields(job, number)
     for clade in range(graphs.clade_start[number + 1] - locus.clade_start):
@@ -231,7 +229,7 @@ def _tabulate(job: _Job, number: int, position: int) -> bool:
 
 
 @lean_kernel
-def _set_fields(job: _Job, number: int) -> None:
+def _set_fields(job: _CompactJob, number: int) -> None:
     tables, root = job.tables, len(job.tree.parent) - 1
     tables.field_shift[0] = tables.above[root] = 0
     for branch in range(root + 1):
@@ -247,7 +245,7 @@ def _set_fields(job: _Job, number: int) -> None:
 
 
 @lean_kernel
-def _pair(job: _Job, first: int, second: int, clade: int) -> int:
+def _pair(job: _CompactJob, first: int, second: int, clade: int) -> int:
     both = first + second
     if first != ONE and second != ONE:
         add_whole_product(job.tables, first, second)
@@ -260,28 +258,20 @@ def _pair(job: _Job, first: int, second: int, clade: int) -> int:
 
 
 @lean_kernel
-def _pool(job: _Job, locus: LocusTables, pool: int, wanted: int) -> int:
-    mask = 0
-    while True:
-        branch = first_branch(locus, pool, mask)
-        while branch >= 0:
-            _fill_subset(job, locus, pool, mask, branch)
-            if job.tables.state[0]["full"]:
-                return ONE
-            branch = next_branch(locus, mask, branch)
-        if mask == wanted:
-            return waiting_row(locus, pool, mask, len(job.tree.parent) - 1, 1)
-        mask = (mask - wanted) & wanted
+def _pool(job: _CompactJob, locus: LocusTables, pool: int, wanted: int) -> int:
+    mask, branch = next_unfilled(locus, pool, wanted, 0, -1)
+    while branch >= 0:
+        _fill_subset(job, locus, pool, mask, branch)
+        if job.tables.state[0]["full"]:
+            return ONE
+        mask, branch = next_unfilled(locus, pool, wanted, mask, branch)
+    return waiting_row(locus, pool, wanted, len(job.tree.parent) - 1, 1)
 
 
 @lean_kernel
-def _fill_subset(job: _Job, locus: LocusTables, pool: int, mask: int, branch: int) -> None:
+def _fill_subset(job: _CompactJob, locus: LocusTables, pool: int, mask: int, branch: int) -> None:
     tables = job.tables
-    most, subset = most_waiting(locus, pool, mask, branch), job.layout.subset_start[pool] + mask
-    if mask == 0 and most <= 1:
-        job.layout.row[subset, branch] = ONE
-        return
-    job.layout.row[subset, branch] = tables.state[0]["num_tables"] + most - 1
+    most = reserve_rows(locus, pool, mask, branch, tables.state[0]["num_tables"])
     join = find_join(locus, pool, mask, branch)
     for waiting in range(most, 0, -1):
         if job.tree.left[branch] < 0 and mask == 0 and waiting == most:
@@ -304,7 +294,7 @@ def _fill_subset(job: _Job, locus: LocusTables, pool: int, mask: int, branch: in
 
 
 @lean_kernel
-def _sum_roots(job: _Job, number: int, sign: int) -> int:
+def _sum_roots(job: _CompactJob, number: int, sign: int) -> int:
     """The sum of the roots of one sign. That of the negative ones follows the other's order of terms."""
     graphs, tables = job.graphs, job.tables
     first, stop = graphs.root_start[number], graphs.root_start[number + 1]
@@ -322,7 +312,7 @@ def _sum_roots(job: _Job, number: int, sign: int) -> int:
 
 
 @lean_kernel
-def _write(job: _Job, number: int, position: int, added: int, removed: int) -> None:
+def _write(job: _CompactJob, number: int, position: int, added: int, removed: int) -> None:
     tree, tables, output, leaving = job.tree, job.tables, job.output, job.leaving
     logarithmic, row = tables.state[0]["logarithmic"], output.end[position]
     for term in range(tables.start[added], tables.start[added + 1]):

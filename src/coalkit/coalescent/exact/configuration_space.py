@@ -26,21 +26,22 @@ class Space(NamedTuple):
     """Gene nodes are numbered parents first."""
 
     lowest: Integers
-    """By clade, as `find_lowest` leaves it."""
+    """The lowest branch that holds each clade, shaped (clades,)."""
     parts: Integers
     clade: Integers
     up: Integers
     degree: Integers
     leaves: Integers
-    """By branch and node: the node's leaf children from populations within the branch."""
+    """How many of a node's children are leaves from within a branch, shaped (branches, nodes)."""
     stride: Integers
-    """By branch and node; 0 where the node cannot have had a coalescence by the top of the branch."""
+    """What a coalescence at a node adds to a configuration's number, shaped (branches, nodes). It is 0 where
+    the node cannot have had one by the top of the branch."""
     size: Floats
-    """By branch: one more than the highest configuration number."""
+    """One more than the highest configuration number, shaped (branches,)."""
     most: Integers
-    """By branch: the lineages sampled within it."""
+    """The lineages sampled within each branch, shaped (branches,)."""
     fewest: Integers
-    """By branch: the fewest lineages that can leave it."""
+    """The fewest lineages that can leave each branch, shaped (branches,)."""
     arrived: Integers
     span: Floats
 
@@ -139,7 +140,7 @@ def entering_range(space: Space, tree: PopulationTree, branch: int) -> int:
 
 
 class Cost(NamedTuple):
-    """By locus. Where counting was given up, `steps` is extrapolated from some of the rootings."""
+    """Predicted work, shaped (loci,). Where counting was given up, `steps` is extrapolated."""
 
     steps: Floats
     states: Floats

@@ -57,9 +57,9 @@ class _States(NamedTuple):
     coalescence_ways: Floats
 
 
-class _Scratch(NamedTuple):
+class _BranchScratch(NamedTuple):
     paths: Floats
-    """By configuration number and entering lineages, for one branch."""
+    """Weights of coalescence paths along one branch, flattened from (configurations, entering lineages)."""
     active: Integers
     ready: Integers
     pool: Integers
@@ -69,13 +69,13 @@ class _Scratch(NamedTuple):
     gradient: Floats
 
 
-class _Job(NamedTuple):
+class _ConfigurationJob(NamedTuple):
     graphs: GeneGraphs
     tree: PopulationTree
     chances: _Chances
     space: Space
     states: _States
-    scratch: _Scratch
+    scratch: _BranchScratch
     with_gradient: bool
 
 
@@ -99,7 +99,9 @@ def configuration_probabilities(
         states, cells = int(cost.states[chosen[part]].max()) + 1, int(cost.cells[chosen[part]].max())
         coalescences = int(cost.steps[chosen[part]].max()) if with_gradient else 0
         storage = _allocate(states, coalescences, cells, int(most[-1]), len(most))
-        job = _Job(loci.graphs, tree, _Chances(table, plain), new_space(loci, tree), *storage, with_gradient)
+        job = _ConfigurationJob(
+            loci.graphs, tree, _Chances(table, plain), new_space(loci, tree), *storage, with_gradient
+        )
         _run(job, chosen[part], log_probability[part], gradient[part])
 
     list(workers.map_here(run, split_by_cost(cost.steps[chosen], STEPS_PER_CALL)))
@@ -108,7 +110,7 @@ def configuration_probabilities(
 
 def _allocate(
     states: int, coalescences: int, cells: int, lineages: int, branches: int
-) -> tuple[_States, _Scratch]:
+) -> tuple[_States, _BranchScratch]:
     def integers(size: int) -> Integers:
         return np.empty(size, dtype=np.int64)
 
@@ -125,7 +127,7 @@ def _allocate(
             coalescence_node=integers(coalescences),
             coalescence_ways=np.empty(coalescences),
         ),
-        _Scratch(
+        _BranchScratch(
             paths=np.empty(cells),
             active=integers(lineages),
             ready=integers(lineages),
@@ -148,7 +150,7 @@ def _rescale(table: Transitions, length: Floats, plain: Floats) -> None:
 
 
 @kernel
-def _run(job: _Job, chosen: Integers, log_probability: Floats, gradient: Floats) -> None:
+def _run(job: _ConfigurationJob, chosen: Integers, log_probability: Floats, gradient: Floats) -> None:
     job = by_reference(job)
     graphs = job.graphs
     for position in range(len(chosen)):
@@ -171,7 +173,7 @@ def _run(job: _Job, chosen: Integers, log_probability: Floats, gradient: Floats)
 
 
 @lean_kernel
-def _rooting(job: _Job, locus: int, root: int) -> float:
+def _rooting(job: _ConfigurationJob, locus: int, root: int) -> float:
     """Above the branch where all its lineages meet, a gene tree sees just one endless population."""
     tree, space, states = job.tree, job.space, job.states
     num_nodes = lay_out(job.graphs, locus, root, tree, space)
@@ -197,12 +199,12 @@ def _rooting(job: _Job, locus: int, root: int) -> float:
 
 
 @lean_kernel
-def _width(job: _Job, branch: int, top: int) -> int:
+def _width(job: _ConfigurationJob, branch: int, top: int) -> int:
     return 1 if branch == top else entering_range(job.space, job.tree, branch)
 
 
 @lean_kernel
-def _entry(job: _Job, branch: int, width: int, left: int, right: int) -> int:
+def _entry(job: _ConfigurationJob, branch: int, width: int, left: int, right: int) -> int:
     """Where in `paths` two child configurations land. Column 0 is for the most lineages."""
     states = job.states
     column = job.space.most[branch] - states.lineages[left] - states.lineages[right] if width > 1 else 0
@@ -210,7 +212,7 @@ def _entry(job: _Job, branch: int, width: int, left: int, right: int) -> int:
 
 
 @lean_kernel
-def _enter(job: _Job, branch: int, top: int, logarithmic: bool) -> None:
+def _enter(job: _ConfigurationJob, branch: int, top: int, logarithmic: bool) -> None:
     states, paths, width = job.states, job.scratch.paths, _width(job, branch, top)
     zero = from_plain(0.0, logarithmic)
     for position in range(int(job.space.size[branch]) * width):
@@ -227,7 +229,7 @@ def _enter(job: _Job, branch: int, top: int, logarithmic: bool) -> None:
 
 
 @lean_kernel
-def _set_decay(job: _Job, branch: int, logarithmic: bool) -> None:
+def _set_decay(job: _ConfigurationJob, branch: int, logarithmic: bool) -> None:
     """exp(-L_v t) relative to the fewest lineages, whose own factor is kept as a logarithm."""
     fewest, length = job.space.fewest[branch], job.tree.length[branch]
     job.scratch.decay[fewest] = from_plain(1.0, logarithmic)
@@ -236,7 +238,7 @@ def _set_decay(job: _Job, branch: int, logarithmic: bool) -> None:
 
 
 @lean_kernel
-def _chance(job: _Job, branch: int, entering: int, leaving: int, logarithmic: bool) -> float:
+def _chance(job: _ConfigurationJob, branch: int, entering: int, leaving: int, logarithmic: bool) -> float:
     here = cell(job.chances.table, branch, entering, leaving)
     if logarithmic:
         return job.chances.table.log_chance[here] + pairs(job.space.fewest[branch]) * job.tree.length[branch]
@@ -244,7 +246,7 @@ def _chance(job: _Job, branch: int, entering: int, leaving: int, logarithmic: bo
 
 
 @lean_kernel
-def _cross(job: _Job, branch: int, top: int, num_nodes: int, logarithmic: bool) -> None:
+def _cross(job: _ConfigurationJob, branch: int, top: int, num_nodes: int, logarithmic: bool) -> None:
     """Visit the configurations like an odometer, so that each comes after all that lead to it."""
     space, states, paths = job.space, job.states, job.scratch.paths
     active, pool, coalesced = job.scratch.active, job.scratch.pool, job.scratch.coalesced
@@ -314,7 +316,7 @@ def _cross(job: _Job, branch: int, top: int, num_nodes: int, logarithmic: bool) 
 
 
 @lean_kernel
-def _leave(job: _Job, branch: int, state: int, width: int, logarithmic: bool) -> None:
+def _leave(job: _ConfigurationJob, branch: int, state: int, width: int, logarithmic: bool) -> None:
     states, most = job.states, job.space.most[branch]
     leaving, source = states.lineages[state], states.number[state] * width
     chance = gain = from_plain(0.0, logarithmic)
@@ -333,7 +335,7 @@ def _leave(job: _Job, branch: int, state: int, width: int, logarithmic: bool) ->
 
 
 @lean_kernel
-def _normalise(job: _Job, branch: int, logarithmic: bool) -> None:
+def _normalise(job: _ConfigurationJob, branch: int, logarithmic: bool) -> None:
     states = job.states
     largest = -math.inf
     for state in range(states.start[branch], states.start[branch + 1]):
@@ -346,7 +348,7 @@ def _normalise(job: _Job, branch: int, logarithmic: bool) -> None:
 
 
 @lean_kernel
-def _reverse(job: _Job, branch: int, top: int, logarithmic: bool) -> None:
+def _reverse(job: _ConfigurationJob, branch: int, top: int, logarithmic: bool) -> None:
     """Turn the adjoints at a branch's top into its derivative and its children's adjoints."""
     states, paths, width = job.states, job.scratch.paths, _width(job, branch, top)
     zero, most = from_plain(0.0, logarithmic), job.space.most[branch]

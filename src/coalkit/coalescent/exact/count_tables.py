@@ -46,9 +46,9 @@ class CountTables(NamedTuple):
     """Zeros, as many as the slots, in which `add_whole_product` sums its terms."""
     state: NDArray[np.void]
     field_shift: Integers
-    """By branch, and one more: where its bit field starts."""
+    """Where each branch's bit field starts in a key, shaped (branches + 1,)."""
     above: Integers
-    """By branch: the bits of its ancestors' fields."""
+    """A mask of the fields of each branch's ancestors, shaped (branches,)."""
 
 
 def new_count_tables(capacity: int, branches: int) -> CountTables:

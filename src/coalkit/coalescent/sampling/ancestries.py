@@ -18,57 +18,49 @@ class Ancestries(NamedTuple):
     """Branches go by labels, which stay with them when an interchange numbers the tree afresh."""
 
     label: Integers
-    """By branch of the tree at hand."""
+    """The label of each branch of the tree at hand."""
     start: Integers
     """Where each locus's draws start."""
     first: Integers
-    """By draw: how many coalescences precede its own in `history` and `next_on`."""
+    """Where each draw's coalescences start in `history` and `next_on`, shaped (draws + 1,)."""
     history: History
     first_on: Counts
-    """By label and draw: a coalescence on the branch, or NONE."""
+    """A coalescence on the branch, or NONE, shaped (labels, draws)."""
     next_on: Counts
-    """By coalescence: another on its branch. Children come before their parents."""
+    """For each coalescence, another on its branch. Children come before their parents."""
     entering: Counts
     leaving: Counts
-    """By label and draw."""
+    """Lineages that enter and leave, each shaped (labels, draws)."""
     weight: Floats
-    """By draw. A locus's sum is its likelihood on the tree at hand, over that on the tree drawn for."""
+    """Of each draw. A locus's sum is its likelihood on the tree at hand, over that on the one drawn for."""
     share: Floats
-    """By draw: its weight on the tree drawn for."""
+    """Each draw's weight on the tree drawn for."""
 
 
 def file_draws(draws: Draws, tree: PopulationTree) -> Ancestries:
     """Weighted for the tree's lengths. The draws must have kept their full histories."""
-    start, sizes, lineages = draws.histories.start, np.diff(draws.histories.start), draws.lineages
-    share = shares(draws.histories, tree.length)
-    first = np.append(0, np.cumsum(np.repeat(lineages.sum(axis=1) - 1, sizes)))
-    first_on, entering, leaving = np.empty((3, len(tree.parent), len(share)), dtype=np.int16)
-    first_on[:], leaving[:] = NONE, 0
-    next_on, label = np.empty(first[-1], dtype=np.int16), np.arange(len(tree.parent))
+    histories, sizes = draws.histories, np.diff(draws.histories.start)
+    share = shares(histories, tree.length)
+    first = np.append(0, np.cumsum(np.repeat(draws.lineages.sum(axis=1) - 1, sizes)))
+    # A branch that has no column passes on the one lineage that it may hold.
+    entering = np.repeat(tree.sum_below(draws.lineages).T.astype(np.int16), sizes, axis=1)
+    leaving = entering.copy()
+    entering[histories.branches] = histories.entering.T
+    leaving[histories.branches] = histories.leaving.T
+    first_on = np.full_like(entering, NONE)
+    next_on = np.empty(first[-1], dtype=np.int16)
+    label = np.arange(len(tree.parent))
     filed = Ancestries(
-        label, start, first, draws.full, first_on, next_on, entering, leaving, share.copy(), share
+        label, histories.start, first, draws.full, first_on, next_on, entering, leaving, share.copy(), share
     )
-    _file(filed, lineages, tree)
+    _link(filed)
     return filed
 
 
 @kernel
-def _file(filed: Ancestries, lineages: Integers, tree: PopulationTree) -> None:
-    entering, leaving = filed.entering, filed.leaving
+def _link(filed: Ancestries) -> None:
     for draw in range(len(filed.share)):
         for place in range(filed.first[draw], filed.first[draw + 1]):
             branch = filed.history[FIELDS * place + BRANCH]
             filed.next_on[place] = filed.first_on[branch, draw]
             filed.first_on[branch, draw] = place - filed.first[draw]
-            leaving[branch, draw] -= 1
-    for branch in range(len(tree.parent)):
-        left, right = tree.left[branch], tree.right[branch]
-        if left < 0:
-            for locus in range(len(lineages)):
-                for draw in range(filed.start[locus], filed.start[locus + 1]):
-                    entering[branch, draw] = lineages[locus, branch]
-        else:
-            for draw in range(len(filed.share)):
-                entering[branch, draw] = leaving[left, draw] + leaving[right, draw]
-        for draw in range(len(filed.share)):
-            leaving[branch, draw] += entering[branch, draw]

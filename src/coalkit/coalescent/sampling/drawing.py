@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from coalkit.arrays import Floats, Integers
 from coalkit.coalescent.arithmetic import pairs
-from coalkit.coalescent.gene_graphs import CHOICE, LEAF, POOL, Loci
+from coalkit.coalescent.gene_graphs import LEAF, POOL, Loci
 from coalkit.coalescent.pools import (
     LocusTables,
     find_join,
@@ -22,11 +22,13 @@ from coalkit.coalescent.pools import (
 )
 from coalkit.coalescent.sampling.tilted_tables import (
     Tables,
+    find_fork,
     find_step,
     fork_rows,
     is_on_graph,
     log_complete,
     log_joined,
+    num_forks,
     row_size,
 )
 from coalkit.runtime.compilation.jit import lean_kernel
@@ -119,19 +121,14 @@ def _choose_coalescences(tables: Tables, row: int, stream: Stream) -> int:
 
 
 @lean_kernel
-def _choose_root(locus: LocusTables, walker: Walker) -> int:
-    choice = _choose(walker.root_weight, _num_roots(locus), walker.stream)
-    return locus.graphs.root[locus.graphs.root_start[locus.number] + choice]
-
-
-@lean_kernel
 def draw_history(locus: LocusTables, walker: Walker, history: History) -> None:
     graphs, tree, tables = locus.graphs, locus.tree, locus.tables
     for branch in range(len(tables.log_share)):
         walker.entered[branch] = 0
     accepted = False
     while not accepted:
-        root = _choose_root(locus, walker)
+        choice = _choose(walker.root_weight, _num_roots(locus), walker.stream)
+        root = graphs.root[graphs.root_start[locus.number] + choice]
         walker.heights[0] = walker.heights[1] = 0
         k = _choose_coalescences(tables, tables.clade_row[root, 0], walker.stream)
         # The root has no parent, so it is written to a slot that its own branch then overwrites.
@@ -203,7 +200,14 @@ def _draw_pair(
         branch = locus.layout.lowest[clade]
         while tree.depth[branch] > depth:
             branch = tree.parent[branch]
-    first, second, share = _split_choice(locus, walker, clade, branch, k)
+    fork = 0 if num_forks(locus, clade) == 1 else _choose_fork(locus, walker, clade, branch, k)
+    first, second, _ = find_fork(locus, clade, fork)
+    share = 0
+    if k > 1:
+        depth = tree.depth[branch]
+        left, right = tables.clade_row[first, depth], tables.clade_row[second, depth]
+        least, count = _split_odds(tables, left, right, k - 1, False, walker.odds)
+        share = least + _choose(walker.odds, count, walker.stream)
     children = _add_coalescence(walker, history, branch, slot)
     _place(locus, walker, history, first, branch, share, children)
     _place(locus, walker, history, second, branch, k - 1 - share, children + 1)
@@ -228,35 +232,13 @@ def _descend_graph(locus: LocusTables, walker: Walker, clade: int, branch: int) 
 
 
 @lean_kernel
-def _split_choice(
-    locus: LocusTables, walker: Walker, clade: int, branch: int, k: int
-) -> tuple[int, int, int]:
-    """The two parts of a clade that has k coalescences on the branch, and the first one's share of the
-    others."""
-    tables, depth = locus.tables, locus.tree.depth[branch]
-    first, second = (
-        locus.graphs.first[locus.clade_start + clade],
-        locus.graphs.second[locus.clade_start + clade],
-    )
-    if locus.graphs.kind[locus.clade_start + clade] == CHOICE:
-        fork = first if second == 1 else _choose_fork(locus, walker, clade, branch, k)
-        first, second = locus.graphs.fork_parts[fork, 0], locus.graphs.fork_parts[fork, 1]
-    share = 0
-    if k > 1:
-        left, right = tables.clade_row[first, depth], tables.clade_row[second, depth]
-        least, count = _split_odds(tables, left, right, k - 1, False, walker.odds)
-        share = least + _choose(walker.odds, count, walker.stream)
-    return first, second, share
-
-
-@lean_kernel
 def _choose_fork(locus: LocusTables, walker: Walker, clade: int, branch: int, k: int) -> int:
-    tables, depth, here = locus.tables, locus.tree.depth[branch], locus.clade_start + clade
-    row, first = tables.clade_row[clade, depth], locus.graphs.first[here]
+    tables, depth = locus.tables, locus.tree.depth[branch]
+    row = tables.clade_row[clade, depth]
     point = uniform(walker.stream) * k * tables.coefficient[tables.start[row] + k]
-    chosen = first
-    for fork in range(first, first + locus.graphs.second[here]):
-        left, right, log_weight = fork_rows(locus, fork, depth)
+    chosen = 0
+    for fork in range(num_forks(locus, clade)):
+        left, right, log_weight = fork_rows(locus, clade, fork, depth)
         count = _split_odds(tables, left, right, k - 1, False, walker.odds)[1]
         if count > 0 and walker.odds[count - 1] > 0.0:
             chosen = fork

@@ -13,9 +13,9 @@ import numpy as np
 
 from coalkit.arrays import Floats, Integers
 from coalkit.coalescent.edges import Edges
-from coalkit.coalescent.gene_graphs import GeneGraphs, Loci, find_lowest, open_branches
-from coalkit.coalescent.histories import Histories, make_histories
-from coalkit.coalescent.pools import MOST_SUBSET_INPUTS, Index, LocusTables, new_index
+from coalkit.coalescent.gene_graphs import GeneGraphs, Loci, open_branches
+from coalkit.coalescent.histories import Histories, find_bounds
+from coalkit.coalescent.pools import MOST_SUBSET_INPUTS, Index, LocusTables, new_index, open_locus
 from coalkit.coalescent.sampling.drawing import (
     BRANCH,
     FIELDS,
@@ -78,7 +78,7 @@ class Draws(NamedTuple):
     full_start: Integers
     """Where each locus's start in `full`."""
     lineages: Integers
-    """By locus and population."""
+    """Numbers of leaves, shaped (loci, populations)."""
 
 
 class _Plan(NamedTuple):
@@ -89,10 +89,10 @@ class _Plan(NamedTuple):
     chosen: Integers
     draws: Draws
     expected: Floats
-    """The exact mean coalescences, by chosen locus and column."""
+    """The exact mean coalescences, shaped (chosen loci, columns)."""
 
 
-class _Scratch(NamedTuple):
+class _DrawScratch(NamedTuple):
     layout: Index
     tables: Tables
     walker: Walker
@@ -129,8 +129,9 @@ def draw(
     full_start = np.concatenate(([0], np.cumsum(num_draws * coalescences * FIELDS * keep_full)))
     entering, leaving = np.empty((2, start[-1], len(branches)), dtype=np.int16)
     reference = np.repeat(1.0 / num_draws, num_draws)
+    bounds = np.empty((2, len(branches)), dtype=np.int64)
     histories = Histories(
-        start, branches, entering, leaving, branches, branches, np.empty(start[-1]), reference
+        start, branches, entering, leaving, bounds[0], bounds[1], np.empty(start[-1]), reference
     )
     draws = Draws(histories, np.empty(full_start[-1], dtype=np.int16), full_start, lineages)
     expected = np.empty((len(chosen), len(branches)))
@@ -144,7 +145,7 @@ def draw(
         while done < part.stop:
             if capacity > MOST_CAPACITY:
                 raise _too_large()
-            scratch = _Scratch(
+            scratch = _DrawScratch(
                 new_index(loci, chosen[part], tree),
                 new_tables(loci, tree, log_share, tuning.negligible, capacity),
                 walker,
@@ -162,9 +163,8 @@ def draw(
     list(workers.map_here(run, split_by_cost(cost.tolist(), COALESCENCES_PER_CALL)))
     if tuning.calibrated:
         calibrate(histories, expected, loci.count[chosen])
-    return draws._replace(
-        histories=make_histories(start, branches, entering, leaving, histories.log_weight, reference)
-    )
+    find_bounds(histories)
+    return draws
 
 
 def _too_large() -> LimitError:
@@ -176,40 +176,29 @@ def _too_large() -> LimitError:
 
 
 def expected_lineages(model: PopulationTree | Edges, at_tips: Integers) -> Floats:
-    """About how many lineages enter each branch, whatever the gene tree."""
-    tree, share = (
-        (model.as_branches(), np.exp(model.log_share))
-        if isinstance(model, Edges)
-        else (model, np.ones(len(model.length)))
-    )
+    """About how many lineages enter each branch, whatever the gene tree, shaped (branches,)."""
+    tree = model.as_branches() if isinstance(model, Edges) else model
+    share = np.exp(model.log_share).tolist() if isinstance(model, Edges) else [1.0] * len(model.length)
+    entering = at_tips.tolist() + [0] * (len(share) - len(at_tips))
     # The spare last entry stands for a missing feeder.
-    entering, leaving = [float(count) for count in at_tips], [0.0] * (len(share) + 1)
-    entering += [0.0] * (len(share) - len(entering))
-    for branch, (left, right, length, part) in enumerate(
-        zip(*(each.tolist() for each in (tree.left, tree.right, tree.length, share)), strict=True)
-    ):
-        count = entering[branch] = (entering[branch] + leaving[left] + leaving[right]) * part
+    leaving = [0.0] * (len(share) + 1)
+    rows = zip(tree.left.tolist(), tree.right.tolist(), tree.length.tolist(), strict=True)
+    for branch, (left, right, length) in enumerate(rows):
+        count = entering[branch] = (entering[branch] + leaving[left] + leaving[right]) * share[branch]
         leaving[branch] = count if count <= 1 else count / (count - (count - 1) * math.exp(-length / 2))
     return np.array(entering)
 
 
 @kernel
-def _run(plan: _Plan, first: int, stop: int, scratch: _Scratch) -> int:
+def _run(plan: _Plan, first: int, stop: int, scratch: _DrawScratch) -> int:
     """Return the position reached: `stop`, or that of a locus whose tables did not fit."""
-    return _draw_loci(by_reference(plan), first, stop, by_reference(scratch))
-
-
-@lean_kernel
-def _draw_loci(plan: _Plan, first: int, stop: int, scratch: _Scratch) -> int:
+    plan, scratch = by_reference(plan), by_reference(scratch)
     graphs, tree, histories = plan.graphs, plan.guide.tree, plan.draws.histories
     layout, tables, walker, pilot = scratch.layout, scratch.tables, scratch.walker, scratch.pilot
     for position in range(first, stop):
         number = plan.chosen[position]
-        locus = LocusTables(
-            graphs, tree, layout, tables, number, graphs.clade_start[number], graphs.pool_start[number]
-        )
+        locus = open_locus(graphs, tree, layout, tables, number)
         restart(walker.stream, plan.seed, number)
-        find_lowest(graphs, number, tree, layout.lowest, layout.parts)
         log_total = _tune(plan, locus, scratch)
         if math.isnan(log_total):
             return position
@@ -229,10 +218,8 @@ def _draw_loci(plan: _Plan, first: int, stop: int, scratch: _Scratch) -> int:
             for column in range(len(histories.branches)):
                 branch = histories.branches[column]
                 coalescences = entering[branch] - leaving[branch]
-                histories.entering[row, column], histories.leaving[row, column] = (
-                    entering[branch],
-                    leaving[branch],
-                )
+                histories.entering[row, column] = entering[branch]
+                histories.leaving[row, column] = leaving[branch]
                 log_weight += plan.guide.log_factorial[coalescences] - coalescences * tables.log_tilt[branch]
             for branch in range(len(tables.log_entry)):
                 log_weight -= entering[branch] * (tables.log_entry[branch] + tables.log_share[branch])
@@ -260,7 +247,7 @@ def _draw_counts(
 
 
 @lean_kernel
-def _tune(plan: _Plan, locus: LocusTables, scratch: _Scratch) -> float:
+def _tune(plan: _Plan, locus: LocusTables, scratch: _DrawScratch) -> float:
     """Leave the tables filled for good tilts, and return log Z; NaN if the tables do not fit."""
     tuning, tables, pilot = plan.tuning, locus.tables, scratch.pilot
     guess_counts(plan.guide, locus.graphs.lineages[locus.number], tables.log_share, pilot)

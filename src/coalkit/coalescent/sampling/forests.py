@@ -22,9 +22,9 @@ class Forest(NamedTuple):
     labels: Integers
     """Of the five branches."""
     side: Integers
-    """By label: the bit of the subtree that holds the branch, or 0."""
+    """The bit of the subtree that holds each branch, or 0, shaped (labels,)."""
     node: Integers
-    """By coalescence of the whole history."""
+    """The forest's node for each coalescence of the whole history. `coalescence` is the reverse."""
     coalescence: Integers
     sides: Integers
     """Which of the three subtrees a node's lineages came from, as bits."""

@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from coalkit.arrays import Floats, Integers
+from coalkit.coalescent.arithmetic import first_alike
 from coalkit.coalescent.histories import Likelihood
 from coalkit.coalescent.sampling.ancestries import NONE, Ancestries
 from coalkit.coalescent.sampling.drawing import BRANCH, FIELDS
@@ -46,20 +47,21 @@ STRIDE = 0x1E3779B97F4A7C15
 
 class _Patterns(NamedTuple):
     of_draw: Integers
+    """Each draw's pattern."""
     leaving: Integers
-    """By pattern: the lineages from each of the three subtrees, their sum, and those that leave y."""
+    """Shaped (patterns, 5): the lineages from each of the three subtrees, their sum, and those leaving y."""
     start: Integers
-    """By the subtree that does not feed x, and pattern: where its `log_orderings` start."""
+    """Where each pattern's `log_orderings` start, shaped (3 trees, patterns + 1)."""
     log_orderings: Floats
-    """By that subtree. A pattern has one for each number of coalescences that x can hold."""
+    """A row for each tree. A pattern has an entry for each number of coalescences that x can hold."""
     fewest: Integers
     most: Integers
-    """By branch: bounds on the lineages."""
+    """Bounds on the lineages of the five branches."""
     log_own: Floats
-    """By pattern: what x and y contribute under the tree itself."""
+    """The log of what x and y contribute under the tree itself, shaped (patterns,)."""
 
 
-class _Job(NamedTuple):
+class _Neighbour(NamedTuple):
     """One of the three trees, at some lengths."""
 
     filed: Ancestries
@@ -105,11 +107,11 @@ class Neighbourhood:
     def _transitions(self, length: Floats) -> Transitions:
         return tabulate_transitions(length, self._patterns.fewest, self._patterns.most)
 
-    def _job(self, outside: int, length: Floats) -> _Job:
+    def _job(self, outside: int, length: Floats) -> _Neighbour:
         table, below = self._transitions(length), slice(self._own.start[LOWER])
         log_ratio = table.log_chance[below] - self._own.log_chance[below]
         ratio = np.exp(np.minimum(np.maximum(log_ratio, -MOST_LOG_RATIO_BELOW), MOST_LOG_RATIO_BELOW))
-        return _Job(self._filed, self._forest.labels, self._patterns, table, ratio, outside)
+        return _Neighbour(self._filed, self._forest.labels, self._patterns, table, ratio, outside)
 
     def likelihood(self, outside: int, length: Floats) -> Likelihood:
         """At these five lengths, less the log-likelihood of the tree that the histories were drawn for."""
@@ -159,28 +161,20 @@ def _find_patterns(filed: Ancestries, forest: Forest, rows: int) -> _Patterns:
 @kernel
 def _sort_draws(filed: Ancestries, forest: Forest, found: _Patterns, slots: Integers, keys: Integers) -> int:
     """Return the number of patterns."""
-    return _sort_each(by_reference(filed), by_reference(forest), by_reference(found), slots, keys)
-
-
-@lean_kernel
-def _sort_each(filed: Ancestries, forest: Forest, found: _Patterns, slots: Integers, keys: Integers) -> int:
+    filed, forest, found = by_reference(filed), by_reference(forest), by_reference(found)
     count = 0
-    for outside in range(LOWER):
-        found.start[outside, 0] = 0
+    found.start[:, 0] = 0
     for draw in range(len(filed.share)):
         coalescences, key = gather(forest, filed, draw), 0
         for node in range(1, coalescences + 1):
             key += forest.shape[node]
         for column in range(LOWER):
             key = key * STRIDE + filed.leaving[forest.labels[column], draw]
-        slot = hashed(key) & (len(slots) - 1)
-        while slots[slot] != NONE and keys[slots[slot]] != key:
-            slot = (slot + 1) & (len(slots) - 1)
-        if slots[slot] == NONE:
-            slots[slot], keys[count] = count, key
+        keys[count] = hashed(key)
+        found.of_draw[draw] = first_alike(slots, keys, count)
+        if found.of_draw[draw] == count:
             _add_pattern(filed, forest, found, draw, coalescences, count)
             count += 1
-        found.of_draw[draw] = slots[slot]
     return count
 
 
@@ -263,20 +257,16 @@ def _weigh_own(found: _Patterns, table: Transitions) -> None:
 
 
 @lean_kernel
-def _cell_below(job: _Job, column: int, draw: int) -> int:
+def _cell_below(job: _Neighbour, column: int, draw: int) -> int:
     label = job.labels[column]
     return cell(job.table, column, job.filed.entering[label, draw], job.filed.leaving[label, draw])
 
 
 @kernel
-def _mix(job: _Job, by_locus: Floats, score: Floats) -> None:
+def _mix(job: _Neighbour, by_locus: Floats, score: Floats) -> None:
     """Write the fields of a `Likelihood`."""
     terms, by_pattern = np.empty(job.patterns.most[UPPER] + 1), np.empty((len(job.patterns.log_own), 3))
-    _mix_loci(by_reference(job), terms, by_pattern, by_locus, score)
-
-
-@lean_kernel
-def _mix_loci(job: _Job, terms: Floats, by_pattern: Floats, by_locus: Floats, score: Floats) -> None:
+    job = by_reference(job)
     found, start, weight, share = job.patterns, job.filed.start, job.filed.weight, job.filed.share
     ratio, slope, of_draw = job.ratio, job.table.slope, job.patterns.of_draw
     for pattern in range(len(by_pattern)):
@@ -290,11 +280,9 @@ def _mix_loci(job: _Job, terms: Floats, by_pattern: Floats, by_locus: Floats, sc
             term = weight[draw] * by_pattern[pattern, 2] * (ratio[one] * ratio[other] * ratio[third])
             total, squares = total + term, squares + term * term
             crossed, own_squares = crossed + term * share[draw], own_squares + share[draw] * share[draw]
-            left, right, sibling = (
-                left + term * slope[one],
-                right + term * slope[other],
-                sibling + term * slope[third],
-            )
+            left += term * slope[one]
+            right += term * slope[other]
+            sibling += term * slope[third]
             lower, upper = lower + term * by_pattern[pattern, 0], upper + term * by_pattern[pattern, 1]
         for column, value in enumerate((left, right, sibling, lower, upper)):
             score[locus, column] = value / total
@@ -305,7 +293,7 @@ def _mix_loci(job: _Job, terms: Floats, by_pattern: Floats, by_locus: Floats, sc
 
 
 @kernel
-def _move(job: _Job, forest: Forest, seed: int, stream: Stream) -> None:
+def _move(job: _Neighbour, forest: Forest, seed: int, stream: Stream) -> None:
     terms, slope, lower = np.empty(job.patterns.most[UPPER] + 1), np.empty(2), np.empty_like(forest.size)
     job, forest = by_reference(job), by_reference(forest)
     filed, found, outside = job.filed, job.patterns, job.outside
@@ -336,9 +324,7 @@ def _refile(filed: Ancestries, forest: Forest, draw: int, count: int, outside: i
     for node in range(count, 0, -1):
         label, coalescence = x if lower[node] == forest.size[node] else y, forest.coalescence[node]
         filed.history[FIELDS * (first + coalescence) + BRANCH] = label
-        filed.next_on[first + coalescence], filed.first_on[label, draw] = (
-            filed.first_on[label, draw],
-            coalescence,
-        )
+        filed.next_on[first + coalescence] = filed.first_on[label, draw]
+        filed.first_on[label, draw] = coalescence
         filed.leaving[x, draw] -= label == x
     filed.entering[y, draw] = filed.leaving[x, draw] + beside

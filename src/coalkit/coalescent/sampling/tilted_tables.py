@@ -15,19 +15,18 @@ from typing import NamedTuple
 import numpy as np
 
 from coalkit.arrays import Floats, Integers
-from coalkit.coalescent.arithmetic import pairs
-from coalkit.coalescent.gene_graphs import CHOICE, LEAF, PAIR, POOL, Loci
+from coalkit.coalescent.arithmetic import pairs, plus
+from coalkit.coalescent.gene_graphs import LEAF, PAIR, POOL, Loci, list_parts
 from coalkit.coalescent.pools import (
     MOST_SUBSET_INPUTS,
     ONE,
     Join,
     LocusTables,
     find_join,
-    first_branch,
     joined_rows,
-    most_waiting,
-    next_branch,
+    next_unfilled,
     pool_input,
+    reserve_rows,
     reset_pools,
     shares_from_left,
     waiting_row,
@@ -49,12 +48,15 @@ class Tables(NamedTuple):
     used: Integers
     """Holds the number of rows."""
     log_tilt: Floats
-    """log z, by branch."""
+    """log z, shaped (branches,)."""
     log_entry: Floats
     log_share: Floats
     """log y, and the log of the share that takes an edge. Both are empty for a tree."""
     clade_row: Integers
-    """By clade and the depth of a branch at or above its lowest."""
+    """A clade's row on each branch at or above its lowest, shaped (clades, depths of branches)."""
+    source: Integers
+    """What each row is of, shaped (rows, 4): its clade or pool, its mask of inputs (-1 for a clade), its
+    branch and its waiting lineages."""
     step_rows: Integers
     step_weight: Floats
     """Scratch space for the steps that lead to one row of a pool."""
@@ -76,6 +78,7 @@ def new_tables(
         log_entry=np.zeros(len(log_share)),
         log_share=log_share,
         clade_row=np.empty((loci.most_clades, tree.depth.max() + 1), dtype=np.int64),
+        source=np.empty((capacity + 1, 4), dtype=np.int64),
         step_rows=np.empty((MOST_SUBSET_INPUTS + 1, 2), dtype=np.int64),
         step_weight=np.empty(MOST_SUBSET_INPUTS + 1),
         negligible=negligible,
@@ -98,20 +101,17 @@ def fill_tables(locus: LocusTables) -> bool:
             return False
         branch, log_below = locus.layout.lowest[clade], -math.inf
         while branch >= 0:
-            depth, log_tilt = tree.depth[branch], tables.log_tilt[branch]
+            depth = tree.depth[branch]
             if on_graph:
                 log_below = _log_fed(locus, clade, branch)
             if on_graph and log_below == -math.inf and not _can_complete(locus, clade, branch):
                 row = UNREACHED
             elif kind == LEAF:
                 row = _constant_row(tables, log_below) if on_graph else ONE
-            elif kind == PAIR:
-                left, right = tables.clade_row[first, depth], tables.clade_row[second, depth]
-                row = _pair_row(tables, left, right, log_below, log_tilt)
-            elif kind == CHOICE:
-                row = _choice_row(locus, first, second, depth, log_below, log_tilt)
-            else:
+            elif kind == POOL:
                 row = waiting_row(locus, first, second, branch, 1)
+            else:
+                row = _forks_row(locus, clade, branch, log_below)
             if row == -1:
                 return False
             if row != UNREACHED:
@@ -142,10 +142,8 @@ def _log_fed(locus: LocusTables, clade: int, branch: int) -> float:
     """The same for its entering the edge."""
     here, left, log_fed = locus.clade_start + clade, locus.tree.left[branch], -math.inf
     if left >= 0:
-        one, other = log_complete(locus, clade, left), log_complete(locus, clade, locus.tree.right[branch])
-        log_fed = one if one > other else other
-        if one > -math.inf and other > -math.inf:
-            log_fed += math.log1p(math.exp(-abs(one - other)))
+        from_right = log_complete(locus, clade, locus.tree.right[branch])
+        log_fed = plus(log_complete(locus, clade, left), from_right, True)
     elif locus.graphs.kind[here] == LEAF and locus.graphs.first[here] == branch:
         log_fed = 0.0
     return log_fed + locus.tables.log_share[branch] + locus.tables.log_entry[branch]
@@ -154,14 +152,11 @@ def _log_fed(locus: LocusTables, clade: int, branch: int) -> float:
 @lean_kernel
 def _can_complete(locus: LocusTables, clade: int, branch: int) -> bool:
     """Whether a clade's two parts can meet on an edge."""
-    graphs, here = locus.graphs, locus.clade_start + clade
-    first, second = graphs.first[here], graphs.second[here]
-    if graphs.kind[here] == CHOICE:
-        first, second = graphs.fork_parts[first, 0], graphs.fork_parts[first, 1]
+    parts = locus.layout.parts
     return (
-        graphs.kind[here] != LEAF
-        and log_complete(locus, first, branch) > -math.inf
-        and log_complete(locus, second, branch) > -math.inf
+        list_parts(locus.graphs, locus.number, clade, parts) > 0
+        and log_complete(locus, parts[0], branch) > -math.inf
+        and log_complete(locus, parts[1], branch) > -math.inf
     )
 
 
@@ -232,43 +227,49 @@ def _add_shifted(tables: Tables, row: int, factor: float, shift: int) -> None:
 
 
 @lean_kernel
-def _pair_row(tables: Tables, left: int, right: int, log_below: float, log_tilt: float) -> int:
-    if row_size(tables, left) > row_size(tables, right):
-        left, right = right, left
-    size = row_size(tables, left) + row_size(tables, right)
-    if not _open_row(tables, size):
-        return -1
-    for k in range(row_size(tables, left)):
-        factor = tables.coefficient[tables.start[left] + k]
-        if factor > 0.0:
-            _add_shifted(tables, right, factor, k + 1)
-    return _close_row(tables, size, log_below, log_tilt + tables.log_total[left] + tables.log_total[right])
+def _note_source(tables: Tables, owner: int, mask: int, branch: int, waiting: int) -> None:
+    source = tables.source[tables.used[0]]
+    source[0], source[1], source[2], source[3] = owner, mask, branch, waiting
 
 
 @lean_kernel
-def fork_rows(locus: LocusTables, fork: int, depth: int) -> tuple[int, int, float]:
+def num_forks(locus: LocusTables, clade: int) -> int:
+    """A pair counts as a choice of one."""
+    here = locus.clade_start + clade
+    return 1 if locus.graphs.kind[here] == PAIR else locus.graphs.second[here]
+
+
+@lean_kernel
+def find_fork(locus: LocusTables, clade: int, fork: int) -> tuple[int, int, float]:
+    """The two clades that one of a clade's forks joins, and the log of its weight."""
+    graphs, here = locus.graphs, locus.clade_start + clade
+    if graphs.kind[here] == PAIR:
+        return graphs.first[here], graphs.second[here], 0.0
+    fork += graphs.first[here]
+    return graphs.fork_parts[fork, 0], graphs.fork_parts[fork, 1], graphs.fork_log_weight[fork]
+
+
+@lean_kernel
+def fork_rows(locus: LocusTables, clade: int, fork: int, depth: int) -> tuple[int, int, float]:
     """The rows of a fork's two clades, and the log of their weight together."""
-    graphs, tables = locus.graphs, locus.tables
-    left, right = (
-        tables.clade_row[graphs.fork_parts[fork, 0], depth],
-        tables.clade_row[graphs.fork_parts[fork, 1], depth],
-    )
-    return left, right, graphs.fork_log_weight[fork] + tables.log_total[left] + tables.log_total[right]
+    tables = locus.tables
+    first, second, log_weight = find_fork(locus, clade, fork)
+    left, right = tables.clade_row[first, depth], tables.clade_row[second, depth]
+    return left, right, log_weight + tables.log_total[left] + tables.log_total[right]
 
 
 @lean_kernel
-def _choice_row(
-    locus: LocusTables, first: int, count: int, depth: int, log_below: float, log_tilt: float
-) -> int:
-    tables, size, log_scale = locus.tables, 0, -math.inf
-    for fork in range(first, first + count):
-        left, right, log_weight = fork_rows(locus, fork, depth)
+def _forks_row(locus: LocusTables, clade: int, branch: int, log_below: float) -> int:
+    tables, depth = locus.tables, locus.tree.depth[branch]
+    size, log_scale = 0, -math.inf
+    for fork in range(num_forks(locus, clade)):
+        left, right, log_weight = fork_rows(locus, clade, fork, depth)
         grown = row_size(tables, left) + row_size(tables, right)
         size, log_scale = grown if grown > size else size, log_weight if log_weight > log_scale else log_scale
     if not _open_row(tables, size):
         return -1
-    for fork in range(first, first + count):
-        left, right, log_weight = fork_rows(locus, fork, depth)
+    for fork in range(num_forks(locus, clade)):
+        left, right, log_weight = fork_rows(locus, clade, fork, depth)
         if log_weight < log_scale + tables.log_negligible:
             continue
         if row_size(tables, left) > row_size(tables, right):
@@ -278,7 +279,8 @@ def _choice_row(
             factor = weight * tables.coefficient[tables.start[left] + k]
             if factor > 0.0:
                 _add_shifted(tables, right, factor, k + 1)
-    return _close_row(tables, size, log_below, log_tilt + log_scale)
+    _note_source(tables, clade, -1, branch, 0)
+    return _close_row(tables, size, log_below, tables.log_tilt[branch] + log_scale)
 
 
 @lean_kernel
@@ -291,32 +293,17 @@ def log_joined(
 
 @lean_kernel
 def _fill_pool(locus: LocusTables, pool: int, wanted: int) -> bool:
-    """Fill the rows of every subset of `wanted`, smaller subsets first."""
-    mask = 0
-    while True:
-        branch = first_branch(locus, pool, mask)
-        while branch >= 0:
-            if not _fill_subset(locus, pool, mask, branch):
+    """Fill the rows of every subset of `wanted`. Return False if they do not fit."""
+    mask, branch = next_unfilled(locus, pool, wanted, 0, -1)
+    while branch >= 0:
+        most = reserve_rows(locus, pool, mask, branch, locus.tables.used[0])
+        join = find_join(locus, pool, mask, branch)
+        for waiting in range(most, 0, -1):
+            is_tip_start = locus.tree.left[branch] < 0 and mask == 0 and waiting == most
+            log_before = 0.0 if is_tip_start else _log_entering(locus, pool, branch, join, waiting)
+            if not _pool_row(locus, pool, mask, branch, waiting, most, log_before):
                 return False
-            branch = next_branch(locus, mask, branch)
-        if mask == wanted:
-            return True
-        mask = (mask - wanted) & wanted
-
-
-@lean_kernel
-def _fill_subset(locus: LocusTables, pool: int, mask: int, branch: int) -> bool:
-    most, subset = most_waiting(locus, pool, mask, branch), locus.layout.subset_start[pool] + mask
-    if mask == 0 and most <= 1:
-        locus.layout.row[subset, branch] = ONE
-        return True
-    locus.layout.row[subset, branch] = locus.tables.used[0] + most - 1
-    join = find_join(locus, pool, mask, branch)
-    for waiting in range(most, 0, -1):
-        is_tip_start = locus.tree.left[branch] < 0 and mask == 0 and waiting == most
-        log_before = 0.0 if is_tip_start else _log_entering(locus, pool, branch, join, waiting)
-        if not _pool_row(locus, pool, mask, branch, waiting, most, log_before):
-            return False
+        mask, branch = next_unfilled(locus, pool, wanted, mask, branch)
     return True
 
 
@@ -401,5 +388,6 @@ def _pool_row(
             rate = k * tables.coefficient[tables.start[arrival] + k]
             if rate > 0.0:
                 _add_shifted(tables, before, factor * rate, k)
+    _note_source(tables, pool, mask, branch, waiting)
     _close_row(tables, size, log_before, log_scale)
     return True

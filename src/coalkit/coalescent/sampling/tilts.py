@@ -25,14 +25,14 @@ class Guide(NamedTuple):
     table: Transitions
     """It only guides the tilts, so a count beyond its reach is clipped."""
     survival: Floats
-    """exp(-t/2), by branch."""
+    """exp(-t/2), shaped (branches,)."""
     log_factorial: Floats
 
 
 class Pilot(NamedTuple):
     entering: Integers
     leaving: Integers
-    """These two are by draw and branch."""
+    """Lineages that enter and leave, each shaped (pilot draws, branches)."""
     is_forced: Booleans
     """Whether some lineage enters the branch in every history."""
     log_tilt: Floats
