@@ -88,7 +88,7 @@ def test_an_interrupt_does_not_wait_for_a_long_exact_run(run, monkeypatch):
         finished.set()
 
     monkeypatch.setattr(engines, "LONG_SECONDS", 0)
-    monkeypatch.setattr(engines, "_by_configurations", deaf_kernel)
+    monkeypatch.setattr(engines, "_exactly", deaf_kernel)
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         assert "Interrupted" in run("genes.nwk", "--engine", "configurations", status=130).stderr

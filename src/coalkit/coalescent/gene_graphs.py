@@ -58,7 +58,7 @@ class Loci:
     distinct: Integers
     """Each input tree's number in `graphs`; -1 for a star, whose probability is always 1."""
     unrooted: Booleans
-    """By distinct tree: whether nothing is known of its root."""
+    """Whether nothing is known of the root, shaped (distinct trees,)."""
 
     def __len__(self) -> int:
         return len(self.count)
@@ -99,7 +99,7 @@ class Loci:
         return Loci(subset, self.count[kept], np.arange(len(kept)), self.unrooted[kept])
 
     def depends_on(self, tree: PopulationTree) -> Booleans:
-        """By branch: whether its length can change the probability of any of these trees."""
+        """Whether each length can change the probability of any of these trees, shaped (branches,)."""
         within = tree.sum_below(self.graphs.lineages)
         # Three lineages and one from outside form each unrooted tree equally often, wherever they coalesce.
         enough_outside = within[:, -1:] - within >= np.where(self.unrooted[:, None] & (within < 4), 2, 1)

@@ -96,7 +96,7 @@ class _Packer(NamedTuple):
     parts: Integers
     """The two clades that the tree itself joins, where `log_odds` is not FIRM."""
     log_odds: Floats
-    """Of the branch that sets the clade apart. These four are by clade of the tree at hand."""
+    """Of the branch that sets the clade apart. These four have a row for each clade of the tree at hand."""
     clades_per_node: int
     by_shape: Integers
     identity: Integers

@@ -127,11 +127,6 @@ def add_table(tables: CountTables, table: int, added_key: int, log_factor: float
 @lean_kernel
 def add_product(tables: CountTables, one: int, other: int, completes_on: int) -> None:
     """Add the product of two tables. Given a branch, `one` stands for its rate of completing there."""
-    if (
-        completes_on < 0
-        and tables.start[one + 1] - tables.start[one] > tables.start[other + 1] - tables.start[other]
-    ):
-        one, other = other, one
     logarithmic = tables.state[0]["logarithmic"]
     factor = _factor(tables, tables.log_scale[one] + tables.log_scale[other])
     for term in range(tables.start[one], tables.start[one + 1]):

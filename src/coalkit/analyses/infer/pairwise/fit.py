@@ -35,9 +35,9 @@ STAND_IN_INFORMATION = 0.5
 class PairFit:
     length: Floats
     information: Floats
-    """Two by two."""
+    """Fisher information of the two lengths, shaped (2, 2)."""
     influence: Floats
-    """By input tree: how far one more copy of it would move the lengths, by one Newton step."""
+    """How far one more copy of a tree would move the lengths, by one Newton step, shaped (input trees, 2)."""
     unbounded: Booleans
     """The lengths on which the data set no upper limit. They hold stand-ins."""
     only_the_sum: bool

@@ -53,7 +53,8 @@ def _restrict(forest: GeneForest, one: int, other: int, kept: GeneForest) -> int
             taxon = forest.taxon[first + node]
             top = waiting[node]
             waiting[node] = -1
-            if taxon in (one, other) or (top >= 0 and kept.parent[start + top] >= 0):
+            is_fork = top >= 0 and kept.parent[start + top] >= 0
+            if is_fork or taxon in (one, other):
                 clades = 0
                 while top >= 0:
                     child = start + top
