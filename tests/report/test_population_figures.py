@@ -96,15 +96,22 @@ def test_clades_turn_to_bring_the_ends_of_an_arrow_together():
     assert order in ("CBAFED", "DEFABC")
 
 
+def bare_admixture(graph, names):
+    def named(*clades):
+        return (tuple(names[population] for population in members(clade)) for clade in clades)
+
+    return [Admixture(*named(*pulse[1:4]), pulse.proportion) for pulse in graph.pulses()]
+
+
 def test_an_unsampled_source_has_a_row():
     graph, names = read_graphs("((A:1,(B:2)#H1:0::0.7):3,#H1:2);")[0]
-    assert "unsampled" in texts(draw_graph(graph, names))
+    assert "unsampled" in texts(draw_graph(graph, names, bare_admixture(graph, names)))
 
 
 def test_a_graph_without_numbers_has_no_scale_and_names_stay_text():
     graph, names = read_graphs(r"((A,('$\bad$ <b>')#H1),(#H1,_C));")[0]
     assert {"Not to scale", "?%", r"?% into $\bad$ <b> from beside _C"} <= set(
-        texts(draw_graph(graph, names))
+        texts(draw_graph(graph, names, bare_admixture(graph, names)))
     )
 
 
@@ -113,7 +120,9 @@ def test_a_graph_without_numbers_has_no_scale_and_names_stay_text():
 )
 def test_labels_of_a_tangled_graph_are_apart_and_inside(count, num_pulses, drift):
     graph, names = random_graph(3, count, num_pulses, drift), [f"pop{each}" for each in range(count)]
-    figure = draw_graph(graph, names, branches=made_branches(graph.major_tree(), names))
+    figure = draw_graph(
+        graph, names, bare_admixture(graph, names), branches=made_branches(graph.major_tree(), names)
+    )
     boxes = text_boxes(figure)
     assert len(shafts(figure)) == num_pulses
     assert all(figure.bbox.contains(*box.min) and figure.bbox.contains(*box.max) for box in boxes)

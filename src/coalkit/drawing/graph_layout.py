@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from coalkit.arrays import Booleans, Floats, Integers
-from coalkit.drawing.tree import node_depths, node_rows, preorder
+from coalkit.drawing.tree import branch_lines, node_depths, node_rows, preorder
 from coalkit.models.population_graph import NONE, PopulationGraph
 from coalkit.models.tree import Tree
 
@@ -25,9 +25,9 @@ class Backbone(NamedTuple):
 
     tree: Tree
     populations: list[int]
-    """By node: those below it, as bits."""
+    """The populations below each node, as bits."""
     arrows: Integers
-    """The source and the target of each pulse."""
+    """The source and the target node of each pulse, shaped (pulses, 2)."""
 
 
 def backbone(graph: PopulationGraph, names: Sequence[str], unknown_clades: set[int]) -> Backbone:
@@ -98,12 +98,6 @@ def _untangle(
                     best, nodes = value, nodes ^ move
         found.append((best, attempt, nodes))
     return swapped(min(found)[2])
-
-
-def branch_lines(points: Floats, lower: Integers, upper: Integers) -> Floats:
-    """The two lines of each branch, as line x end x coordinate."""
-    corner = np.stack([points[upper, 0], points[lower, 1]], axis=1)
-    return np.concatenate([np.stack([end, corner], axis=1) for end in (points[lower], points[upper])])
 
 
 def _crossings(lines: Floats, others: Floats) -> int:

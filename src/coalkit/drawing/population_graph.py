@@ -11,12 +11,11 @@ from matplotlib.path import Path
 
 from coalkit.arrays import Floats
 from coalkit.drawing.canvas import Canvas
-from coalkit.drawing.graph_layout import Backbone, Route, backbone, branch_lines, route_arrows
+from coalkit.drawing.graph_layout import Backbone, Route, backbone, route_arrows
 from coalkit.drawing.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED, SKY
-from coalkit.drawing.tree import drawn_name
+from coalkit.drawing.tree import branch_lines, drawn_name
 from coalkit.models.branch import WEAK_SUPPORT, Admixture, Branch, format_support
 from coalkit.models.population_graph import PopulationGraph
-from coalkit.models.population_tree import members
 
 # Red comes last, because it also marks a clade's weak support.
 _COLOURS = (BLUE, ORANGE, GREEN, PURPLE, SKY, RED)
@@ -28,7 +27,7 @@ _MOST_LETTERS_FOR_A_GROUP = 22
 def draw_graph(
     graph: PopulationGraph,
     names: Sequence[str],
-    admixture: Sequence[Admixture] = (),
+    admixture: Sequence[Admixture],
     branches: Sequence[Branch] = (),
     *,
     unit: str = "Coalescent units",
@@ -37,10 +36,9 @@ def draw_graph(
 ) -> Figure:
     """`admixture` is in the order of `graph.pulses()`, and `branches` describe `graph.major_tree()`.
 
-    Without them the graph is drawn with no supports. An arrow is dashed if its admixture or its direction
-    is weakly supported, and a key below the axis gives its interval and supports.
+    An arrow is dashed if its admixture or its direction is weakly supported, and a key below the axis gives
+    its interval and supports.
     """
-    admixture = admixture or _bare_admixture(graph, names)
     bit = {name: 1 << number for number, name in enumerate(names)}
     by_clade = {sum(bit[name] for name in branch.populations): branch for branch in branches}
     frame = backbone(graph, names, {clade for clade, branch in by_clade.items() if branch.length is None})
@@ -50,9 +48,8 @@ def draw_graph(
         if not frame.populations[leaf]:
             name.set(color=GREY, style="italic")
     inches = np.array([canvas.width / column, canvas.row_inches])
-    supports = {clade: branch.support for clade, branch in by_clade.items()} | {
-        sum(bit.values()): root_support
-    }
+    supports = {clade: branch.support for clade, branch in by_clade.items()}
+    supports[sum(bit.values())] = root_support
     boxes = _write_supports(canvas, frame, supports, inches)
 
     points = np.stack([canvas.x, canvas.y], axis=1)
@@ -80,18 +77,6 @@ def draw_graph(
         for text in legend.get_texts():
             text.set_parse_math(False)
     return canvas.figure
-
-
-def _bare_admixture(graph: PopulationGraph, names: Sequence[str]) -> list[Admixture]:
-    def named(bits: int) -> tuple[str, ...]:
-        return tuple(names[population] for population in members(bits))
-
-    return [
-        Admixture(
-            named(each.populations), named(each.major_source), named(each.minor_source), each.proportion
-        )
-        for each in graph.pulses()
-    ]
 
 
 def _write_supports(

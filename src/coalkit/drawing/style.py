@@ -5,8 +5,6 @@ import io
 import logging
 import re
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import matplotlib
@@ -51,30 +49,17 @@ def inline_svg(figure: Figure) -> Markup:
 
 def _save(figure: Figure, kind: str, metadata: dict[str, None]) -> bytes:
     content = io.BytesIO()
-    with matplotlib.rc_context(_SAVING), missing_letters() as missing:
-        figure.savefig(content, format=kind, metadata=metadata)
-    # The viewer draws an SVG's text, from its own fonts.
-    if missing and kind == "pdf":
-        _note_missing_letters()
-    return content.getvalue()
-
-
-@contextmanager
-def missing_letters() -> Iterator[list[str]]:
-    """Collect matplotlib's warnings of letters that its font lacks, which come once a letter and figure."""
-    missing: list[str] = []
-    with warnings.catch_warnings():
+    with matplotlib.rc_context(_SAVING), warnings.catch_warnings(record=True) as caught:
+        # Matplotlib warns of each letter that its font lacks, for each figure.
         warnings.filterwarnings("always", _MISSING_LETTER.pattern)
-        show = warnings.showwarning
-
-        def keep(message: Warning | str, *place: Any, **details: Any) -> None:
-            if _MISSING_LETTER.match(str(message)):
-                missing.append(str(message))
-            else:
-                show(message, *place, **details)
-
-        warnings.showwarning = keep
-        yield missing
+        figure.savefig(content, format=kind, metadata=metadata)
+    for each in caught:
+        if not _MISSING_LETTER.match(str(each.message)):
+            warnings.showwarning(each.message, each.category, each.filename, each.lineno)
+        # The viewer draws an SVG's text, from its own fonts.
+        elif kind == "pdf":
+            _note_missing_letters()
+    return content.getvalue()
 
 
 @functools.cache

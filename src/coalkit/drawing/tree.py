@@ -6,12 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.font_manager import FontProperties
 from matplotlib.text import Annotation
-from matplotlib.textpath import TextToPath
 
-from coalkit.arrays import Floats
-from coalkit.drawing.style import INK, missing_letters
+from coalkit.arrays import Floats, Integers
+from coalkit.drawing.style import INK
 from coalkit.models.tree import Tree
 
 LONGEST_DRAWN_NAME = 60
@@ -48,7 +46,6 @@ def top_to_bottom(tree: Tree) -> list[int]:
     return [node for node in preorder(children, len(children) - 1) if not children[node]]
 
 
-@missing_letters()
 def draw_tree(axes: Axes, tree: Tree, *, unit: str = "", own_rows: bool = False) -> TreeDrawing:
     """Draw `tree`, with an axis labelled `unit`.
 
@@ -57,17 +54,13 @@ def draw_tree(axes: Axes, tree: Tree, *, unit: str = "", own_rows: bool = False)
     """
     leaves = top_to_bottom(tree)
     x, y = node_depths(tree), node_rows(tree.children(), len(tree.parent) - 1, own_rows)
-    parent = tree.parent[:-1]
-    below = np.stack([x[:-1], y[:-1]], axis=1)
-    corner = np.stack([x[parent], y[:-1]], axis=1)
-    above = np.stack([x[parent], y[parent]], axis=1)
-    branches = np.stack([corner, below], axis=1)
-    unknown = np.isnan(tree.length[:-1])
-    solid = [*branches[~unknown], *np.stack([above, corner], axis=1)]
+    lines = branch_lines(np.stack([x, y], axis=1), np.arange(len(x) - 1), tree.parent[:-1])
+    unknown = np.flatnonzero(np.isnan(tree.length[:-1]))
+    solid = list(np.delete(lines, unknown, axis=0))
     width = 1.3 if len(leaves) <= 40 else 0.8
     axes.add_collection(LineCollection(solid, colors=INK, linewidths=width, capstyle="projecting"))
     axes.add_collection(
-        LineCollection(list(branches[unknown]), colors=INK, linewidths=width, linestyles=[(0, (3, 2))])
+        LineCollection(list(lines[unknown, ::-1]), colors=INK, linewidths=width, linestyles=[(0, (3, 2))])
     )
 
     width_points, height_points = np.array(axes.bbox.size) * _POINTS_PER_INCH / axes.figure.dpi
@@ -84,13 +77,8 @@ def draw_tree(axes: Axes, tree: Tree, *, unit: str = "", own_rows: bool = False)
         )
         for leaf in leaves
     }
-    font, ruler = FontProperties(size=size), TextToPath()
-    name_points = np.array(
-        [
-            ruler.get_text_width_height_descent(name.get_text(), font, ismath=False)[0]
-            for name in names.values()
-        ]
-    )
+    letter_points = INCHES_PER_LETTER * _POINTS_PER_INCH * size / _LARGEST_NAME_POINTS
+    name_points = letter_points * np.array([len(name.get_text()) for name in names.values()])
     shares = np.minimum((name_points + _NAME_GAP_POINTS) / width_points, _LARGEST_SHARE_FOR_NAMES)
     right = float(np.max(x[leaves] / (1 - shares))) or 1.0
     axes.set_xlim(-0.02 * right, right)
@@ -100,6 +88,12 @@ def draw_tree(axes: Axes, tree: Tree, *, unit: str = "", own_rows: bool = False)
     axes.grid(visible=False)
     axes.spines[["left", "right", "top"]].set_visible(False)
     return TreeDrawing(x, y, names)
+
+
+def branch_lines(points: Floats, lower: Integers, upper: Integers) -> Floats:
+    """Each branch's level line, and then each one's upright line, shaped (lines, 2 ends, 2 coordinates)."""
+    corner = np.stack([points[upper, 0], points[lower, 1]], axis=1)
+    return np.concatenate([np.stack([end, corner], axis=1) for end in (points[lower], points[upper])])
 
 
 def node_depths(tree: Tree) -> Floats:
