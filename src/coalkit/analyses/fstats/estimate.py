@@ -11,7 +11,7 @@ from coalkit.analyses.fstats import choosing
 from coalkit.analyses.fstats.choosing import NUM_POPULATIONS, NamedTests, Test
 from coalkit.analyses.fstats.reading import read_snps
 from coalkit.analyses.fstats.result import FStatistic, FStatistics
-from coalkit.analyses.fstats.sums import Frequencies, PairSums, QuartetSums, RatioSums, Sums, TrioSums
+from coalkit.analyses.fstats.sums import PairSums, QuartetSums, RatioSums, SnpFrequencies, TrioSums
 from coalkit.arrays import Floats, Integers
 from coalkit.counts import Count
 from coalkit.data.genotypes.blocks import FEWEST_BLOCKS
@@ -25,7 +25,12 @@ from coalkit.runtime.parallel import Workers, start_workers, stop_if_cancelled
 from coalkit.runtime.progress import status
 from coalkit.statistics.jackknife import jackknife
 
-_SUMS: dict[int, Callable[[Integers], Sums]] = {2: PairSums, 3: TrioSums, 4: QuartetSums, 5: RatioSums}
+_SUMS: dict[int, Callable[[Integers], PairSums | TrioSums | QuartetSums | RatioSums]] = {
+    2: PairSums,
+    3: TrioSums,
+    4: QuartetSums,
+    5: RatioSums,
+}
 _MEANS = ("f2", "f3", "f4")
 """The others are ratios of two sums."""
 _VALUES_AT_ONCE = 2**19
@@ -105,7 +110,7 @@ def fstats(
 def _estimate(
     snps: SnpData, tests: dict[int, list[Test]], workers: Workers
 ) -> dict[str, tuple[FStatistic, ...]]:
-    """`tests` are by their number of populations."""
+    """`tests` has a list for each number of populations."""
     sums = {size: _SUMS[size](np.array(each)) for size, each in tests.items() if each}
     step = min(max(_VALUES_AT_ONCE // max(each.width for each in sums.values()), 1), _SNPS_AT_ONCE)
 
@@ -114,7 +119,7 @@ def _estimate(
         for calls in snps.calls([rows[start : start + step] for start in range(0, len(rows), step)]):
             stop_if_cancelled()
             counts = snps.counts(calls)
-            frequencies = Frequencies.of(counts.alt, counts.copies)
+            frequencies = SnpFrequencies.of(counts.alt, counts.copies)
             for size, summed in sums.items():
                 part = summed(frequencies)
                 totals[size][: len(part)] += part

@@ -3,9 +3,13 @@
 A statistic uses every SNP at which its own populations are called. Its terms are products of a factor from
 some of those populations and a factor from the others, each 0 at a missing call. So a few matrix products
 give the sums for all statistics at once.
+
+Each class of sums is called with some SNPs. It gives an array shaped (2 or 3, statistics), whose rows are the
+number of SNPs, the numerator and, for a ratio, the denominator. Its `width` is the most rows, each as long as
+the SNPs, that one array holds meanwhile.
 """
 
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,8 +19,8 @@ _MOST_WASTE = 30
 """A matrix product pays even if only one of so many of its entries is wanted."""
 
 
-class Frequencies(NamedTuple):
-    """By population and SNP. Each is 0 where it is undefined."""
+class SnpFrequencies(NamedTuple):
+    """Allele frequencies x and what goes with them, shaped (populations, SNPs). Each is 0 where undefined."""
 
     x: Floats
     called: Floats
@@ -26,8 +30,8 @@ class Frequencies(NamedTuple):
     """The unbiased estimate of x's sampling variance, x (1 - x) / (n - 1)."""
 
     @classmethod
-    def of(cls, alt: Integers, copies: Integers) -> "Frequencies":
-        """From counts by SNP and population."""
+    def of(cls, alt: Integers, copies: Integers) -> "SnpFrequencies":
+        """From counts shaped (SNPs, populations)."""
         n = np.ascontiguousarray(copies.T, dtype=float)
         x = np.ascontiguousarray(alt.T) / np.maximum(n, 1)
         return cls(x, (n > 0).astype(float), (n > 1).astype(float), x * (1 - x) / np.maximum(n - 1, 1))
@@ -43,14 +47,6 @@ class Frequencies(NamedTuple):
         return (self.x[a] + self.x[b] - 2 * self.x[a] * self.x[b]) * self.both(a, b)
 
 
-class Sums(Protocol):
-    width: int
-    """The most rows, each as long as the SNPs, that one array holds while summing."""
-
-    def __call__(self, snps: Frequencies) -> Floats:
-        """By statistic: the number of SNPs, the numerator and, for a ratio, the denominator, as rows."""
-
-
 class PairSums:
     """f2(A,B), with Hudson's denominator for Fst."""
 
@@ -58,29 +54,11 @@ class PairSums:
         self._a, self._b = tests.T
         self.width = int(tests.max()) + 1
 
-    def __call__(self, snps: Frequencies) -> Floats:
+    def __call__(self, snps: SnpFrequencies) -> Floats:
         x, used = snps.x * snps.has_two, snps.has_two
         cross = x @ x.T
         halves = used @ used.T / 2, (x * x - snps.noise) @ used.T - cross, x @ used.T - cross
         return np.array([half[self._a, self._b] + half[self._b, self._a] for half in halves])
-
-
-class TrioSums:
-    """f3(T;A,B), less the sampling variance of T."""
-
-    def __init__(self, tests: Integers) -> None:
-        self._tests, self.width = tests, int(tests.max()) + 1
-        self._by_target = {target: np.flatnonzero(tests[:, 0] == target) for target in np.unique(tests[:, 0])}
-
-    def __call__(self, snps: Frequencies) -> Floats:
-        sums = np.empty((2, len(self._tests)))
-        for target, rows in self._by_target.items():
-            _, a, b = self._tests[rows].T
-            used = snps.called * snps.has_two[target]
-            difference = (snps.x[target] - snps.x) * used
-            products = difference @ difference.T - (used * snps.noise[target]) @ used.T
-            sums[:, rows] = (used @ used.T)[a, b], products[a, b]
-        return sums
 
 
 class _Products:
@@ -98,10 +76,23 @@ class _Products:
         return (left @ right.T)[rows, columns] if self._is_dense else np.vecdot(left[rows], right[columns])
 
 
+class TrioSums(_Products):
+    """f3(T;A,B) as t^2 - t (a + b) + a b, less the sampling variance of t."""
+
+    def __call__(self, snps: SnpFrequencies) -> Floats:
+        (target,), (a, b) = self._left, self._right
+        used, both = snps.has_two[target], snps.both(a, b)
+        t = snps.x[target] * used
+        f3 = self._sum(t * t - snps.noise[target], both)
+        f3 -= self._sum(t, (snps.x[a] + snps.x[b]) * both)
+        f3 += self._sum(used, snps.x[a] * snps.x[b])
+        return np.array([self._sum(used, both), f3])
+
+
 class QuartetSums(_Products):
     """f4(A,B;C,D), with the denominator of D."""
 
-    def __call__(self, snps: Frequencies) -> Floats:
+    def __call__(self, snps: SnpFrequencies) -> Floats:
         factors = snps.both, snps.difference, snps.mismatch
         return np.array([self._sum(factor(*self._left), factor(*self._right)) for factor in factors])
 
@@ -112,7 +103,7 @@ class RatioSums(_Products):
     def __init__(self, tests: Integers) -> None:
         super().__init__(tests[:, [0, 1, 4, 2, 3]])
 
-    def __call__(self, snps: Frequencies) -> Floats:
+    def __call__(self, snps: SnpFrequencies) -> Floats:
         (a, o, b), (x, c) = self._left, self._right
         is_same = (a == b)[:, None]
         left_used = snps.both(a, o) * np.where(is_same, snps.has_two[b], snps.called[b])
