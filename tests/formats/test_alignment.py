@@ -43,6 +43,7 @@ def read(tmp_path, content):
         "3 12\na ACGTAC\nb ACGTTC\nc ACGAAC\n\nGTAC-N\nGTA CRN\nGTACG?\n",
         "3 12\na ACGTAC\nGTAC-N\nb ACGTTC\nGTACRN\nc ACGAAC\nGTACG?\n",
         "3 12\na\nACGTAC\nGTAC-N\nb\nACGTTC\nGTACRN\nc\nACGAAC\nGTACG?\n",
+        "3 12\na\nACGTAC\nGTAC-N\nb ACGTTCGTACRN\nc ACG\nAAC\nGTA\nCG?\n",
         NEXUS,
         NEXUS.lower(),
         nexus(

@@ -4,12 +4,11 @@ import io
 import re
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from Bio.AlignIO import PhylipIO
 from Bio.Nexus import Nexus
 from Bio.SeqIO.FastaIO import SimpleFastaParser
 from numpy.typing import NDArray
@@ -18,6 +17,7 @@ from coalkit.errors import InputError, LimitError
 from coalkit.formats.text import FilePath, open_text
 
 MAX_CHARACTERS = 10**9
+STRICT_NAME_WIDTH = 10
 
 Records = list[tuple[str, str]]
 
@@ -102,24 +102,26 @@ def parse_alignment(passage: Passage) -> Alignment:
         body = Passage(text[start.end() :], path, passage.line_at(start.end()))
         records = _phylip_records(body, int(start["count"]), int(start["length"]))
     names, sequences = zip(*records, strict=True)
-    return checked_alignment(names, ["".join(sequence.split()) for sequence in sequences], passage)
+    return checked_alignment(names, sequences, passage)
 
 
 def checked_alignment(names: Sequence[str], sequences: Sequence[str], passage: Passage) -> Alignment:
     """`sequences` hold no spaces, and may be in any spelling. `passage` is where they came from."""
-    letters = bytearray("".join(sequences), "ascii", "backslashreplace").translate(_STANDARD_LETTERS)
+    letters = _letters(sequences)
     lengths = set(map(len, sequences))
     if "" in names or len(set(names)) < len(names) or 0 in letters or len(lengths) > 1 or 0 in lengths:
-        standard = [_standardise(sequence) for sequence in sequences]
-        _check_names(names, passage)
-        _check_letters(names, standard, passage)
-        _check_lengths(names, standard, passage)
+        name, problem = next(_faults(names, sequences))
+        raise InputError(problem, passage.path, passage.line_of(name) if name else None)
     # The loci of one file repeat the same few names.
     return Alignment(tuple(map(sys.intern, names)), np.frombuffer(letters, np.uint8).reshape(len(names), -1))
 
 
-def _standardise(sequence: str) -> str:
-    return "".join(sequence.split()).translate(_STANDARD_SPELLING)
+def _letters(sequences: Sequence[str]) -> bytearray:
+    return bytearray("".join(sequences), "ascii", "backslashreplace").translate(_STANDARD_LETTERS)
+
+
+def _unspaced(text: str) -> str:
+    return "".join(text.split())
 
 
 def _content_lines(text: str) -> list[str]:
@@ -129,13 +131,35 @@ def _content_lines(text: str) -> list[str]:
 
 def _fasta_records(text: str) -> Records:
     """A name is its title's first word, unless only the whole titles tell the sequences apart."""
-    titled = [(title.strip(), sequence) for title, sequence in SimpleFastaParser(iter(_content_lines(text)))]
+    records = SimpleFastaParser(iter(_content_lines(text)))
+    titled = [(title.strip(), _unspaced(sequence)) for title, sequence in records]
     short = [("".join(title.split()[:1]), sequence) for title, sequence in titled]
     return short if len(dict(short)) == len(short) else titled
 
 
-class _RelaxedSequential(PhylipIO.SequentialPhylipIterator, PhylipIO.RelaxedPhylipIterator):
-    """Long names with wrapped sequences: the one layout for which Biopython has no class."""
+def _phylip_row(line: str, is_strict: bool) -> tuple[str, str]:
+    """A name, which may stand alone as PAML writes it, and the start of its sequence."""
+    if is_strict:
+        line = line.replace("\t", " " * STRICT_NAME_WIDTH)
+        return line[:STRICT_NAME_WIDTH].strip(), _unspaced(line[STRICT_NAME_WIDTH:])
+    words = line.split()
+    return words[0], "".join(words[1:])
+
+
+def _phylip_readings(lines: list[str], count: int, length: int) -> Iterator[Records]:
+    """With relaxed names and then with strict ones, each as interleaved and as sequential."""
+    for is_strict in (False, True):
+        interleaved = [_phylip_row(line, is_strict) for line in lines[:count]]
+        for row, (name, start) in enumerate(interleaved[: len(lines) - count]):
+            interleaved[row] = name, start + _unspaced("".join(lines[row + count :: count]))
+        yield interleaved
+        sequential, rest = [], iter(lines)
+        for line in rest:
+            name, sequence = _phylip_row(line, is_strict)
+            while len(sequence) < length and (more := next(rest, "")):
+                sequence += _unspaced(more)
+            sequential.append((name, sequence))
+        yield sequential
 
 
 def _phylip_records(body: Passage, count: int, length: int) -> Records:
@@ -147,45 +171,20 @@ def _phylip_records(body: Passage, count: int, length: int) -> Records:
             "the file may be cut off",
             *place,
         )
-    if len(lines) == count:
-        pairs = [line.split() for line in lines]
-        # The commonest layout needs no trials, which would slow a file of thousands of loci.
-        if all(len(pair) == 2 and len(pair[1]) == length for pair in pairs):
-            return [(name, sequence) for name, sequence in pairs]
-    if any(re.fullmatch(r"\d+\s+\d+", line) for line in lines):
-        raise InputError("the file holds several PHYLIP alignments; give one to a file", body.path)
-    characters = len("".join("".join(lines).split()))
-    # A name may stand alone on its line, as PAML writes it.
-    rows = [line.replace("\t", " " * 10) for line in lines]
-    each = len(rows) // count
-    paml = [" ".join(rows[start : start + each]) for start in range(0, len(rows), each)]
     readings = []
-    for layout, given in (
-        (PhylipIO.RelaxedPhylipIterator, rows),
-        (_RelaxedSequential, rows),
-        (PhylipIO.RelaxedPhylipIterator, paml),
-        (PhylipIO.PhylipIterator, rows),
-        (PhylipIO.SequentialPhylipIterator, rows),
-    ):
-        try:
-            parsed = next(layout(io.StringIO("\n".join([f"{count} {length}", *given, ""]))))
-        except ValueError:
-            continue
-        records = [(record.id, bytes(record.seq).decode()) for record in parsed]
-        # The sequential readers stop at the promised count, and would drop further sequences.
-        complete = sum(len("".join(name.split())) + length for name, _ in records) == characters
-        if complete and all(len(sequence) == length for _, sequence in records):
-            if not any(_NOT_DNA.search(_standardise(sequence)) for _, sequence in records):
+    for records in _phylip_readings(lines, count, length):
+        if [len(sequence) for _, sequence in records] == [length] * count:
+            if 0 not in _letters([sequence for _, sequence in records]):
                 return records
             readings.append(records)
+    if any(re.fullmatch(r"\d+\s+\d+", line) for line in lines):
+        raise InputError("the file holds several PHYLIP alignments; give one to a file", body.path)
+    # The common checks can name the sequence at fault, if it has a stray letter or a line of its own.
     if readings:
         return readings[0]
-    if len(lines) == count:
-        named = [[*line.split(None, 1), ""] for line in lines]
-        records = [(fields[0], fields[1]) for fields in named]
-        # One line to a sequence: the common checks can then name the sequence at fault.
-        if len({len(_standardise(sequence)) for _, sequence in records}) > 1 or "." in records[-1][1]:
-            return records
+    records = next(_phylip_readings(lines, count, length))
+    if len(lines) == count and len({len(sequence) for _, sequence in records}) > 1:
+        return records
     raise InputError(
         f"the sequences do not match the PHYLIP header, which promises {count} of {length} sites; "
         "correct the header, or check that the file is whole and aligned",
@@ -245,44 +244,34 @@ def _nexus_records(text: str, path: FilePath) -> Records:
             "".join(a if b == nexus.same_as_first else b for a, b in zip(rows[0], row, strict=True))
             for row in rows
         ]
-    return list(zip((label.replace("''", "'") for label in nexus.unaltered_taxlabels), rows, strict=True))
+    names = (label.replace("''", "'") for label in nexus.unaltered_taxlabels)
+    return list(zip(names, map(_unspaced, rows), strict=True))
 
 
-def _check_names(names: Sequence[str], passage: Passage) -> None:
+def _faults(names: Sequence[str], sequences: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """What is wrong with the names, the letters and the lengths, each with the name that it concerns."""
     if "" in names:
-        raise InputError(f"sequence number {names.index('') + 1} has no name; give it one", passage.path)
+        yield "", f"sequence number {names.index('') + 1} has no name; give it one"
     name, count = Counter(names).most_common(1)[0]
     if count > 1:
-        raise InputError(
-            f"{count} sequences are named {name!r}; give each its own name",
-            passage.path,
-            passage.line_of(name),
-        )
-
-
-def _check_letters(names: Sequence[str], sequences: list[str], passage: Passage) -> None:
+        yield name, f"{count} sequences are named {name!r}; give each its own name"
     for name, sequence in zip(names, sequences, strict=True):
-        stray = _NOT_DNA.search(sequence)
-        if stray is None:
-            continue
-        if sum(map(sequence.count, "EFILPQ")) > 0.1 * (len(sequence) - sequence.count("-")):
-            problem = "looks like protein; give DNA"
-        elif stray[0] == ".":
-            problem = "has '.', which may mean a gap or a match to the first sequence; write '-' or the base"
-        else:
-            problem = f"has {stray[0]!r} at site {stray.start() + 1}; use IUPAC base codes, '-' or '?'"
-        raise InputError(f"sequence {name!r} {problem}", passage.path, passage.line_of(name))
-
-
-def _check_lengths(names: Sequence[str], sequences: list[str], passage: Passage) -> None:
+        if problem := _stray_letter(sequence.translate(_STANDARD_SPELLING)):
+            yield name, f"sequence {name!r} {problem}"
     usual = Counter(map(len, sequences)).most_common(1)[0][0]
     for name, sequence in zip(names, sequences, strict=True):
         if not sequence:
-            raise InputError(f"sequence {name!r} is empty; remove it", passage.path, passage.line_of(name))
-        if usual and len(sequence) != usual:
-            raise InputError(
-                f"sequence {name!r} has {len(sequence)} sites and others have {usual}; "
-                "align the sequences, and check that the file is whole",
-                passage.path,
-                passage.line_of(name),
-            )
+            yield name, f"sequence {name!r} is empty; remove it"
+        elif usual and len(sequence) != usual:
+            problem = f"sequence {name!r} has {len(sequence)} sites and others have {usual}"
+            yield name, f"{problem}; align the sequences, and check that the file is whole"
+
+
+def _stray_letter(sequence: str) -> str | None:
+    if (stray := _NOT_DNA.search(sequence)) is None:
+        return None
+    if sum(map(sequence.count, "EFILPQ")) > 0.1 * (len(sequence) - sequence.count("-")):
+        return "looks like protein; give DNA"
+    if stray[0] == ".":
+        return "has '.', which may mean a gap or a match to the first sequence; write '-' or the base"
+    return f"has {stray[0]!r} at site {stray.start() + 1}; use IUPAC base codes, '-' or '?'"
