@@ -82,7 +82,8 @@ def test_forms_of_one_set(tmp_path, members, caplog):
     [
         (PLINK | {"fam": None}, r"put x\.y\.fam beside it"),
         (PLINK | {"bed": PLINK["bed"][:-1]}, "may be cut off"),
-        (PLINK | {"bed": b"\x6c\x1b\x00" + PLINK["bed"][3:]}, "not a SNP-major"),
+        (PLINK | {"bed": b"\x6c\x1b\x00" + PLINK["bed"][3:]}, "sample-major"),
+        (PLINK | {"bed": b"\x6c\x1b\x00" + bytes(5)}, "sample-major"),
         (PLINK | {"bed": b"\x6c\x1b\x01\x00\x0f\x00\x03"}, "more samples than the 5"),
         (PLINK | {"bim": BIM + "2 s3 0 30 A C\n"}, "gained or lost rows"),
         (PLINK | {"bim": "1 s1 0\n"}, r"x\.y\.bim"),

@@ -1,10 +1,10 @@
 """From tree files and a population map to gene trees whose leaves are population numbers."""
 
+import itertools
 import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -36,17 +36,6 @@ class GeneTreeSet:
     account: Account
 
 
-class _Roots(NamedTuple):
-    """How each tree's root was decided."""
-
-    option: bool | None
-    marks: list[bool | None]
-    default: bool
-
-    def of(self, mark: bool | None) -> bool:
-        return next(choice for choice in (self.option, mark, self.default) if choice is not None)
-
-
 def read_gene_trees(
     paths: Source | Iterable[Source],
     *,
@@ -70,18 +59,18 @@ def read_gene_trees(
     """
     if individuals is not None and individuals < 1:
         raise InputError(f"the number of individuals must be at least 1, not {individuals}")
-    roots = _Roots(rooted, [], default_rooted)
     leaves = Leaves()
-    parents, lengths, supports = [], [], []
+    parents, lengths, supports, marks = [], [], [], []
     for origin, tree in _located(paths):
         leaves.add(tree, origin)
         parents.append(tree.parent)
         lengths.append(tree.length)
-        roots.marks.append(tree.rooted)
+        marks.append(tree.rooted)
         if collapse_below is not None or weigh_branches:
             supports.append(read_supports(tree))
     if not parents:
         raise InputError("no gene trees were given")
+    is_rooted = [next(each for each in (rooted, mark, default_rooted) if each is not None) for mark in marks]
     names, population_of = assign_leaves(leaves, populations, known_populations, only, individuals)
     weak = None if collapse_below is None else weak_branches(supports, leaves.origins, collapse_below)
     zero = zero_branches(parents, lengths) if collapse_zero else None
@@ -95,11 +84,10 @@ def read_gene_trees(
     drops_leaves = bool((population_of[:-1] < 0).any())
     trees, num_collapsed = [], 0
     for number, (parent, name) in enumerate(zip(parents, leaves.names_by_tree, strict=True)):
-        gene_tree = _with_root(parent, name, roots.of(roots.marks[number]))
-        if log_odds is not None:
-            gene_tree = gene_tree._replace(log_odds=log_odds[number])
+        may_root = (parent < 0) & (name < 0) if is_rooted[number] else name < 0
+        gene_tree = GeneTree(parent, name, may_root, None if log_odds is None else log_odds[number])
         if weak is not None and weak[number].any():
-            gene_tree, count = collapse_weak_branches(gene_tree, weak[number], roots.of(roots.marks[number]))
+            gene_tree, count = collapse_weak_branches(gene_tree, weak[number], is_rooted[number])
             num_collapsed += count
         taxon = population_of[gene_tree.taxon]
         gene_tree = gene_tree._replace(taxon=taxon)
@@ -108,7 +96,7 @@ def read_gene_trees(
         elif drops_leaves or 1 in np.bincount(gene_tree.parent[:-1]).tolist():
             gene_tree = restrict(gene_tree, taxon >= 0)
         trees.append(gene_tree)
-    _note_roots(roots, trees)
+    _note_roots(rooted, marks, default_rooted, list(itertools.compress(trees, is_rooted)))
     if log_odds is not None:
         logging.getLogger(__name__).info(
             "Gene tree branches are trusted as far as their supports, or else their lengths, allow; "
@@ -120,8 +108,7 @@ def read_gene_trees(
             [] if zero is None else ["no length, whose order is arbitrary (--keep-zero-branches keeps them)"]
         )
         logging.getLogger(__name__).info(f"Collapsed {num_collapsed:,} branches with {' or '.join(reasons)}.")
-    num_rooted = sum(map(roots.of, roots.marks))
-    return GeneTreeSet(names, trees, leaves.origins, num_rooted, num_collapsed, leaves.account)
+    return GeneTreeSet(names, trees, leaves.origins, sum(is_rooted), num_collapsed, leaves.account)
 
 
 def _located(sources: Source | Iterable[Source]) -> Iterator[tuple[Origin, Tree]]:
@@ -134,13 +121,6 @@ def _located(sources: Source | Iterable[Source]) -> Iterator[tuple[Origin, Tree]
                 yield Origin(path, line), tree
 
 
-def _with_root(parent: Integers, taxon: Integers, rooted: bool) -> GeneTree:
-    may_root = taxon < 0
-    if rooted:
-        may_root[:-1] = False
-    return GeneTree(parent, taxon, may_root)
-
-
 def _at_most(limit: int, taxon: Integers, generator: np.random.Generator) -> Booleans:
     """Leaves drawn at random from each population. The first ones written would be each other's relatives."""
     keep = np.zeros(len(taxon), dtype=bool)
@@ -149,28 +129,27 @@ def _at_most(limit: int, taxon: Integers, generator: np.random.Generator) -> Boo
     return keep
 
 
-def _note_roots(roots: _Roots, trees: list[GeneTree]) -> None:
+def _note_roots(
+    option: bool | None, marks: list[bool | None], default: bool, rooted_trees: list[GeneTree]
+) -> None:
     words = {True: "rooted", False: "unrooted"}
-    if roots.option is not None:
-        notes = [f"Gene trees are treated as {words[roots.option]}, as asked."]
+    if option is not None:
+        notes = [f"Gene trees are treated as {words[option]}, as asked."]
     else:
         notes = [
-            f"{count:,} of {len(trees):,} gene trees are marked {mark} and treated as {words[rooted]}."
+            f"{count:,} of {len(marks):,} gene trees are marked {mark} and treated as {words[rooted]}."
             for rooted, mark in ((True, "[&R]"), (False, "[&U]"))
-            if (count := roots.marks.count(rooted))
+            if (count := marks.count(rooted))
         ]
-        if None in roots.marks:
+        if None in marks:
             subject = "The other gene trees" if notes else "Gene trees"
             notes.append(
                 f"{subject} are treated as rooted where they are written; --unrooted ignores their roots."
-                if roots.default
+                if default
                 else f"{subject} are treated as unrooted, because most programs place the root arbitrarily; "
                 "--rooted trusts their roots."
             )
-    open_tops = sum(
-        roots.of(mark) and tree.parent.tolist().count(len(tree.parent) - 1) > 2
-        for tree, mark in zip(trees, roots.marks, strict=True)
-    )
+    open_tops = sum(tree.parent.tolist().count(len(tree.parent) - 1) > 2 for tree in rooted_trees)
     if open_tops:
         notes.append(f"In {open_tops:,} of them the root has over two children, as in an unrooted tree.")
     logging.getLogger(__name__).info(" ".join(notes))

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coalkit.errors import InputError
-from coalkit.formats.genotypes.calls import Calls, Tally, diploid_calls, rows_at_once
+from coalkit.formats.genotypes.calls import Calls, Tally, rows_at_once
 from coalkit.formats.genotypes.snp_table import SnpTable
 from coalkit.formats.genotypes.variant_tables import read_eigenstrat_variants
 from coalkit.formats.tables.eigenstrat_samples import names_hash, read_individuals
@@ -89,10 +89,8 @@ class EigenstratFiles:
         columns, size = [column[name] for name in samples], rows_at_once(len(self.samples))
         batches = self._packed(part, size) if self._is_packed else self._plain(size)
         for start, reference in zip(part[::size], batches, strict=True):
-            places = self._table.places(start, start + len(reference))
             # A missing call wraps round to a count far above 2.
-            calls = diploid_calls(*places, 2 - reference.take(columns, axis=1))
-            yield self._table.snps_of(calls, start, tally)
+            yield self._table.calls(start, 2 - reference.take(columns, axis=1), tally)
 
     def _packed(self, part: range, size: int) -> Iterator[NDArray[np.uint8]]:
         header, shape = self._layout()
@@ -105,14 +103,15 @@ class EigenstratFiles:
                 yield _UNPACKED.take(records[start:stop]).view(np.uint8)
 
     def _plain(self, size: int) -> Iterator[NDArray[np.uint8]]:
-        rows, wanted = itertools.starmap(self._checked_row, read_lines(self._file)), len(self._table)
-        for start in range(0, wanted, size):
-            batch = list(itertools.islice(rows, min(size, wanted - start)))
-            if len(batch) < min(size, wanted - start):
-                raise self._wrong_length(start + len(batch))
-            yield np.frombuffer(b"".join(batch), np.uint8).reshape(len(batch), -1) - ord("0")
-        if spare := sum(1 for _ in rows):
-            raise self._wrong_length(wanted + spare)
+        rows = itertools.starmap(self._checked_row, read_lines(self._file))
+        count = 0
+        while batch := list(itertools.islice(rows, size)):
+            count += len(batch)
+            if count <= len(self._table):
+                yield np.frombuffer(b"".join(batch), np.uint8).reshape(len(batch), -1) - ord("0")
+        if count != len(self._table):
+            problem = f"it has {count:,} rows, but the .snp file lists {len(self._table):,}"
+            raise InputError(problem, self._calls)
 
     def _checked_row(self, line: int, text: str) -> bytes:
         row = text.lstrip().encode()
@@ -122,6 +121,3 @@ class EigenstratFiles:
         if _ANCESTRYMAP_ROW.match(text.lstrip()) and row.translate(None, b"0129 \t"):
             problem = "this is the unpacked ANCESTRYMAP format; make it PACKEDANCESTRYMAP with convertf"
         raise InputError(problem, self._calls, line)
-
-    def _wrong_length(self, rows: int) -> InputError:
-        return InputError(f"it has {rows:,} rows, but the .snp file lists {len(self._table):,}", self._calls)

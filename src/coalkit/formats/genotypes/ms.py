@@ -9,7 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coalkit.errors import InputError
-from coalkit.formats.genotypes.ms_command import Batch, Command, check_size, parse_command, writes_only_trees
+from coalkit.formats.genotypes.ms_command import (
+    Command,
+    SampleSet,
+    check_size,
+    parse_command,
+    writes_only_trees,
+)
 from coalkit.formats.tables.table import MAX_TITLE_ROWS
 from coalkit.formats.text import FilePath, open_text
 from coalkit.formats.trees.newick import TreeSyntaxError, scan_tree
@@ -22,7 +28,7 @@ _OTHER_LINES = ("positions:", "prob:", "time:", "sfs:", "{", "#")
 
 class MsOutput(NamedTuple):
     num_haplotypes: int
-    batches: list[Batch] | None
+    batches: list[SampleSet] | None
     """The haplotypes of each population, if the command on the first line tells."""
     replicates: list[NDArray[np.int8]]
     """Sites x haplotypes, with 0 for the ancestral allele."""
@@ -30,7 +36,7 @@ class MsOutput(NamedTuple):
 
 class MsTrees(NamedTuple):
     num_haplotypes: int
-    batches: list[Batch] | None
+    batches: list[SampleSet] | None
     replicates: list[Tree]
     """Rooted, with leaves named 1, 2 and so on."""
 

@@ -15,7 +15,7 @@ _DISCOAL_ISLANDS = re.compile(rf"\s-p\s+(\d{{1,9}}){_SIZES}")
 _OLDER_SAMPLES = re.compile(rf"\s-eI\s+((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?){_SIZES}")
 
 
-class Batch(NamedTuple):
+class SampleSet(NamedTuple):
     """Haplotypes that follow each other, from one population and time."""
 
     population: str
@@ -26,7 +26,7 @@ class Batch(NamedTuple):
 class Command(NamedTuple):
     num_haplotypes: int
     num_replicates: int
-    batches: list[Batch] | None
+    batches: list[SampleSet] | None
     """None if the command names no populations."""
 
 
@@ -56,16 +56,18 @@ def check_size(size: int, path: FilePath) -> None:
         raise LimitError(f"there are {size:,} haplotypes, and the limit is {MAX_HAPLOTYPES:,}", path)
 
 
-def _batches(line: str, is_discoal: bool) -> list[Batch] | None:
+def _batches(line: str, is_discoal: bool) -> list[SampleSet] | None:
     """Each later sampling of a population is a population of its own, such as `pop1_at_0.5`."""
     islands = (_DISCOAL_ISLANDS if is_discoal else _ISLANDS).search(line)
     if islands is None:
         return None
-    batches: list[Batch] = []
+    batches: list[SampleSet] = []
     sampled: set[int] = set()
     for age, sizes in [("0", islands[2]), *_OLDER_SAMPLES.findall(line)]:
         for number, size in enumerate(map(int, sizes.split()[: int(islands[1])]), 1):
             if size:
-                batches.append(Batch(f"pop{number}" + f"_at_{age}" * (number in sampled), float(age), size))
+                batches.append(
+                    SampleSet(f"pop{number}" + f"_at_{age}" * (number in sampled), float(age), size)
+                )
                 sampled.add(number)
     return batches

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from coalkit.errors import InputError
-from coalkit.formats.genotypes.calls import Calls, Tally, diploid_calls, rows_at_once
+from coalkit.formats.genotypes.calls import Calls, Tally, rows_at_once
 from coalkit.formats.genotypes.snp_table import SnpTable
 from coalkit.formats.genotypes.variant_tables import BLOCK_ROWS, Variants, read_plink_variants
 from coalkit.formats.tables.file_sets import find_members
@@ -35,27 +35,15 @@ class PlinkFiles:
         read = _read_compressed if variants.suffix.lower() == ".zst" else read_plink_variants
         self._table = SnpTable(read(variants), variants)
         self.contigs = self._table.contigs
-        if self._calls.suffix.lower() == ".bed":
-            self._check_bed(len(self._table))
+        # Opening the file checks its kind and its size.
         with self._reader(None):
-            pass
+            if self._calls.suffix.lower() == ".bed":
+                self._check_padding()
 
-    def _check_bed(self, num_variants: int) -> None:
-        with self._calls.open("rb") as file:
-            start = file.read(3)
-        if start != MAGIC + b"\x01":
-            raise InputError(
-                "this is not a SNP-major PLINK file; write it again with plink --make-bed", self._calls
-            )
-        if self._calls.stat().st_size != 3 + num_variants * -(-len(self.samples) // 4):
-            raise InputError(
-                f"its size does not fit {len(self.samples):,} samples and {num_variants:,} variants; it may "
-                f"be cut off, or the .fam or .bim may have gained or lost rows",
-                self._calls,
-            )
-        # Four samples share a byte. The spare bits of the last are padding, unless the .fam has lost a row.
+    def _check_padding(self) -> None:
+        """Four samples share a byte. The last one's spare bits are padding, unless the .fam lost a row."""
         if used := len(self.samples) % 4:
-            records = np.memmap(self._calls, np.uint8, "r", 3, (num_variants, -(-len(self.samples) // 4)))
+            records = np.memmap(self._calls, np.uint8, "r", 3, (len(self._table), len(self.samples) // 4 + 1))
             if len(np.unique(records[:CHECKED_VARIANTS, -1] >> 2 * used)) > 1:
                 raise InputError(
                     f"it holds more samples than the {len(self.samples):,} of the .fam file; use the .fam "
@@ -82,8 +70,7 @@ class PlinkFiles:
                 stop = min(start + rows_at_once(len(samples)), part.stop)
                 alt = np.empty((stop - start, len(samples)), dtype=np.int8)
                 reader.read_range(start, stop, alt)
-                calls = diploid_calls(*self._table.places(start, stop), alt.view(np.uint8)).of_samples(order)
-                yield self._table.snps_of(calls, start, tally)
+                yield self._table.calls(start, alt.view(np.uint8), tally).of_samples(order)
 
 
 def _read_compressed(path: Path) -> Iterator[Variants]:
@@ -116,9 +103,9 @@ def _pgenlib(path: Path) -> Iterator[Any]:
     try:
         yield pgenlib
     except (RuntimeError, UnicodeDecodeError) as error:
-        cause = " ".join(str(error).removeprefix("b'").removesuffix("\\n'").split())
+        cause = " ".join(os.fsdecode(error.args[0]).split())
         raise InputError(
-            f"PLINK's reader refuses this file ({cause}); check that it is whole, and that its tables of "
-            "samples and variants have neither gained nor lost rows",
+            f"PLINK's reader refuses this file ({cause}); it may be cut off, or its tables of samples and "
+            "variants may have gained or lost rows. If not, write it again with plink2",
             path,
         ) from None

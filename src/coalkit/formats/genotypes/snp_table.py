@@ -8,10 +8,16 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from coalkit.arrays import Integers
 from coalkit.counts import Count, LeftOut
 from coalkit.errors import LimitError
-from coalkit.formats.genotypes.calls import BATCHES_IN_A_PART, NO_POSITION, Calls, Tally, rows_at_once
+from coalkit.formats.genotypes.calls import (
+    BATCHES_IN_A_PART,
+    NO_POSITION,
+    Calls,
+    Tally,
+    diploid_calls,
+    rows_at_once,
+)
 from coalkit.formats.genotypes.variant_tables import Variants
 from coalkit.formats.tables.bed import contig_key
 from coalkit.formats.text import FilePath
@@ -71,13 +77,12 @@ class SnpTable:
         size = BATCHES_IN_A_PART * rows_at_once(num_samples)
         return [range(start, min(start + size, len(self))) for start in range(0, len(self), size)]
 
-    def places(self, start: int, stop: int) -> tuple[NDArray[np.object_], Integers]:
-        run = self._ends.searchsorted(np.arange(start, stop), side="right")
-        return self._run_contigs[run], self._position[start:stop]
-
-    def snps_of(self, calls: Calls, start: int, tally: Tally) -> Calls:
-        """Of the calls of the rows from `start` on."""
-        verdict = self._verdict[start : start + len(calls.alt)]
+    def calls(self, start: int, alt: NDArray[np.uint8], tally: Tally) -> Calls:
+        """The usable SNPs of the rows from `start` on, from ALT counts shaped (variants, samples)."""
+        rows = np.arange(start, start + len(alt))
+        contig = self._run_contigs[self._ends.searchsorted(rows, side="right")]
+        calls = diploid_calls(contig, self._position[rows], alt)
+        verdict = self._verdict[rows]
         tally.account.count(Count.RECORDS_READ, len(verdict))
         for code, reason in _REASONS.items():
             tally.account.count(reason, np.count_nonzero(verdict == code))

@@ -4,7 +4,7 @@ pgenlib has a reader of the first two, but it takes R's position 1e+05 for 1, an
 """
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +20,7 @@ BLOCK_ROWS = 2**14
 MOST_DIGITS = 15
 
 
-class Layout(NamedTuple):
+class VariantColumns(NamedTuple):
     """The column of each field."""
 
     contig: int
@@ -49,24 +49,26 @@ def read_eigenstrat_variants(path: FilePath) -> Iterator[Variants]:
     return _read(path, _eigenstrat_layout, "a SNP, its chromosome, and its genetic and physical positions")
 
 
-def _plink_layout(fields: list[str], above: list[Row]) -> Layout:
+def _plink_layout(fields: list[str], above: list[Row]) -> VariantColumns:
     for row in reversed(above):
         titles = [title.lstrip("#").upper() for title in row.fields]
         if {"CHROM", "POS", "REF", "ALT"}.issubset(titles):
-            filters = titles.index("FILTER") if "FILTER" in titles else None
-            return Layout(
-                titles.index("CHROM"), titles.index("POS"), titles.index("REF"), titles.index("ALT"), filters
-            )
+            named = (title for title in ("CHROM", "POS", "REF", "ALT", "FILTER") if title in titles)
+            return VariantColumns(*map(titles.index, named))
     # The column of centimorgans may be absent.
-    return Layout(0, 2, 4, 3) if len(fields) == 5 and not fields[3][:1].isdigit() else Layout(0, 3, 5, 4)
+    return (
+        VariantColumns(0, 2, 4, 3)
+        if len(fields) == 5 and not fields[3][:1].isdigit()
+        else VariantColumns(0, 3, 5, 4)
+    )
 
 
-def _eigenstrat_layout(fields: list[str], _above: list[Row]) -> Layout:
-    return Layout(1, 3, 4, 5) if len(fields) >= 6 else Layout(1, 3)
+def _eigenstrat_layout(fields: list[str], _above: list[Row]) -> VariantColumns:
+    return VariantColumns(1, 3, 4, 5) if len(fields) >= 6 else VariantColumns(1, 3)
 
 
 def _read(
-    path: FilePath, layout_of: Callable[[list[str], list[Row]], Layout], needs: str
+    path: FilePath, layout_of: Callable[[list[str], list[Row]], VariantColumns], needs: str
 ) -> Iterator[Variants]:
     """A faulty first row that is taken for a title is noticed, since the genotypes then do not fit."""
     rows = read_rows(path, header_comment=True)
@@ -81,15 +83,14 @@ def _read(
     done = 0
     for block in _regular_blocks(path, first, layout):
         if block is None:
-            yield from _row_blocks(
-                itertools.islice(itertools.chain([first], rows), done, None), layout, path, needs
-            )
+            rest = itertools.islice(itertools.chain([first], rows), done, None)
+            yield from _row_blocks(rest, layout, path, needs)
             return
         done += len(block.position)
         yield block
 
 
-def _position(fields: list[str], layout: Layout) -> int | None:
+def _position(fields: list[str], layout: VariantColumns) -> int | None:
     """None if the row is faulty."""
     if not all(column < len(fields) and fields[column] for column in layout if column is not None):
         return None
@@ -98,7 +99,7 @@ def _position(fields: list[str], layout: Layout) -> int | None:
     return -place if place and text[0] == "-" else place
 
 
-def _regular_blocks(path: FilePath, first: Row, layout: Layout) -> Iterator[Variants | None]:
+def _regular_blocks(path: FilePath, first: Row, layout: VariantColumns) -> Iterator[Variants | None]:
     """Tables as programs write them are split a block at a time. None marks a block that is not so."""
     width = len(first.fields)
     with open_text(path) as stream:
@@ -124,8 +125,9 @@ def _regular_blocks(path: FilePath, first: Row, layout: Layout) -> Iterator[Vari
             yield Variants(words[layout.contig :: width + 1], np.array(list(map(int, places))), *columns[2:])
 
 
-def _row_blocks(rows: Iterable[Row], layout: Layout, path: FilePath, needs: str) -> Iterator[Variants]:
-    rows = iter(rows)
+def _row_blocks(
+    rows: Iterator[Row], layout: VariantColumns, path: FilePath, needs: str
+) -> Iterator[Variants]:
     while block := list(itertools.islice(rows, BLOCK_ROWS)):
         places = [_position(row.fields, layout) for row in block]
         if None in places:

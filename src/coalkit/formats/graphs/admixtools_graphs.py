@@ -90,22 +90,22 @@ def read_edge_list(rows: Sequence[Row], path: FilePath | None) -> Listing:
         # R's write.table puts a number before each row, and no name above it.
         shift = int(bool(rows) and len(rows[0].fields) == len(header) + 1)
         first, weight = first + shift, header.index("weight") + shift if "weight" in header else None
-    for line, fields in rows:
-        if len(fields) < first + 2 or not all(fields[first : first + 2]):
-            raise InputError("a row of an edge list needs a parent and a child", path, line)
-    pairs = [(fields[first], fields[first + 1]) for _, fields in rows]
+    pairs = [(row.field(first), row.field(first + 1)) for row in rows]
+    for row, pair in zip(rows, pairs, strict=True):
+        if "" in pair:
+            raise InputError("a row of an edge list needs a parent and a child", path, row.line)
     if twice := repeats(" to ".join(pair) for pair in pairs):
         raise InputError(
             f"the edge from {twice[0]} is listed twice; give one graph, with each edge once", path
         )
     num_parents = Counter(child for _, child in pairs)
     edges = []
-    for (line, fields), (parent, child) in zip(rows, pairs, strict=True):
-        word = "" if weight is None else "".join(fields[weight : weight + 1])
+    for row, (parent, child) in zip(rows, pairs, strict=True):
+        word = "" if weight is None else row.field(weight)
         if num_parents[child] > 1:
-            edges.append(Edge(parent, child, 0.0, read_number(word, path, line)))
+            edges.append(Edge(parent, child, 0.0, read_number(word, path, row.line)))
         else:
-            edges.append(Edge(parent, child, read_drift(word, path, line)))
+            edges.append(Edge(parent, child, read_drift(word, path, row.line)))
     return Listing(edges, _leaves(edges))
 
 

@@ -32,7 +32,7 @@ def check_population_size(size: float) -> None:
 
 
 class _Lineages(NamedTuple):
-    """A tree, and pulses between its nodes. The lists are by node."""
+    """A tree, and pulses between its nodes. The first three lists have an entry for each node."""
 
     ancestor: list[int]
     length: list[float]

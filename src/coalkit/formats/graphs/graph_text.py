@@ -14,7 +14,7 @@ class Listing(NamedTuple):
 
     edges: list[Edge]
     names: dict[Hashable, str]
-    """By node, for those that are populations."""
+    """The name of each node that is a population."""
     line: int | None = None
     is_drift: bool = True
     """Whether the lengths measure drift in allele frequencies. Those of Newick are coalescent units."""

@@ -42,7 +42,7 @@ class Dates:
     """Whether they were written as ages. The times are then minus those."""
 
 
-class _Entry(NamedTuple):
+class _WrittenDate(NamedTuple):
     name: str
     text: str
     line: int | None = None
@@ -62,17 +62,15 @@ def read_dates(path: FilePath, names: Sequence[str], date_format: str | None = N
             f"no row names a sequence, such as {names[0]!r}; give a table of names and dates", path
         )
     name_column = max(sorted(hits), key=hits.__getitem__)
-    named = [row for row in rows if len(row.fields) > name_column]
-    listed = {
-        field: name for name, field in match_names(names, (row.fields[name_column] for row in named)).items()
-    }
-    ours = [row for row in named if row.fields[name_column] in listed]
+    matched = match_names(names, (row.field(name_column) for row in rows))
+    listed = {field: name for name, field in matched.items()}
+    ours = [row for row in rows if row.field(name_column) in listed]
     first = min((row.line for row in ours), default=0)
     titles = [row.fields for row in rows if row.line < first and not any(map(parse_date, row.fields))]
     header = [re.sub(r"[\W_]+", " ", field).strip().lower() for field in (titles or [[]])[-1]]
     texts, heading = _date_texts(ours, name_column, header, path)
     entries = [
-        _Entry(listed[row.fields[name_column]], text, row.line)
+        _WrittenDate(listed[row.fields[name_column]], text, row.line)
         for row, text in zip(ours, texts, strict=True)
         if text.lower() not in _NO_DATE
     ]
@@ -87,11 +85,7 @@ def _date_texts(
 ) -> tuple[list[str], str]:
     """Each row's date, and the heading above it."""
     width = max((len(row.fields) for row in rows), default=0)
-    columns = {
-        place: [row.fields[place] if place < len(row.fields) else "" for row in rows]
-        for place in range(width)
-        if place != name_column
-    }
+    columns = {place: [row.field(place) for row in rows] for place in range(width) if place != name_column}
     readable = [place for place, texts in columns.items() if any(map(parse_date, texts))]
     # Where spaces separate the fields, they also split a date such as 15 March 2019.
     joined = [" ".join(row.fields[1:]) for row in rows]
@@ -99,21 +93,14 @@ def _date_texts(
         return joined, " ".join(header[1:])
     if len(header) >= width:
         if "year" in header and "month" in header and "date" not in header:
-            parts = [
-                columns.get(header.index(part), [""] * len(rows))
-                for part in ("year", "month", "day")
-                if part in header
-            ]
-            return [
-                "-".join(part for part in date if part.lower() not in _NO_DATE)
-                for date in zip(*parts, strict=True)
-            ], "date"
+            places = [header.index(part) for part in ("year", "month", "day") if part in header]
+            parts = ([row.field(place) for place in places if place != name_column] for row in rows)
+            return ["-".join(part for part in date if part.lower() not in _NO_DATE) for date in parts], "date"
         for pattern in _DATE_HEADINGS:
             found = [place for place in columns if re.search(pattern, header[place])]
             if len(found) == 1:
-                return columns[found[0]], " ".join(header[1:]) if width == 2 and name_column == 0 else header[
-                    found[0]
-                ]
+                heading = " ".join(header[1:]) if width == 2 and name_column == 0 else header[found[0]]
+                return columns[found[0]], heading
     if len(readable or columns) == 1:
         return columns[next(iter(readable or columns))], ""
     problem = "several columns could hold the dates" if readable else "no column holds dates"
@@ -131,7 +118,7 @@ def dates_by_pattern(names: Sequence[str], pattern: str, date_format: str | None
             f"the date pattern {pattern!r} must have one group, in brackets; write others as (?:...)"
         )
     found = {name: compiled.search(name) for name in names}
-    entries = [_Entry(name, match[compiled.groups] or "") for name, match in found.items() if match]
+    entries = [_WrittenDate(name, match[compiled.groups] or "") for name, match in found.items() if match]
     _check_all_dated(names, {entry.name for entry in entries}, f"correct the pattern {pattern!r}", None)
     return _interpret(entries, date_format, None, forwards=False)
 
@@ -139,7 +126,7 @@ def dates_by_pattern(names: Sequence[str], pattern: str, date_format: str | None
 def dates_in_names(names: Sequence[str], date_format: str | None = None) -> Dates | None:
     """The dates, if the names plainly end in them: after a separator, with a year from 1800 to 2099."""
     endings = {name: found for name in names if (found := _PLAIN_ENDING.search(name))}
-    entries = [_Entry(name, found["numbers"] or found["iso"]) for name, found in endings.items()]
+    entries = [_WrittenDate(name, found["numbers"] or found["iso"]) for name, found in endings.items()]
     # In sample_2001, sample_2002 and so on, only the number tells the samples apart: it may be a serial.
     serial = len({name[: found.start()] for name, found in endings.items()}) == 1
     if 2 * len(entries) <= len(names) or (serial and all(entry.text.isdigit() for entry in entries)):
@@ -158,12 +145,12 @@ def _check_all_dated(names: Sequence[str], dated: set[str], remedy: str, path: F
 
 
 def _interpret(
-    entries: list[_Entry], date_format: str | None, path: FilePath | None, forwards: bool
+    entries: list[_WrittenDate], date_format: str | None, path: FilePath | None, forwards: bool
 ) -> Dates:
-    def refusal(entry: _Entry, problem: str) -> InputError:
+    def refusal(entry: _WrittenDate, problem: str) -> InputError:
         return InputError(f"the date of {entry.name!r}, {entry.text!r}, {problem}", path, entry.line)
 
-    dates: dict[_Entry, Number | Day] = {}
+    dates: dict[_WrittenDate, Number | Day] = {}
     for entry in entries:
         if (date := parse_date(entry.text)) is None:
             raise refusal(entry, why_unreadable(entry.text))
@@ -191,7 +178,7 @@ def _interpret(
         "day-first" if day.day > 12 else "month-first" for day in unordered.values() if max(day[1:3]) > 12
     }
     order = date_format if date_format in DATE_FORMATS[:2] else orders.pop() if len(orders) == 1 else None
-    spans: dict[_Entry, tuple[float, float]] = {}
+    spans: dict[_WrittenDate, tuple[float, float]] = {}
     for entry, day in days.items():
         if entry in unordered and order is None and day.day != day.month:
             raise refusal(
@@ -211,7 +198,7 @@ def _interpret(
     return Dates(by_name, are_ages)
 
 
-def _sharpened(spans: dict[_Entry, tuple[float, float]]) -> dict[_Entry, tuple[float, float]]:
+def _sharpened(spans: dict[_WrittenDate, tuple[float, float]]) -> dict[_WrittenDate, tuple[float, float]]:
     """The most precise dates, be they days, months or years, count as exact, at their middles."""
     finest = max(min(end - start for start, end in spans.values()), 1 / 365)
     return {

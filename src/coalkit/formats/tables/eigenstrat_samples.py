@@ -1,56 +1,32 @@
 """EIGENSOFT's table of samples, the .ind file."""
 
-import re
-from typing import NamedTuple
-
 import numpy as np
 
 from coalkit.errors import InputError
 from coalkit.formats.tables.file_sets import read_sample_rows, refuse_repeats
-from coalkit.formats.tables.table import MAX_TITLE_ROWS, Row, read_lines
+from coalkit.formats.tables.table import first_row, refuse_split_populations
 from coalkit.formats.text import FilePath
 
-_SEXES = {"m", "f", "u", "male", "female", "unknown"}
+SEXES = {"m", "f", "u", "male", "female", "unknown"}
 _NOT_POPULATIONS = {"Case", "Control", "???"}
 
 
-class Individuals(NamedTuple):
-    names: list[str]
-    populations: dict[str, str] | None
+def read_individuals(path: FilePath) -> tuple[list[str], dict[str, str] | None]:
+    """The samples, and their populations if the labels are those.
 
-
-def read_individuals(path: FilePath) -> Individuals:
-    """Rows of a name, a sex and a label. A row that is wrongly taken for a title leaves too few samples."""
+    A row has a name, a sex and a label. One that is wrongly taken for a title leaves too few samples.
+    """
     rows = read_sample_rows(path)
-    rows = rows[next((place for place, row in enumerate(rows[:MAX_TITLE_ROWS]) if _has_sex(row)), 0) :]
-    short = next((row for row in rows if len(row.fields) < 3 or "" in row.fields[:3:2]), None)
+    rows = rows[first_row(rows, lambda row: row.field(1).casefold() in SEXES and row.field(2)) :]
+    short = next((row.line for row in rows if not row.field(0) or not row.field(2)), None)
     if short or not rows:
-        raise InputError(
-            "each row needs a sample, its sex and its population", path, short.line if short else None
-        )
-    names, labels = [row.fields[0] for row in rows], [row.fields[2] for row in rows]
+        raise InputError("each row needs a sample, its sex and its population", path, short)
+    names = [row.fields[0] for row in rows]
+    labels = [row.fields[2] for row in rows]
     refuse_repeats(names, rows, path)
-    _refuse_split_labels(rows, path)
-    if _NOT_POPULATIONS.issuperset(labels):
-        return Individuals(names, None)
-    return Individuals(names, dict(zip(names, labels, strict=True)))
-
-
-def _has_sex(row: Row) -> bool:
-    return len(row.fields) > 2 and row.fields[1].casefold() in _SEXES
-
-
-def _refuse_split_labels(rows: list[Row], path: FilePath) -> None:
-    """EIGENSOFT itself would join Homo sapiens and Homo erectus as Homo."""
-    if wide := {row.line: row.fields for row in rows if len(row.fields) > 3}:
-        for line, text in read_lines(path):
-            if line in wide and not re.search(r"[\t;,]", text):
-                raise InputError(
-                    f"the population could be {wide[line][2]!r} or a longer name with a space; "
-                    "separate the columns with tabs, or write the name with underscores",
-                    path,
-                    line,
-                )
+    wide = {row.line: row.fields[2] for row in rows if len(row.fields) > 3}
+    refuse_split_populations(path, wide, "write the name with underscores")
+    return names, None if _NOT_POPULATIONS.issuperset(labels) else dict(zip(names, labels, strict=True))
 
 
 def names_hash(names: list[str]) -> int:

@@ -1,9 +1,11 @@
 """Genetic maps in the layouts of HapMap, PLINK, SHAPEIT, IMPUTE and Eagle."""
 
+import functools
 import itertools
 import math
 import re
 from array import array
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -13,7 +15,7 @@ import numpy as np
 from coalkit.arrays import Floats
 from coalkit.errors import InputError
 from coalkit.formats.tables.bed import contig_key, parse_coordinate
-from coalkit.formats.tables.table import MAX_TITLE_ROWS, Row, read_rows
+from coalkit.formats.tables.table import MAX_TITLE_ROWS, Row, read_rows, title_words
 from coalkit.formats.text import FilePath
 
 ANY_CONTIG = ""
@@ -42,9 +44,8 @@ class GeneticMap:
 
     def of_contig(self, contig: str) -> tuple[Floats, Floats] | None:
         key = contig_key(contig)
-        return self.markers.get(HUMAN_X if key == "x" and self.numbers_x else key) or self.markers.get(
-            ANY_CONTIG
-        )
+        key = HUMAN_X if key == "x" and self.numbers_x else key
+        return self.markers.get(key) or self.markers.get(ANY_CONTIG)
 
     def rate(self, contig: str, start: int, end: int) -> float:
         """The mean cM/Mb from `start` to `end`; infinite unless the map spans them."""
@@ -69,7 +70,8 @@ def read_genetic_map(path: FilePath, contigs: Iterable[str] = ()) -> GeneticMap:
     """
     rows = read_rows(path)
     columns, first_rows = _find_columns(rows, path)
-    markers: dict[str, array[float]] = {}
+    markers: dict[str, array[float]] = defaultdict(lambda: array("d"))
+    key_of = functools.cache(contig_key)
     for line, fields in itertools.chain(first_rows, rows):
         marker = _marker(fields, columns)
         if marker is None:
@@ -82,14 +84,9 @@ def read_genetic_map(path: FilePath, contigs: Iterable[str] = ()) -> GeneticMap:
                 path,
                 line,
             )
-        contig = ANY_CONTIG if columns.contig is None else fields[columns.contig]
-        if contig not in markers:
-            markers[contig] = array("d")
-        markers[contig].extend((*marker, line))
-    by_key: dict[str, array[float]] = {}
-    for contig, values in markers.items():
-        by_key.setdefault(contig_key(contig), array("d")).extend(values)
-    result = {key: _in_order(values, path) for key, values in by_key.items()}
+        key = ANY_CONTIG if columns.contig is None else key_of(fields[columns.contig])
+        markers[key].extend((*marker, line))
+    result = {key: _in_order(values, path) for key, values in markers.items()}
     if not any(distance[-1] > distance[0] for _, distance in result.values()):
         raise InputError("the map has no genetic distances; give cumulative cM at two or more markers", path)
     named = set(map(contig_key, contigs))
@@ -110,7 +107,7 @@ def _find_columns(rows: Iterator[Row], path: FilePath) -> tuple[_Columns, list[R
 
 
 def _titled_columns(fields: list[str]) -> _Columns | None:
-    words = [re.sub(r"[\W_]", "", field.casefold()) for field in fields]
+    words = title_words(fields)
     contig, position, distance = (
         next((column for column, word in enumerate(words) if title.fullmatch(word)), None)
         for title in (_CONTIG_TITLE, _POSITION_TITLE, _DISTANCE_TITLE)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from coalkit.errors import InputError
 from coalkit.formats.tables.file_sets import read_sample_rows, refuse_repeats
-from coalkit.formats.tables.table import MAX_TITLE_ROWS, Row
+from coalkit.formats.tables.table import MAX_TITLE_ROWS, Row, first_row, parse_number
 from coalkit.formats.text import FilePath
 
 MOST_FAMILIES = 200
@@ -42,62 +42,41 @@ def _is_fam_row(row: Row) -> bool:
     return len(row.fields) in (5, 6) and row.fields[4].casefold() in _SEXES
 
 
-def _is_header(row: Row) -> bool:
-    return "iid" in (field.lstrip("#").casefold() for field in row.fields)
-
-
 def read_plink_samples(path: FilePath) -> list[PlinkSample]:
     """Of a .fam or .psam file. A sample is named by its IID, or as FID_IID if IIDs recur."""
     titles, rows = _titled_rows(read_sample_rows(path, header_comment=True))
     if not rows:
         raise InputError("the file lists no samples", path)
-    if short := [row for row in rows if not "".join(row.fields[titles.index("iid") :][:1])]:
+    if short := [row for row in rows if not row.field(titles.index("iid"))]:
         raise InputError("a row needs a family ID and a sample ID", path, short[0].line)
     table = [dict(zip(titles, row.fields, strict=False)) for row in rows]
     recur = len({each["iid"] for each in table}) < len(table)
     names = [f"{each['fid']}_{each['iid']}" if recur and "fid" in each else each["iid"] for each in table]
     refuse_repeats(names, rows, path)
-    titled = next((title for title in _POPULATION_TITLES if title in titles), None)
-    if titled is None and _are_categories([each.get("pheno1", "0") for each in table]):
+    titled = next((title for title in _POPULATION_TITLES if title in titles), "")
+    if not titled and _are_categories([each.get("pheno1", "0") for each in table]):
         titled = "pheno1"
-    return [
-        PlinkSample(
-            row.line,
-            name,
-            each.get("fid", "0"),
-            each.get(titled or "", ""),
-            any(_is_parent(each.get(title, "0")) for title in ("pat", "mat")),
-        )
-        for row, name, each in zip(rows, names, table, strict=True)
-    ]
+    samples = []
+    for row, name, each in zip(rows, names, table, strict=True):
+        parents = {each.get("pat", ""), each.get("mat", "")} - _NO_PARENT
+        has_parent = any(parse_number(parent) != 0 for parent in parents)
+        samples.append(PlinkSample(row.line, name, each.get("fid", "0"), each.get(titled, ""), has_parent))
+    return samples
 
 
 def _titled_rows(rows: list[Row]) -> tuple[list[str], list[Row]]:
     """A .bed file's size does not show a few rows too many, so a title must never pass for a sample."""
     for place, row in enumerate(rows[:MAX_TITLE_ROWS]):
-        if _is_header(row):
-            return [field.lstrip("#").casefold() for field in row.fields], rows[place + 1 :]
+        if "iid" in (titles := [field.lstrip("#").casefold() for field in row.fields]):
+            return titles, rows[place + 1 :]
     rows = [row for row in rows if not row.fields[0].startswith("#")]
-    titles = next((place for place, row in enumerate(rows[:MAX_TITLE_ROWS]) if _is_fam_row(row)), 0)
-    return _FAM_TITLES, rows[titles:]
+    return _FAM_TITLES, rows[first_row(rows, _is_fam_row) :]
 
 
 def _are_categories(phenotypes: list[str]) -> bool:
     """As EIGENSOFT writes populations in this column."""
     named = {text for text in phenotypes if text.casefold() not in _NO_CATEGORY and text != "-9"}
-    return len(named) > 1 and not any(map(_is_number, named))
-
-
-def _is_parent(text: str) -> bool:
-    return text not in _NO_PARENT and not (_is_number(text) and float(text.replace(",", ".")) == 0)
-
-
-def _is_number(text: str) -> bool:
-    try:
-        float(text.replace(",", "."))
-    except ValueError:
-        return False
-    return True
+    return len(named) > 1 and all(parse_number(text) is None for text in named)
 
 
 def plink_populations(samples: list[PlinkSample]) -> dict[str, str] | None:

@@ -4,15 +4,23 @@ import logging
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping
-from itertools import dropwhile, takewhile
+from itertools import takewhile
 from typing import NamedTuple
 
 from coalkit.account import Account
 from coalkit.counts import LeftOut
 from coalkit.errors import InputError, LimitError, some_of
 from coalkit.formats.names import fold_name
+from coalkit.formats.tables.eigenstrat_samples import SEXES
 from coalkit.formats.tables.plink_samples import is_sample_table, plink_populations, read_plink_samples
-from coalkit.formats.tables.table import MAX_TITLE_ROWS, Row, read_lines, read_rows
+from coalkit.formats.tables.table import (
+    MAX_TITLE_ROWS,
+    Row,
+    read_lines,
+    read_rows,
+    refuse_split_populations,
+    title_words,
+)
 from coalkit.formats.text import FilePath
 
 MAX_FIELDS = 10_000_000
@@ -25,7 +33,6 @@ _POPULATION_TITLES = ["pop", "population", "species", "group", "cluster", "clade
 _TITLE_ENDINGS = ("", "s", "id", "name", "code", "label")
 # These tell a title such as "Samples and populations" from a header.
 _PROSE = {"and", "by", "for", "from", "in", "of", "per", "the", "to", "with"}
-_SEXES = {"m", "f", "u", "male", "female", "unknown"}
 _NOT_POPULATIONS = {"sex", "gender", "pat", "mat", "father", "mother", "sire", "dam", "phenotype", "pheno"}
 _NOT_POPULATIONS |= {
     "paternalid",
@@ -56,7 +63,7 @@ _NO_POPULATION = {
 _ASTRAL_LINE = re.compile(r"([^:,]++):([^:]*+)")
 
 
-class _Entry(NamedTuple):
+class _Assignment(NamedTuple):
     line: int
     sample: str
     population: str
@@ -116,27 +123,27 @@ def _of_plink(path: FilePath, known: set[str]) -> dict[str, str]:
     joined = [f"{sample.family}_{sample.name}" for sample in samples]
     names = joined if _count_known(joined, known) > _count_known(populations, known) else populations
     lines = (sample.line for sample in samples)
-    return _as_mapping(list(map(_Entry, lines, names, populations.values())), path)
+    return _as_mapping(list(map(_Assignment, lines, names, populations.values())), path)
 
 
 def _count_known(names: Iterable[str], known: set[str]) -> int:
     return len(known.intersection(map(fold_name, names)))
 
 
-def _beats_first_column(entries: list[_Entry], rows: list[Row], known: set[str]) -> bool:
+def _beats_first_column(entries: list[_Assignment], rows: list[Row], known: set[str]) -> bool:
     first_column = (row.fields[0] for row in rows)
     return _count_known((entry.sample for entry in entries), known) >= _count_known(first_column, known)
 
 
-def _astral_lists(path: FilePath, rows: list[Row], known: set[str]) -> list[_Entry]:
+def _astral_lists(path: FilePath, rows: list[Row], known: set[str]) -> list[_Assignment]:
     """Lines such as `species:a,b`, perhaps below a title."""
-    entries: list[_Entry] = []
+    entries: list[_Assignment] = []
     like_a_table = True
     for position, (line, text) in enumerate(read_lines(path)):
         # A spreadsheet puts its own separator and quotes in the place of the commas.
         if found := _ASTRAL_LINE.fullmatch(re.sub(r"[;\t]", ",", text.replace('"', ""))):
             names = [name.strip() for name in found[2].split(",") if name.strip()]
-            entries += [_Entry(line, name, found[1].strip()) for name in names]
+            entries += [_Assignment(line, name, found[1].strip()) for name in names]
             like_a_table &= not names or bool(re.search(r":[^\s,]+[\s;]+[^\s,;]", text))
         elif entries or position >= MAX_TITLE_ROWS:
             return []
@@ -146,35 +153,29 @@ def _astral_lists(path: FilePath, rows: list[Row], known: set[str]) -> list[_Ent
     return entries if _beats_first_column(entries, rows, known) else []
 
 
-def _astral_counts(rows: list[Row], known: set[str]) -> list[_Entry]:
+def _astral_counts(rows: list[Row], known: set[str]) -> list[_Assignment]:
     """Lines such as `species 2 a b`, perhaps below a title."""
-    rows = list(dropwhile(lambda row: not "".join(row.fields[1:2]).isdigit(), rows[:1])) + rows[1:]
+    rows = rows if rows[0].field(1).isdigit() else rows[1:]
     if not all(len(fields) > 2 and fields[1] == str(len(fields) - 2) for _, fields in rows):
         return []
-    entries = [_Entry(line, name, fields[0]) for line, fields in rows for name in fields[2:]]
+    entries = [_Assignment(line, name, fields[0]) for line, fields in rows for name in fields[2:]]
     # `a 1 YRI` also fits, but there the last column repeats, as a list of samples would not.
     distinct = len({entry.sample for entry in entries}) == len(entries)
     return entries if distinct and _beats_first_column(entries, rows, known) else []
 
 
-def _table(path: FilePath, rows: list[Row], comment: Row | None, known: set[str]) -> list[_Entry]:
+def _table(path: FilePath, rows: list[Row], comment: Row | None, known: set[str]) -> list[_Assignment]:
     header, rows = _split_header(rows, comment, known)
     if not rows:
         raise InputError("there are no rows below the header; list the samples there", path)
     width = min(max(len(row.fields) for row in rows), SEARCHED_COLUMNS)
-    columns = [
-        [fields[column] if column < len(fields) else "" for _, fields in rows]
-        for column in range(max(3, width + 1, len(header[:SEARCHED_COLUMNS]) + 1))
-    ]
-    sample, population = _titled_columns(header[:SEARCHED_COLUMNS])
+    titles = header[:SEARCHED_COLUMNS]
+    columns = [[row.field(column) for row in rows] for column in range(max(2, width, len(titles)) + 1)]
+    sample, population = _titled_columns(titles)
     sample = _sample_column(columns, sample, population, known)
     guessed = population is None
     if population is None:
-        barred = {
-            column
-            for column, word in enumerate(_words(header[:SEARCHED_COLUMNS]))
-            if word in _NOT_POPULATIONS
-        }
+        barred = {column for column, word in enumerate(title_words(titles)) if word in _NOT_POPULATIONS}
         population = _population_column(columns, sample, barred)
         if barred and not any(columns[population]):
             raise InputError(
@@ -182,7 +183,7 @@ def _table(path: FilePath, rows: list[Row], comment: Row | None, known: set[str]
                 "'population'",
                 path,
             )
-    entries = list(map(_Entry, (row.line for row in rows), columns[sample], columns[population]))
+    entries = list(map(_Assignment, (row.line for row in rows), columns[sample], columns[population]))
     for line, name, place in entries:
         if not name or not place:
             missing = f"{name[:60]!r} has no population" if name else "this row has no sample"
@@ -239,13 +240,9 @@ def _is_header(row: Row, rows: list[Row]) -> bool:
     return len(row.fields) == len(rows[-1].fields) and not repeats
 
 
-def _words(header: list[str]) -> list[str]:
-    return [re.sub(r"[\W_]", "", field.casefold()) for field in header]
-
-
 def _titled_columns(header: list[str]) -> tuple[int | None, int | None]:
     """The columns that are titled as the samples' and the populations'."""
-    words = _words(header)
+    words = title_words(header)
 
     def best(titles: list[str]) -> int | None:
         for word in (title + ending for title in titles for ending in _TITLE_ENDINGS):
@@ -281,31 +278,26 @@ def _population_column(columns: list[list[str]], sample: int, barred: set[int]) 
 
 
 def _is_sex(values: list[str]) -> bool:
-    return _SEXES.issuperset(value.casefold() for value in values if value)
+    return SEXES.issuperset(value.casefold() for value in values if value)
 
 
 def _refuse_split_names(
     path: FilePath, rows: list[Row], header: list[str], populations: list[str], following: list[str]
 ) -> None:
-    """Between spaces, `Homo sapiens` and `Homo erectus` would read as one population and a further column."""
-    spaced = {line for line, text in read_lines(path) if not re.search(r"[\t;,]", text)}
     first_following: dict[str, str] = {}
+    doubtful = {}
     for row, population, word in zip(rows, populations, following, strict=True):
         differs = first_following.setdefault(population, word) != word
-        if row.line in spaced and (len(row.fields) > len(header) if header else differs):
-            raise InputError(
-                f"the population could be {population!r} or a longer name with a space; "
-                "separate the columns with tabs, or give each column a title",
-                path,
-                row.line,
-            )
+        if len(row.fields) > len(header) if header else differs:
+            doubtful[row.line] = population
+    refuse_split_populations(path, doubtful, "give each column a title")
 
 
-def _as_mapping(entries: list[_Entry], path: FilePath) -> dict[str, str]:
-    first_entries: dict[str, _Entry] = {}
-    spellings: dict[str, _Entry] = {}
+def _as_mapping(entries: list[_Assignment], path: FilePath) -> dict[str, str]:
+    first_entries: dict[str, _Assignment] = {}
+    spellings: dict[str, _Assignment] = {}
     for line, sample, population in entries:
-        entry = _Entry(line, sample, unicodedata.normalize("NFC", population))
+        entry = _Assignment(line, sample, unicodedata.normalize("NFC", population))
         first = first_entries.setdefault(entry.sample, entry)
         if first.population != entry.population:
             raise InputError(

@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from coalkit.arrays import Floats
 from coalkit.errors import InputError, LimitError
-from coalkit.formats.tables.table import Row, read_rows
+from coalkit.formats.tables.table import Row, parse_number, read_rows
 from coalkit.formats.text import FilePath
 
 MAX_STATES = 64
@@ -77,13 +77,7 @@ class _Numbers(NamedTuple):
 
 def _number(field: str) -> float | None:
     """NaN for the marks that stand on a diagonal, and None for any other text."""
-    if field.lower() in _BLANKS:
-        return math.nan
-    try:
-        value = float(field.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
-    except ValueError:
-        return None
-    return value if math.isfinite(value) else None
+    return math.nan if field.lower() in _BLANKS else parse_number(field)
 
 
 def _all_numbers(fields: list[str]) -> bool:

@@ -6,7 +6,7 @@ import itertools
 import math
 import numbers
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from coalkit.errors import InputError, LimitError
@@ -27,6 +27,10 @@ _FORMULA_GUARD = re.compile(r"^'(?=[-=+@])")
 class Row(NamedTuple):
     line: int
     fields: list[str]
+
+    def field(self, column: int) -> str:
+        """Empty past the row's end."""
+        return self.fields[column] if column < len(self.fields) else ""
 
 
 def read_lines(path: FilePath, *, header_comment: bool = False) -> Iterator[tuple[int, str]]:
@@ -91,6 +95,36 @@ def _split(line: str, separator: str) -> list[str]:
     while fields and not fields[-1]:
         fields.pop()
     return fields
+
+
+def first_row(rows: Sequence[Row], is_wanted: Callable[[Row], object]) -> int | None:
+    """The place of the first such row, if no more than a title stands above it."""
+    return next((place for place, row in enumerate(rows[:MAX_TITLE_ROWS]) if is_wanted(row)), None)
+
+
+def title_words(header: Iterable[str]) -> list[str]:
+    """Column titles as they are compared: without case, spaces or punctuation."""
+    return [re.sub(r"[\W_]", "", field.casefold()) for field in header]
+
+
+def parse_number(field: str) -> float | None:
+    """A finite number, with a decimal point or comma; None for any other text."""
+    try:
+        value = float(field.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+    except ValueError:
+        return None
+    return value if math.isfinite(value) else None
+
+
+def refuse_split_populations(path: FilePath, doubtful: Mapping[int, str], remedy: str) -> None:
+    """Between spaces, `Homo sapiens` and `Homo erectus` would read as one population and a further column.
+
+    `doubtful` has the population of each line on which an unexpected field follows it.
+    """
+    for line, text in read_lines(path) if doubtful else ():
+        if line in doubtful and not re.search(r"[\t;,]", text):
+            problem = f"the population could be {doubtful[line]!r} or a longer name with a space"
+            raise InputError(f"{problem}; separate the columns with tabs, or {remedy}", path, line)
 
 
 def format_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:

@@ -75,9 +75,9 @@ class Network(NamedTuple):
     tree: Tree
     """Its labels are without the tags."""
     copies: dict[str, list[int]]
-    """By tag, such as #H1: the nodes that stand for one admixed node."""
+    """The nodes that stand for one admixed node, under its tag, such as #H1."""
     proportions: dict[int, float]
-    """By node, wherever a field follows the length; NaN if that is only a support."""
+    """The proportion of each node that has a field after its length; NaN if that is only a support."""
 
 
 def parse_newick(text: str) -> Tree:
