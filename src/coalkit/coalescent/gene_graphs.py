@@ -32,8 +32,6 @@ class GeneGraphs(NamedTuple):
     A CHOICE is any one of the `second` forks that start at `first`."""
     first: Integers
     second: Integers
-    coalescences: Integers
-    """A clade's leaves, less one."""
     pool_start: Integers
     member_start: Integers
     """Where each pool's members start: `num_inputs` clades that are not leaves, then the leaves."""
@@ -46,7 +44,7 @@ class GeneGraphs(NamedTuple):
     root_count: Integers
     """How often, and with what sign, each root clade counts."""
     lineages: Integers
-    """Leaves by locus and population."""
+    """Numbers of leaves, shaped (loci, populations)."""
     fork_parts: Integers = np.empty((0, 2), dtype=np.int64)
     """The two clades that each fork joins. Forks are numbered through all loci."""
     fork_log_weight: Floats = np.empty(0)
@@ -60,7 +58,7 @@ class Loci:
     distinct: Integers
     """Each input tree's number in `graphs`; -1 for a star, whose probability is always 1."""
     unrooted: Booleans
-    """By distinct tree: whether nothing is known of its root."""
+    """Whether nothing is known of the root, shaped (distinct trees,)."""
 
     def __len__(self) -> int:
         return len(self.count)
@@ -86,7 +84,6 @@ class Loci:
             kind=graphs.kind[clades],
             first=graphs.first[clades],
             second=graphs.second[clades],
-            coalescences=graphs.coalescences[clades],
             pool_start=pool_start,
             member_start=member_start,
             num_inputs=graphs.num_inputs[pools],
@@ -102,7 +99,7 @@ class Loci:
         return Loci(subset, self.count[kept], np.arange(len(kept)), self.unrooted[kept])
 
     def depends_on(self, tree: PopulationTree) -> Booleans:
-        """By branch: whether its length can change the probability of any of these trees."""
+        """Whether each length can change the probability of any of these trees, shaped (branches,)."""
         within = tree.sum_below(self.graphs.lineages)
         # Three lineages and one from outside form each unrooted tree equally often, wherever they coalesce.
         enough_outside = within[:, -1:] - within >= np.where(self.unrooted[:, None] & (within < 4), 2, 1)
