@@ -65,7 +65,7 @@ class LeftOut(StrEnum):
     OLDER_SAMPLES = "samples", "older than the rest of their population"
     UNPLACED_POPULATIONS = "populations", "no locus places them"
     RELATIVES = "samples", "duplicates or close relatives"
-    STRAYS = "samples", "from another population"
+    MISLABELLED = "samples", "from another population"
     FILTERED = "records", "failed a filter"
     WITHOUT_GENOTYPES = "records", "no genotypes"
     SEX_OR_ORGANELLE = "records", "on a sex chromosome or organelle"

@@ -96,7 +96,7 @@ def _fill_branch(table: Transitions, branch: int, length: float, scratch: Floats
                     times(square[row * width + column], gap, logarithmic),
                     logarithmic,
                 )
-        if time >= length:
+        if not time < length:
             break
         _double_row(top, square, decay, width, logarithmic)
         time *= 2.0

@@ -17,7 +17,7 @@ from coalkit.formats.text import FilePath
 def read_alignments(
     paths: Sequence[FilePath], options: InputOptions, account: Account
 ) -> dict[str, Alignment]:
-    """By locus. A file of one locus gives it its name."""
+    """Under the names of their loci. A file of one locus gives it its name."""
     loci = read_loci(paths, options.partitions)
     in_file = Counter(each.path for each in loci)
     has_twins = len({Path(path).name for path in paths}) < len(paths)

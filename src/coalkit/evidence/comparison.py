@@ -12,6 +12,8 @@ CLEAR_ERRORS = 2.0
 """Chance passes this once in forty comparisons, and a wrong move between near ties costs little."""
 CLOSE = 6.0
 """In log-likelihood, odds of 400 to 1. Models this near the best are explored from, and compete with it."""
+DOUBTFUL_SPREADS = 3.0
+"""A loser within this many standard deviations among data sets would win some resamples."""
 HOPELESS = 10.0
 """A model this far behind has no weight, and no refitting would make it win."""
 

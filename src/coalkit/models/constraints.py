@@ -6,6 +6,8 @@ from coalkit.models.population_tree import PopulationTree
 
 SHORTEST = 1e-6
 """A fit stops just short of zero, where logarithms would fail."""
+SHORT = 0.05
+"""A few hundred gene trees can hardly tell so short a branch from none, and few drawn histories use it."""
 LONGEST = 50.0
 """No sample keeps two lineages apart for so many coalescent units."""
 

@@ -25,5 +25,5 @@ class GeneTree(NamedTuple):
     """For a leaf, its position in a list of haplotypes or populations; -1 for an inner node."""
     may_root: Booleans
     log_odds: Floats | None = None
-    """By node, for a tree that may have errors: how much likelier the locus's sequences are with the branch
-    above it than with another in its place. It is 0 for a leaf. None takes the tree as given."""
+    """If the tree may have errors: how much likelier the locus's sequences are with the branch above each
+    node than with another in its place. It is 0 for a leaf. None takes the tree as given."""

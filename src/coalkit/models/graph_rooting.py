@@ -7,7 +7,7 @@ from coalkit.models.population_graph import NONE, PopulationGraph, build_graph
 
 
 def major_clades(graph: PopulationGraph) -> list[int]:
-    """By node: the populations that reach it through major parents alone, as bits."""
+    """For each node, the populations that reach it through major parents alone, as bits."""
     clades = [1 << node if node < graph.num_populations else 0 for node in range(len(graph.parent))]
     for node, parent in enumerate(graph.parent[:-1].tolist()):
         clades[parent] |= clades[node]
@@ -15,7 +15,7 @@ def major_clades(graph: PopulationGraph) -> list[int]:
 
 
 def major_paths(graph: PopulationGraph) -> Floats:
-    """By branch of the major tree and node of the graph: 1 if the node's branch is a stretch of it."""
+    """1 where a node's branch is a stretch of one of the major tree, shaped (tree's nodes, graph's nodes)."""
     clades = np.array(major_clades(graph), dtype=object)
     return np.array([clades == clade for clade in [*graph.major_tree().clades()[:-1], None]], dtype=float)
 

@@ -137,4 +137,7 @@ def test_papionini(shared_data):
     result = coalkit.infer(shared_data / "gene_trees" / "papionini.gene.tre.gz", seed=1)
     clades = [{name.split("_")[0] for name in each.populations} for each in result.branches]
     assert {"Cercocebus", "Mandrillus"} in clades and {"Papio", "Theropithecus"} in clades
-    assert len(result.admixture) == 1
+    # In every quartet with these two, the minor topology that joins them is the commoner by 70 trees or so.
+    (edge,) = result.admixture
+    assert {*edge.populations, *edge.minor_source} == {"Theropithecus_gelada", "Mandrillus_leucophaeus"}
+    assert all(each.length is None or each.length < 10 for each in result.branches)

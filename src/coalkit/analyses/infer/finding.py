@@ -3,7 +3,7 @@
 import logging
 from dataclasses import replace
 
-from coalkit.analyses.infer.assessment.misfit import CHECKED_POPULATIONS, measure_misfit
+from coalkit.analyses.infer.assessment.misfit import can_check, measure_misfit
 from coalkit.analyses.infer.run import Run
 from coalkit.analyses.infer.search.graphs.annealing import Annealing
 from coalkit.analyses.infer.search.graphs.growth import EdgeLimit, Growth, Steps, search_graphs
@@ -28,7 +28,7 @@ _log = logging.getLogger(__name__)
 def find_model(evidence: FrequencyEvidence | GeneTreeEvidence, limit: EdgeLimit, run: Run) -> Outcome:
     settings, tree = run.settings, find_best_tree(evidence, run)
     misfit = None
-    if settings.checks_fit and len(run.populations) in CHECKED_POPULATIONS:
+    if settings.checks_fit and can_check(len(run.populations)):
         misfit = measure_misfit(evidence.pair_excess(tree.fit), tree.fit.model, run.populations)
     outcome = Outcome(evidence, tree, misfit)
     if not limit.most:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from coalkit.analyses.infer.assessment.misfit import CHECKED_POPULATIONS
+from coalkit.analyses.infer.assessment.misfit import can_check
 from coalkit.analyses.infer.result import GeneFlow, Inference
 from coalkit.analyses.infer.settings import Settings
 from coalkit.data.options import InputOptions
@@ -14,7 +14,7 @@ def idle_options(settings: Settings, options: InputOptions, result: Inference) -
     """A warning for each option that was given and had no effect on this run."""
     pairwise, alone = settings.method == "pairwise", result.num_blocks == 1
     by_frequency, by_gene_trees = result.evidence == "frequencies", result.evidence == "gene trees"
-    checks = settings.check_fit and (pairwise or alone or len(result.populations) not in CHECKED_POPULATIONS)
+    checks = settings.check_fit and (pairwise or alone or not can_check(len(result.populations)))
     for_gene_trees = "it is for gene trees and haplotypes"
     cases = {
         "--best-trees": (pairwise and settings.best_trees != Settings.best_trees, "it needs --method ml"),

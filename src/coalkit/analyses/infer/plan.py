@@ -6,6 +6,7 @@ Each choice is a table. Its first row that applies decides, and gives the reason
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
+from coalkit.analyses.infer.assessment.misfit import MOST_PAIRED_POPULATIONS
 from coalkit.analyses.infer.facts import (
     AUTOMATIC_POPULATIONS,
     GenotypeFacts,
@@ -32,8 +33,6 @@ FEWEST_SNPS_IN_A_LOCUS = 4
 """With fewer, a gene tree is nearly a star, and linkage adds nothing to the frequencies."""
 MOST_AUTOMATIC_SPECIES = 30
 """For gene trees, whose graphs cost far more than those of frequencies."""
-MOST_GRAPH_POPULATIONS = 200
-"""One step of the search for graphs costs the cube of this."""
 
 Choice = TypeVar("Choice")
 Facts = TypeVar("Facts")
@@ -223,9 +222,9 @@ def _edge_limit(edges: Edges, settings: Settings, size: int) -> EdgeLimit:
     if edges != "as asked":
         return EdgeLimit(given, is_fixed=True)
     wanted, most = int(settings.edges), identifiable_edges(size)
-    if size > MOST_GRAPH_POPULATIONS:
+    if size > MOST_PAIRED_POPULATIONS:
         raise LimitError(
-            f"there are {size} populations, and the limit for admixture graphs is {MOST_GRAPH_POPULATIONS}; "
+            f"there are {size} populations, and the limit for admixture graphs is {MOST_PAIRED_POPULATIONS}; "
             "choose some with --only"
         )
     if wanted > most:

@@ -76,7 +76,7 @@ class Misfit:
     """The data, beside what the fitted tree predicts."""
 
     z: Floats
-    """By pair of populations, in standard errors. Positive if the two lie closer in the data
+    """In standard errors, shaped (populations, populations). Positive if two lie closer in the data
     than the population tree predicts, as after gene flow between them. NaN where unknown."""
     threshold: float
     """If the tree is right, there is about a 5% chance that any pair passes this."""

@@ -18,13 +18,13 @@ LEAST_CONTRAST = 0.3
 """The share by which ALT must be rarer or commoner, among the other samples, where a batch is missing."""
 
 
-class Batch(NamedTuple):
+class SampleBatch(NamedTuple):
     samples: Integers
     is_merged: bool
     """Whether it is called only where it has an ALT allele, so that a gap in all of it means REF."""
 
 
-def find_biased_batches(survey: Survey) -> Iterator[Batch]:
+def find_biased_batches(survey: Survey) -> Iterator[SampleBatch]:
     """A batch is a set of samples that are missing at the same SNPs. It may be one sample."""
     total_alt, total_called = survey.frequency.sum(axis=1), survey.called.sum(axis=1)
     for samples in (batches := _batches(survey)):
@@ -46,7 +46,7 @@ def find_biased_batches(survey: Survey) -> Iterator[Batch]:
         )
         is_merged = bool(lacks_alt < HARDLY_EVER and (is_small or (is_clear and contrast < 0)))
         if is_clear or is_merged:
-            yield Batch(samples, is_merged)
+            yield SampleBatch(samples, is_merged)
 
 
 def _batches(survey: Survey) -> list[Integers]:

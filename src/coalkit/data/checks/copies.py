@@ -16,7 +16,7 @@ TELLING_SNPS = 100
 
 
 def _heterozygotes(survey: Survey, samples: Integers) -> tuple[Floats, Floats]:
-    """By block and sample: those observed, and those expected from the others of these samples."""
+    """Those observed, and those expected from the others of these samples, shaped (blocks, samples)."""
     frequency, called = survey.frequency[:, samples], survey.called[:, samples]
     others = called.sum(axis=1, keepdims=True) - called
     is_compared = survey.has_two[:, samples] & (others > 0)
@@ -47,7 +47,7 @@ def find_first_crosses(survey: Survey) -> list[int]:
 
 
 def find_single_copies(survey: Survey, is_kept: Booleans) -> dict[int, str]:
-    """By sample: what shows it."""
+    """Those samples, each with what shows it."""
     found, populations = dict[int, str](), np.unique(survey.population)
     for population in populations:
         samples = survey.members(population)

@@ -62,8 +62,8 @@ def find_relatives(survey: Survey) -> Iterator[Pair]:
             yield Pair(one, other, float(kinship[one, other]))
 
 
-def find_strays(survey: Survey, is_kept: Booleans) -> dict[int, int]:
-    """By sample: the population that it is plainly from, if that is not its own.
+def find_mislabelled(survey: Survey, is_kept: Booleans) -> dict[int, int]:
+    """The samples that are plainly from another population, each with that one.
 
     It must be nearer to that one than to its own, and unlike the others of its own in this, so that the
     varied members of an admixed population stay.

@@ -41,11 +41,13 @@ def review_samples(snps: SnpData, skipped: Collection[str] = ()) -> Review:
     if len(snps.samples) > kinship.MOST_SAMPLES and set(CHECKS[:3]) - set(skipped):
         skipped = {*skipped, *CHECKS[:3]}
         reviewer.account.warn(
-            f"With over {kinship.MOST_SAMPLES:,} samples, relatives, strays and merged batches are not "
-            "looked for."
+            f"With over {kinship.MOST_SAMPLES:,} samples, relatives, mislabelled samples and merged "
+            "batches are not looked for."
         )
     for check, run in zip(
-        CHECKS, (reviewer.batches, reviewer.relatives, reviewer.strays, reviewer.single_copies), strict=True
+        CHECKS,
+        (reviewer.batches, reviewer.relatives, reviewer.mislabelled, reviewer.single_copies),
+        strict=True,
     ):
         if check not in skipped:
             run()
@@ -150,11 +152,11 @@ class _Reviewer:
                 "--skip-checks relatives turns this off."
             )
 
-    def strays(self) -> None:
-        strays = kinship.find_strays(self._survey, ~self._treatment.is_left_out)
-        for place, population in strays.items():
-            self._leave_out(place, f"it belongs to {self._snps.populations[population]}", LeftOut.STRAYS)
-        self._say("strays", "Samples that plainly belong to another population are left out", strays)
+    def mislabelled(self) -> None:
+        found = kinship.find_mislabelled(self._survey, ~self._treatment.is_left_out)
+        for place, population in found.items():
+            self._leave_out(place, f"it belongs to {self._snps.populations[population]}", LeftOut.MISLABELLED)
+        self._say("strays", "Samples that plainly belong to another population are left out", found)
 
     def single_copies(self) -> None:
         single = find_single_copies(self._survey, ~self._treatment.is_left_out)

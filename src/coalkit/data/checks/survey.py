@@ -16,7 +16,7 @@ FALSE_ALARMS = 0.002
 
 
 class Survey:
-    """Arrays are by SNP and sample, and are 0 at a missing call."""
+    """Arrays are shaped (SNPs, samples), and are 0 at a missing call."""
 
     def __init__(self, calls: Calls, block: Integers, population: Integers) -> None:
         step = math.ceil(len(block) / max(MOST_CALLS // len(population), FEWEST_SNPS))
@@ -43,14 +43,14 @@ class Survey:
 
     @functools.cached_property
     def together(self) -> np.ndarray:
-        """By pair of samples: the SNPs at which both are called."""
+        """The SNPs at which both of a pair are called, shaped (samples, samples)."""
         if self.called.all():
             return np.full((len(self.population),) * 2, len(self.called), dtype=np.float32)
         return self.called.T @ self.called
 
     @functools.cached_property
     def mismatch(self) -> np.ndarray:
-        """By pair of samples: the chance that a copy from each differ. NaN if they share no SNP."""
+        """The chance that a copy from each differ, shaped (samples, samples). NaN if they share no SNP."""
         one_way = self.frequency.T @ (self.called - self.frequency)
         return (one_way + one_way.T) / np.where(self.together > 0, self.together, np.nan)
 

@@ -14,12 +14,12 @@ WITNESSES = 3
 
 
 class AlleleCounts(NamedTuple):
-    """By SNP and population."""
+    """Shaped (SNPs, populations)."""
 
     alt: Integers
     copies: Integers
     repeats: Floats
-    """By SNP: those nearby, with itself, that have the same genotypes and so lie on one gene tree branch."""
+    """For each SNP, how many nearby have its genotypes, and so lie on one branch of a gene tree."""
 
 
 def count_alleles(calls: Calls, starts: Integers) -> AlleleCounts:

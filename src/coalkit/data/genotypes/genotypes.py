@@ -37,7 +37,7 @@ class Genotypes:
     left_out: Container[str]
     """The contigs whose records were not kept."""
     alignments: dict[str, Alignment]
-    """By locus, if that is what was read."""
+    """Under the names of their loci, if that is what was read."""
 
     @property
     def account(self) -> Account:

@@ -46,7 +46,7 @@ class SnpData:
 
     @functools.cached_property
     def population(self) -> Integers:
-        """By sample, in rising order."""
+        """Each sample's population, in rising order."""
         return np.array(list(self.genotypes.samples.population_of.values()))
 
     @property

@@ -123,7 +123,7 @@ def _joined(sites: Sites, generator: np.random.Generator) -> Phylogram:
 
 
 def _splits(tree: Phylogram) -> list[int]:
-    """By node, as the bits of the side that lacks the last tip."""
+    """Each node's split, as the bits of the side that lacks the last tip."""
     clades, children = [1 << node for node in range(len(tree.length))], tree.children.tolist()
     for node in tree.upwards():
         clades[node] = clades[children[node][0]] | clades[children[node][1]]

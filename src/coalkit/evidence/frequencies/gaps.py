@@ -11,14 +11,15 @@ import numpy as np
 from coalkit.arrays import Booleans, Floats, Integers
 from coalkit.evidence.frequencies.drift.blocks import centre
 from coalkit.evidence.frequencies.drift.linear import invert
+from coalkit.evidence.tolerances import MOST_STEPS
 from coalkit.runtime.compilation.jit import kernel
 
-MOST_ROUNDS = 25
 MOST_WORK = 2e9
 """In multiplications, for the rounds that estimate the regression."""
 STEADY = 1e-3
-SHRINKAGE = 1e-3
+"""The relative precision of the regression: its rounds stop at this change, and this much steadies it."""
 RAREST_PAIR = 0.05
+"""A pair that is called together more seldom would have its noise scaled up without bound."""
 
 
 class Regression:
@@ -26,13 +27,15 @@ class Regression:
 
     def __init__(self, frequency: Floats, called: Booleans, weight: Floats) -> None:
         size = frequency.shape[1]
-        step = int((np.count_nonzero(~called, axis=1) ** 3.0 + size**2).sum() * MOST_ROUNDS / MOST_WORK) + 1
+        step = (
+            int((np.count_nonzero(~called, axis=1) ** 3.0 + size**2).sum() * MOST_STEPS / 2 / MOST_WORK) + 1
+        )
         step = max(min(step, len(weight) // (20 * size)), 1)
         frequency, called, weight = frequency[::step], called[::step], weight[::step]
         mean = (frequency * called).sum(axis=1, keepdims=True) / called.sum(axis=1, keepdims=True)
         filled = np.where(called, frequency, mean)
         self._set((filled.T * weight) @ filled / len(weight))
-        for _ in range(MOST_ROUNDS):
+        for _ in range(MOST_STEPS // 2):
             before = self.covariance
             self._set(self.moments(frequency, called, weight)[1] / len(weight))
             if np.abs(self.precision @ (self.covariance - before)).max() < STEADY:
@@ -40,7 +43,7 @@ class Regression:
 
     def _set(self, covariance: Floats) -> None:
         covariance = centre(covariance)
-        floor = SHRINKAGE * (covariance.diagonal() + 1e-3 * covariance.diagonal().mean() + 1e-12)
+        floor = STEADY * (covariance.diagonal() + 1e-3 * covariance.diagonal().mean() + 1e-12)
         self.covariance = centre(covariance + np.diag(floor))
         common = self.covariance.diagonal().mean()
         self.precision = centre(np.linalg.inv(self.covariance + common))

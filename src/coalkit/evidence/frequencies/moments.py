@@ -15,23 +15,22 @@ from coalkit.data.genotypes.counting import AlleleCounts
 from coalkit.data.genotypes.snp_data import SnpData
 from coalkit.data.genotypes.spectrum import Ascertainment
 from coalkit.evidence.frequencies.gaps import Regression
-from coalkit.formats.genotypes.calls import rows_at_once
+from coalkit.formats.genotypes.calls import BATCHES_IN_A_PART, rows_at_once
 from coalkit.runtime.parallel import Workers, split_by_cost, stop_if_cancelled
 from coalkit.runtime.progress import status
 
 STEEPEST = 2.0
+"""The power that gave the most information on f4 in simulations."""
 DEEP_DRIFT = 0.3
-BIAS_AT_STEEPEST = {False: 1e-6, True: 5e-6}
-"""By whether drift is deep."""
+"""Past this variance over p (1 - p), the pooled frequency follows the longest branches."""
+BIAS_AT_STEEPEST = {False: 2e-6, True: 1e-5}
+"""The squared bias of a null f4 over half its variance, for each SNP and copy, by whether drift is deep."""
 HALF_BIAS_DRIFT = 0.7
 """The drift, over the sampling variance, at which the bias is half of what it comes to."""
-TOLERATED_BIAS = 0.5
-BATCHES_AT_ONCE = 4
-BATCHES_IN_A_TASK = 32
 
 
 class Frequencies(NamedTuple):
-    """By SNP and population, for the SNPs that vary and are called in two populations or more."""
+    """Of the SNPs that vary and are called in two populations or more, shaped (SNPs, populations)."""
 
     frequency: Floats
     copies: Floats
@@ -51,21 +50,22 @@ class Frequencies(NamedTuple):
 
 
 class Sums(NamedTuple):
-    """Along a first axis of blocks."""
+    """Over each block's SNPs, with weights w and frequencies x."""
 
     second: Floats
-    """Of w x x'."""
+    """Second moments of allele frequencies, w x x', shaped (blocks, populations, populations)."""
     weight: Floats
+    """Shaped (blocks,)."""
     by_population: Floats
-    """Four rows, over the SNPs with two copies or more: the sums of w, of w times the unbiased
-    heterozygosity, and of w times the sampling variance. Then the sum of w over those with one copy."""
+    """Shaped (blocks, 4, populations). Over the SNPs with two copies or more: the sums of w, of w times the
+    unbiased heterozygosity, and of w times the sampling variance. Then that of w over those with one."""
 
     @classmethod
     def empty(cls, blocks: int, size: int) -> "Sums":
         return cls(np.zeros((blocks, size, size)), np.zeros(blocks), np.zeros((blocks, 4, size)))
 
     def heterozygosity(self) -> Floats:
-        """By block and population, scaled to all SNPs. It is 0 where a population never has two copies."""
+        """Summed as if over all SNPs, shaped (blocks, populations). Single copies give 0."""
         return self._scaled(self.by_population[:, 1], self.by_population[:, 0])
 
     def noise(self) -> Floats:
@@ -127,12 +127,12 @@ class Weighting:
         bias = BIAS_AT_STEEPEST[self.is_deep] * num_snps * np.mean(1 / repeats) * copies[called].mean()
         bias *= drift**3 / (HALF_BIAS_DRIFT**3 + drift**3)
         if ascertainment is None:
-            self.use_power(STEEPEST * (TOLERATED_BIAS / max(bias, TOLERATED_BIAS)) ** 0.25)
+            self.use_power(STEEPEST * max(bias, 1) ** -0.25)
         elif ascertainment is Ascertainment.ONE_SIDED:
             self.use_power(0.0)
         else:
             # Without rare alleles the weights gain less, and their bias comes sooner.
-            self.use_power((TOLERATED_BIAS / max(bias, TOLERATED_BIAS)) ** 0.5)
+            self.use_power(max(bias, 1) ** -0.5)
 
     def use_power(self, power: float) -> None:
         pilot, self.power = self._pilot, power
@@ -148,7 +148,7 @@ class Reduced:
     plain: Sums
     weighted: Sums
     together: Floats
-    """By pair of populations: the SNPs at which both are called."""
+    """The SNPs at which both of a pair are called, shaped (populations, populations)."""
     num_snps: int
     with_gaps: int
 
@@ -156,7 +156,7 @@ class Reduced:
 def reduce_snps(data: SnpData, weighting: Weighting, workers: Workers) -> Reduced:
     size, blocks, at_once = len(data.populations), data.blocks.rows, rows_at_once(len(data.samples))
     plain, weighted = Sums.empty(len(blocks), size), Sums.empty(len(blocks), size)
-    length = BATCHES_AT_ONCE * at_once
+    length = BATCHES_IN_A_PART // 4 * at_once
 
     def run(part: slice) -> tuple[Floats, int]:
         cuts = [
@@ -177,7 +177,7 @@ def reduce_snps(data: SnpData, weighting: Weighting, workers: Workers) -> Reduce
 
     together, with_gaps = np.zeros((size, size)), 0
     parts = split_by_cost(
-        map(len, blocks), min(BATCHES_IN_A_TASK * at_once, max(blocks[-1].stop / 4, at_once))
+        map(len, blocks), min(2 * BATCHES_IN_A_PART * at_once, max(blocks[-1].stop / 4, at_once))
     )
     for part, (pairs, gappy) in zip(parts, workers.map_here(run, parts), strict=True):
         together, with_gaps = together + pairs, with_gaps + gappy

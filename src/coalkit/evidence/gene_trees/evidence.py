@@ -26,7 +26,7 @@ from coalkit.evidence.gene_trees.prepare.outliers import find_outliers
 from coalkit.evidence.gene_trees.prepare.replicates import num_replicate_trees, simulate_like
 from coalkit.evidence.gene_trees.summaries.distances import ENOUGH_TREES, distance_tree
 from coalkit.evidence.interface import Evidence, Fit, FitOptions, LocusTerms, PairExcess, Parameters, Unknown
-from coalkit.models.constraints import Constraints
+from coalkit.models.constraints import SHORT, Constraints
 from coalkit.models.population_graph import PopulationGraph, build_graph
 from coalkit.models.population_tree import PopulationTree
 from coalkit.runtime.parallel import Workers
@@ -36,8 +36,6 @@ from coalkit.runtime.storage import digest
 
 PILOT_LOCI = 100
 """At least so many reject a hopeless model. A pilot pays only if it has under a third of the loci."""
-SHORTEST_START = 0.05
-"""Few draws use a shorter branch, so a fit would be slow to lengthen it."""
 OUTLIER_ERROR = 0.05
 """The Monte Carlo error of an outlier's log probability, which no choice depends on."""
 
@@ -98,7 +96,7 @@ class GeneTreeEvidence(Evidence):
             # Mutations reveal mostly the quartets that agree, which overstates the lengths several times.
             return tree
         tree = with_quartet_lengths(tree, gene_trees, 1.0, self.seed)
-        return tree.with_lengths(tree.length.clip(SHORTEST_START))
+        return tree.with_lengths(tree.length.clip(SHORT))
 
     def fit(self, model: PopulationGraph, options: FitOptions, workers: Workers) -> Fit:
         fitted = self._fitter.fit(model, options, workers, keep_full=model.is_tree)

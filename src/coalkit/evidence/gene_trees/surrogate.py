@@ -10,24 +10,19 @@ import math
 import numpy as np
 
 from coalkit.arrays import Floats
+from coalkit.data.genotypes.blocks import MOST_BLOCKS
 from coalkit.evidence.frequencies.drift.blocks import BlockMoments
 from coalkit.evidence.frequencies.gaps import Regression
 from coalkit.evidence.frequencies.moments import Frequencies, Sums, add_snps
 from coalkit.evidence.frequencies.surrogate import DriftSurrogate
 from coalkit.evidence.gene_trees.prepare.dataset import Dataset
+from coalkit.evidence.gene_trees.summaries.distances import MOST_CELLS, lineages_below
 from coalkit.models.gene_tree import GeneTree
 from coalkit.models.population_tree import PopulationTree
 
-MOST_BLOCKS = 128
-MOST_CELLS = 1e7
-"""Branches times populations. Past this, evenly spaced gene trees stand for them all."""
-MODEL_ERROR = 1e-3
-
 
 def _branches(tree: GeneTree, size: int) -> Frequencies:
-    below = (tree.taxon[:, None] == np.arange(size)).astype(float)
-    for node, parent in enumerate(tree.parent[:-1].tolist()):
-        below[parent] += below[node]
+    below = lineages_below(tree, size)
     copies = np.broadcast_to(below[-1], below[:-1].shape)
     repeats: Floats = np.ones(len(copies))
     if tree.log_odds is not None:
@@ -58,4 +53,4 @@ def split_surrogate(dataset: Dataset, tree: PopulationTree) -> DriftSurrogate:
     blocks = BlockMoments.of(sums.second / len(used), sums.noise() / len(used)).calibrated(
         tree, may_merge=False
     )[0]
-    return DriftSurrogate(blocks, MODEL_ERROR * blocks.scale)
+    return DriftSurrogate(blocks, model_error=0.0)

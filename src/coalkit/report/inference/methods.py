@@ -5,6 +5,7 @@ from collections import Counter
 from coalkit.analyses.infer.result import Inference
 from coalkit.counts import Count
 from coalkit.formats.input_kind import InputKind
+from coalkit.models.branch import Admixture, Branch
 from coalkit.report.inference.text import count_of
 from coalkit.version import VERSION
 
@@ -204,7 +205,8 @@ def _uncertainty(result: Inference) -> list[str]:
     units = "loci" if result.num_blocks == result.num_loci else f"{result.num_blocks:,} blocks of nearby loci"
     by_frequency, by_likelihood = result.evidence == "frequencies", result.method == "ml"
     units = f"{result.num_blocks:,} blocks of SNPs" if by_frequency else units
-    if parts := [each.support_parts for each in (*result.branches, *result.admixture) if each.support_parts]:
+    claims: list[Branch | Admixture] = [*result.branches, *result.admixture]
+    if parts := [each.support_parts for each in claims if each.support_parts]:
         flow = result.gene_flow
         if flow is not None and flow.resamples:
             how = f"{flow.resamples:,} resamples of the {units}, each searched afresh"

@@ -14,8 +14,13 @@ from coalkit.evidence.interface import PairExcess
 from coalkit.models.population_tree import PopulationTree
 from coalkit.statistics.significance import student_quantile
 
-CHECKED_POPULATIONS = range(4, 201)
-"""Lengths can fit any three, and the cost grows with the square of the pairs."""
+MOST_PAIRED_POPULATIONS = 200
+"""For work whose cost grows faster than the number of pairs: this check, graphs and the pairwise method."""
+
+
+def can_check(num_populations: int) -> bool:
+    """Lengths can fit any three."""
+    return 3 < num_populations <= MOST_PAIRED_POPULATIONS
 
 
 def measure_misfit(pairs: PairExcess, tree: PopulationTree, populations: Sequence[str]) -> Misfit:

@@ -11,9 +11,6 @@ from coalkit.arrays import Floats
 from coalkit.models.branch import SURE_SUPPORT, Admixture, SupportParts, support_of
 from coalkit.models.population_graph import PopulationGraph, Pulse
 
-FEWEST_MATCHES = 5
-"""Fewer resamples say nothing of a spread."""
-
 
 def admixed_sets(graph: PopulationGraph) -> set[int]:
     below = graph.clades()
@@ -87,7 +84,7 @@ def _spread(pulse: Pulse, resampled: list[list[Pulse]]) -> float:
             )
         ]
         misses += [max(options)[1] - pulse.proportion] if options else []
-    return math.sqrt(np.mean(np.square(misses))) if len(misses) >= FEWEST_MATCHES else 0.0
+    return math.sqrt(np.mean(np.square(misses))) if misses else 0.0
 
 
 def _rival(pulse: Pulse, ensemble: Ensemble) -> int:

@@ -14,21 +14,28 @@ from coalkit.evidence.gene_trees.fit.fitting import Fitter
 from coalkit.evidence.gene_trees.fit.identifiability import endless_branches
 from coalkit.evidence.gene_trees.fit.optimiser import FreeLengths, maximise, positive_definite
 from coalkit.evidence.interface import FitOptions, Precision
+from coalkit.evidence.tolerances import FINE_TOLERANCE
 from coalkit.models.constraints import LONGEST, SHORTEST, Constraints
 from coalkit.models.population_graph import build_tree
 from coalkit.runtime.parallel import Workers
 
 PAIR_TREE = build_tree({2: (0, 1)}, {0: 0.1, 1: 0.1}, 2)
-BOTH = np.arange(2)
+"""Every fit starts from lengths that are typical of populations."""
 
 EXACT_STEPS_PER_COALESCENCE = 2.5e4
 """Up to here an exact table costs about as much as sampling."""
 MOST_HISTORIES = 1e7
+"""This bounds the memory of an exact table."""
 TUNING = Tuning(pilot_draws=16, rounds=2, tolerance=0.04)
-PILOT_LOCI, PILOT_DRAWS, DRAWS = 12, 24, 64
+"""With hundreds of lineages, a slightly wrong tilt makes the weights very uneven."""
+DRAWS = 64
+"""For each locus. The Monte Carlo error of a distance is then a small part of its standard error."""
+PILOT_LOCI = 12
+"""With a third of the draws, they find the lengths to within the reach of one round."""
 PILOT_LONGEST = 3.0
 """A few loci often set no upper limit where all do, and draws for an endless branch would have no variety."""
-STAND_IN_INFORMATION = 0.5
+PLACEHOLDER_INFORMATION = 0.5
+"""That of half a locus with lineages that have not coalesced, which is what a placeholder assumes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +46,7 @@ class PairFit:
     influence: Floats
     """How far one more copy of a tree would move the lengths, by one Newton step, shaped (input trees, 2)."""
     unbounded: Booleans
-    """The lengths on which the data set no upper limit. They hold stand-ins."""
+    """The lengths on which the data set no upper limit. They hold placeholders."""
     only_the_sum: bool
     sampling_error: float | None
     """The Monte Carlo error of the sum over its standard error; None for an exact fit."""
@@ -54,18 +61,18 @@ def fit_pair(loci: Loci, exact_steps: float, seed: int) -> PairFit | None:
         length, histories = _fit_by_sampling(loci, seed)
     else:
         length, histories = _fit_exactly(loci, exact), exact
-    unbounded = np.isin(BOTH, list(endless_branches(histories, loci.count, length)))
+    unbounded = np.isin(np.arange(2), list(endless_branches(histories, loci.count, length)))
     likelihood = evaluate(histories, loci.count, length, Workers(), with_information=True)[0]
     score, information = likelihood.score[:, :2], _information(loci, likelihood, length)
     only_the_sum = bool((loci.unrooted & (loci.graphs.lineages.sum(axis=1) <= 4)).all())
     if unbounded.any():
-        information = np.diag(np.where(unbounded, STAND_IN_INFORMATION, information.diagonal()))
+        information = np.diag(np.where(unbounded, PLACEHOLDER_INFORMATION, information.diagonal()))
     # At this length about half a locus would show lineages that have not coalesced.
-    stand_in = math.log(3 * max(loci.count.sum(), 1))
+    placeholder = math.log(3 * max(loci.count.sum(), 1))
     if unbounded.all() and loci.unrooted.all():
         # An unrooted tree shows that only if it happens in both populations, so they share the length.
-        stand_in /= 2
-    reported = np.where(unbounded, stand_in, length[:2])
+        placeholder /= 2
+    reported = np.where(unbounded, placeholder, length[:2])
     if only_the_sum:
         reported, information = np.full(2, reported.mean()), np.full((2, 2), information.mean())
     inverse = np.linalg.pinv(information, rcond=1e-12) * ~unbounded
@@ -92,8 +99,8 @@ def _fit_exactly(loci: Loci, histories: Histories) -> Floats:
     def at(length: Floats, with_information: bool = False) -> Likelihood:
         return evaluate(histories, loci.count, length, Workers(), with_information)[0]
 
-    coordinates = FreeLengths(PAIR_TREE.length, BOTH, _offset(loci), SHORTEST, LONGEST)
-    return maximise(at, loci.count, coordinates, at(PAIR_TREE.length, True), math.inf, 1e-4).length
+    coordinates = FreeLengths(PAIR_TREE.length, np.arange(2), _offset(loci), SHORTEST, LONGEST)
+    return maximise(at, loci.count, coordinates, at(PAIR_TREE.length, True), math.inf, FINE_TOLERANCE).length
 
 
 def _fit_by_sampling(loci: Loci, seed: int) -> tuple[Floats, Histories]:
@@ -101,7 +108,7 @@ def _fit_by_sampling(loci: Loci, seed: int) -> tuple[Floats, Histories]:
     informative = np.sort(np.argsort(-loci.graphs.lineages.min(axis=1), kind="stable")[:PILOT_LOCI])
     tree = PAIR_TREE
     for part, longest, draws in (
-        (loci.subset(informative), PILOT_LONGEST, PILOT_DRAWS),
+        (loci.subset(informative), PILOT_LONGEST, DRAWS // 3),
         (loci, LONGEST, DRAWS),
     ):
         fitter = Fitter(part, Constraints(longest=longest), seed, TUNING)

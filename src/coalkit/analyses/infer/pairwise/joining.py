@@ -12,10 +12,10 @@ from coalkit.models.constraints import SHORTEST
 from coalkit.models.joining import fill_gaps, join_with_outgroup, neighbour_joining, path_lengths
 from coalkit.models.population_tree import PopulationTree
 from coalkit.models.rearrange import reroot
+from coalkit.statistics.linear import RIDGE
 
 SHORTEST_VAGUE = 1.0
 """The prior on the root is never stronger than for a pair this far apart."""
-RIDGE = 1e-10
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +27,7 @@ class Pairs:
     length: Floats
     information: Floats
     influence: Floats
-    """By pair, side and block. It sums to zero over the blocks."""
+    """Each block's pull on the lengths, shaped (pairs, 2, blocks). It sums to zero over the blocks."""
     unbounded: Booleans
     only_the_sum: Booleans
 
@@ -83,12 +83,12 @@ def _root_by_differences(
 
 
 def _below(tree: PopulationTree) -> Booleans:
-    """By population and branch."""
+    """Whether a population is below a branch, shaped (populations, branches)."""
     return tree.membership()[:, :-1] > 0
 
 
 def _paths(pairs: Pairs, tree: PopulationTree) -> Floats:
-    """By pair, side and branch: 1 where the branch leads from that side to the common ancestor."""
+    """1 where a branch leads from one of a pair to their ancestor, shaped (pairs, 2, branches)."""
     below = _below(tree)[pairs.populations]
     return (below & ~below[:, ::-1]).astype(float)
 
@@ -101,6 +101,7 @@ def fit_branches(pairs: Pairs, tree: PopulationTree) -> tuple[Floats, Floats]:
     paths = _paths(pairs, tree)
     weighted = (pairs.information @ paths).reshape(-1, tree.root).T
     normal, target = weighted @ paths.reshape(-1, tree.root), weighted @ pairs.length.ravel()
+    # A length that no pair tells would make this singular.
     normal += np.diag(RIDGE * (normal.diagonal() + 1))
     length, free = np.zeros(tree.root), np.ones(tree.root, dtype=bool)
     while free.any():

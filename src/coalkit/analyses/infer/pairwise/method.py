@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from coalkit.account import Account
+from coalkit.analyses.infer.assessment.misfit import MOST_PAIRED_POPULATIONS
 from coalkit.analyses.infer.assessment.support import Shares
 from coalkit.analyses.infer.describing import Estimate
 from coalkit.analyses.infer.pairwise.fit import PairFit, fit_pair
@@ -21,35 +22,30 @@ from coalkit.analyses.infer.settings import Settings
 from coalkit.arrays import Floats, Integers
 from coalkit.coalescent.packing import GeneForest
 from coalkit.counts import Count
+from coalkit.data.genotypes.blocks import MOST_BLOCKS
 from coalkit.data.loci import LoadedLoci
 from coalkit.errors import InputError, LimitError, some_of
 from coalkit.evidence.gene_trees.prepare.dataset import (
     MOST_HAPLOTYPES,
-    POLYTOMY_CLADES,
+    MOST_LEAVES,
+    MOST_POLYTOMY_CLADES,
     Dataset,
     prepare_dataset,
 )
-from coalkit.evidence.gene_trees.prepare.replicates import simulate_like
+from coalkit.evidence.gene_trees.prepare.replicates import FEWEST_TREES, simulate_like
 from coalkit.evidence.interface import Parameters
 from coalkit.models.population_tree import PopulationTree
 from coalkit.runtime.parallel import stop_if_cancelled
 from coalkit.runtime.progress import status
 from coalkit.runtime.random_numbers import derive_seed
-from coalkit.statistics.resampling import resampled_totals
+from coalkit.statistics.resampling import WEIGHTS_AT_ONCE, resampled_totals
 
 _log = logging.getLogger(__name__)
 
-MOST_POPULATIONS = 200
 FEWEST_HAPLOTYPES = 10
 """Of each population in a perfect phylogeny, however many populations there are."""
-WHOLE_POLYTOMIES = 2**31
-"""Polytomies are simplified pair by pair, where few of them need it."""
 EXACT_STEPS = 3e9
 """Shared among the pairs: a few seconds, worth spending on exact tables even where sampling is cheaper."""
-MOST_TASKS = 128
-MOST_BLOCKS = 500
-RESAMPLES_AT_ONCE = 250
-FEWEST_REPLICATE_TREES = 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +53,7 @@ class _PairsJob:
     trees: GeneForest
     trees_per_locus: int
     block: Integers
-    """By gene tree."""
+    """Each gene tree's."""
     most_clades: int
     exact_steps: float
     seed: int
@@ -65,13 +61,14 @@ class _PairsJob:
 
 def pairwise_dataset(loaded: LoadedLoci, settings: Settings, seed: int) -> Dataset:
     names = loaded.populations
-    if len(names) > MOST_POPULATIONS:
+    if len(names) > MOST_PAIRED_POPULATIONS:
         raise LimitError(
-            f"there are {len(names):,} populations, and the pairwise method's limit is {MOST_POPULATIONS}; "
-            "use --populations to group samples, --only, or --method ml"
+            f"there are {len(names):,} populations, and the pairwise method's limit is "
+            f"{MOST_PAIRED_POPULATIONS}; use --populations to group samples, --only, or --method ml"
         )
     default = None if loaded.haplotypes is None else max(FEWEST_HAPLOTYPES, MOST_HAPLOTYPES // len(names))
-    return prepare_dataset(loaded, seed, settings.max_haplotypes or default, WHOLE_POLYTOMIES, as_given=True)
+    # Polytomies are simplified pair by pair, where few of them need it.
+    return prepare_dataset(loaded, seed, settings.max_haplotypes or default, MOST_LEAVES, as_given=True)
 
 
 def estimate_pairwise(dataset: Dataset, account: Account, run: Run) -> tuple[Estimate, Floats]:
@@ -129,11 +126,11 @@ def _fit_pairs(dataset: Dataset, run: Run, verb: str) -> tuple[Pairs, dict[str, 
         GeneForest.of(dataset.gene_trees),
         dataset.trees_per_locus,
         np.repeat(block, dataset.trees_per_locus),
-        run.settings.max_polytomy or POLYTOMY_CLADES[0],
+        run.settings.max_polytomy or MOST_POLYTOMY_CLADES,
         EXACT_STEPS / len(every),
         run.seed,
     )
-    size = math.ceil(len(every) / MOST_TASKS)
+    size = math.ceil(dataset.num_populations / 2)
     results: list[tuple[PairFit | None, int]] = []
     for part in run.workers.map(_fit_some, job, [every[at : at + size] for at in range(0, len(every), size)]):
         results += part
@@ -224,9 +221,10 @@ def _resampled(pairs: Pairs, tree: PopulationTree, run: Run) -> Floats:
     clades, outgroup, replicates, seed = tree.clades(), run.outgroup, run.settings.bootstrap, run.seed
     found, generator = np.zeros(len(clades)), np.random.default_rng([seed, 3])
     by_block = pairs.influence.reshape(pairs.length.size, -1).T
-    for done in range(0, replicates, RESAMPLES_AT_ONCE):
-        status(f"Joined {done:,} of {replicates:,} resamples")
-        count = min(RESAMPLES_AT_ONCE, replicates - done)
+    at_once = max(WEIGHTS_AT_ONCE // by_block.shape[1], 1)
+    for done in range(0, replicates, at_once):
+        status(f"Joining resamples: {done:,} of {replicates:,} done")
+        count = min(at_once, replicates - done)
         for shift in resampled_totals(by_block, count, derive_seed(seed, done)):
             length = pairs.length + shift.reshape(-1, 2) + _doubt(pairs, generator)
             kept = set(join(pairs, length, outgroup, prefer_middle=False).clades())
@@ -255,7 +253,7 @@ def _correction(dataset: Dataset, parameters: Parameters, run: Run) -> tuple[flo
     """
     tree, error = parameters.model, parameters.standard_error[:-1]
     replicate = simulate_like(
-        dataset, tree, max(FEWEST_REPLICATE_TREES, dataset.num_loci), derive_seed(run.seed, b"bias")
+        dataset, tree, max(FEWEST_TREES, dataset.num_loci), derive_seed(run.seed, b"bias")
     )
     pairs = _fit_pairs(replicate, run, "Correcting the lengths: simulated")[0]
     if not len(pairs.length):

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from coalkit.analyses.infer.search import thresholds
-from coalkit.evidence.comparison import CLOSE, Alternative, Difference, Interchange
+from coalkit.evidence.comparison import CLOSE, DOUBTFUL_SPREADS, Alternative, Difference, Interchange
 from coalkit.evidence.interface import Fit, FitOptions, Precision, SearchEvidence
 from coalkit.evidence.locality import Divisible, compare_locally, nearby_populations
 from coalkit.models.constraints import Constraints
@@ -61,7 +61,7 @@ def contenders(tried: list[Alternative]) -> tuple[Alternative, ...]:
 
 
 def _other_data_may_favour(difference: Difference, level: float) -> bool:
-    return difference.may_exceed(level - thresholds.DOUBTFUL_SPREADS * difference.spread)
+    return difference.may_exceed(level - DOUBTFUL_SPREADS * difference.spread)
 
 
 def _screen(
@@ -101,7 +101,7 @@ def weakest_regrafts(
     moves = regraft_moves(tree, thresholds.MOST_BROKEN_CLADES)
     trees: dict[bytes, PopulationTree] = {}
     for total_loss, subtree, target in sorted((loss[broken].sum(), *move) for *move, broken in moves):
-        if total_loss > 2 * CLOSE or len(trees) == thresholds.MOST_REGRAFTS:
+        if total_loss > 2 * CLOSE or len(trees) == thresholds.MOST_REFITTED:
             break
         if constraints.allow(moved := regraft(tree, subtree, target)):
             trees[moved.topology] = moved

@@ -22,7 +22,7 @@ from coalkit.analyses.infer.search.exploring import (
     weakest_regrafts,
 )
 from coalkit.analyses.infer.search.moves import gains, near_changes
-from coalkit.analyses.infer.search.thresholds import MOST_CONTENDERS, NEGLIGIBLE, SMALLEST_GAIN, TIE
+from coalkit.analyses.infer.search.thresholds import MOST_REFITTED, NEGLIGIBLE, SMALLEST_GAIN, TIE
 from coalkit.evidence.comparison import CLOSE, Alternative, Interchange
 from coalkit.evidence.interface import Fit, FitOptions, Precision, SearchEvidence
 from coalkit.models.population_tree import PopulationTree
@@ -205,7 +205,7 @@ def _compare_finely(
         # An interchange needs no fit of its own, unless that would be exact or must obey a clock.
         waiting = [found[key] for key in found if key not in branch_of or clock or not best.error]
         waiting = [each for each in waiting if each.may_exceed(-CLOSE if clock else -NEGLIGIBLE)]
-        waiting = sorted(waiting, key=lambda each: -each.gain)[: None if clock else MOST_CONTENDERS]
+        waiting = sorted(waiting, key=lambda each: -each.gain)[: None if clock else MOST_REFITTED // 2]
         options = FitOptions(precision=precision, stream=state.step)
         refitted = compare(evidence, best, [each.model for each in waiting], options, workers)
         for before, after in zip(waiting, refitted, strict=True):

@@ -6,14 +6,10 @@ NEGLIGIBLE = 0.2
 """An alternative that cannot gain this much is worth no more draws: no test could tell it from the best."""
 TIE = 0.05
 """Fits of one model from different starts differ by up to this."""
-DOUBTFUL_SPREADS = 3.0
-"""A loser within this many standard deviations among data sets would win some resamples."""
 MOST_BROKEN_CLADES = 4
 """Longer regrafts are reached in several steps."""
-MOST_REGRAFTS = 8
-"""Each costs a fit of its own, and those that break the weakest clades come first."""
-MOST_CONTENDERS = 4
-"""The models that get fits of their own at the dearest precisions."""
 FALSE_GAINS = 0.25
 """How many moves the draws alone would win in a round, if every branch were a tie. A large tree makes so many
 comparisons that each must be clearer, or the search would never end."""
+MOST_REFITTED = 8
+"""Each regraft of a step costs a fit of its own. Half as many rivals are refitted at dearer precisions."""

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from coalkit.arrays import Floats
-from coalkit.evidence.frequencies.drift.blocks import pseudoinverse
 from coalkit.evidence.frequencies.drift.likelihood import NONE, DriftWorkspace, Graph
+from coalkit.statistics.linear import pseudoinverse
 
 
 def promising_additions(graph: Graph, work: DriftWorkspace) -> Iterator[Graph]:
@@ -48,7 +48,7 @@ def promising_additions(graph: Graph, work: DriftWorkspace) -> Iterator[Graph]:
 
 
 def _shares_above(graph: Graph, work: DriftWorkspace) -> Floats:
-    """By node: the share of its ancestry that passes through each node, itself included."""
+    """The share of a row's ancestry that passes through each column, shaped (nodes, nodes)."""
     shares = np.eye(len(graph.parent))
     for node in work.order[-2::-1]:
         if graph.second[node] == NONE:

@@ -15,14 +15,12 @@ from coalkit.evidence.frequencies.drift.likelihood import (
     new_workspace,
 )
 from coalkit.evidence.frequencies.drift.moves import Limits, is_allowed, propose, shape_key
+from coalkit.evidence.tolerances import FLAT
 from coalkit.runtime.compilation.jit import kernel, lean_kernel
 from coalkit.runtime.compilation.references import by_reference
 from coalkit.runtime.parallel import stop_if_cancelled
 from coalkit.runtime.random_numbers import Stream, new_stream, restart, uniform
 
-TOLERANCE = 0.02
-"""In log-likelihood."""
-REMEMBERED = 2**14
 WORK_AT_ONCE = 2e9
 """Steps times nodes cubed, between looks at whether the run was interrupted."""
 
@@ -54,7 +52,7 @@ def anneal(
     nodes = len(start.parent)
     work = new_workspace(len(moments.noise), int(np.count_nonzero(start.second != NONE)))
     graph, trial = (Graph(start.parent.copy(), start.second.copy(), start.value.copy()) for _ in range(2))
-    remembered = min(REMEMBERED, 2 * len(temperatures) + 1)
+    remembered = 2 * len(temperatures) + 1
     memory = _Memory(
         np.zeros((kept, nodes), dtype=np.int64),
         np.zeros((kept, nodes), dtype=np.int64),
@@ -137,7 +135,7 @@ def _walk(
         slot = abs(key) % len(memory.tried)
         if memory.tried[slot] == key and memory.outcome[slot] > bound:
             continue
-        value = minimise(trial, moments, work, TOLERANCE / moments.scale, bound)
+        value = minimise(trial, moments, work, FLAT / moments.scale, bound)
         memory.tried[slot], memory.outcome[slot] = key, value
         _keep(trial, value, key, memory)
         if value < bound:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from coalkit.arrays import Floats, Integers
+from coalkit.data.genotypes.blocks import FEWEST_BLOCKS
 from coalkit.evidence.frequencies.drift.likelihood import (
     NONE,
     DriftWorkspace,
@@ -17,15 +18,16 @@ from coalkit.evidence.frequencies.drift.likelihood import (
     fit_graph,
     new_workspace,
 )
+from coalkit.evidence.tolerances import FINE_TOLERANCE
 from coalkit.models.population_graph import PopulationGraph, build_graph
 from coalkit.models.population_tree import FIRST_LENGTH, FIRST_PROPORTION, PopulationTree
+from coalkit.statistics.linear import pseudoinverse
 
-TOLERANCE = 1e-4
 LEAST_NOISE = 1e-6
 """As a share of the mean variance. It keeps V positive where two populations have one copy each, and the
 same."""
-FEWEST_MERGED_BLOCKS = 16
 TOLERATED_CORRELATION = 0.05
+"""Between neighbouring blocks. It makes a standard error too small by about the same share."""
 
 
 def as_drift(graph: PopulationGraph) -> Graph:
@@ -82,7 +84,7 @@ class BlockMoments:
         return Moments(np.tensordot(weight / size, self.observed, 1), self.noise, self.scale * size)
 
     def fit(
-        self, graph: Graph, moments: Moments, tolerance: float = TOLERANCE
+        self, graph: Graph, moments: Moments, tolerance: float = FINE_TOLERANCE
     ) -> tuple[float, DriftWorkspace]:
         """Set the graph's values to their best, and return the discrepancy."""
         work = new_workspace(len(self.noise), int(np.count_nonzero(graph.second != NONE)))
@@ -133,7 +135,7 @@ class BlockMoments:
             scores = result._scores(work)[:, :-1]
             products -= scores @ pseudoinverse(work.information[:-1, :-2]) @ scores.T
         starts = np.arange(len(share))
-        while may_merge and len(starts) >= 2 * FEWEST_MERGED_BLOCKS:
+        while may_merge and len(starts) > 1.5 * FEWEST_BLOCKS:
             chance = 2 / math.sqrt(len(starts) * max(degrees, 1))
             if np.trace(products, 1) <= max(TOLERATED_CORRELATION, chance) * np.trace(products):
                 break
@@ -151,9 +153,3 @@ class BlockMoments:
         return replace(
             self, observed=np.add.reduceat(self.observed, starts), share=np.add.reduceat(self.share, starts)
         )
-
-
-def pseudoinverse(information: Floats) -> Floats:
-    scale = np.sqrt(information.diagonal()) + 1e-150
-    scales = np.outer(scale, scale)
-    return np.linalg.pinv(information / scales, rcond=1e-9, hermitian=True) / scales

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from coalkit.evidence.comparison import Interchange
-from coalkit.evidence.frequencies.drift.blocks import TOLERANCE, BlockMoments
+from coalkit.evidence.frequencies.drift.blocks import BlockMoments
 from coalkit.evidence.frequencies.drift.likelihood import (
     NONE,
     DriftWorkspace,
@@ -20,11 +20,12 @@ from coalkit.evidence.frequencies.drift.likelihood import (
     fit_graph,
     new_workspace,
 )
+from coalkit.evidence.tolerances import FINE_TOLERANCE
 from coalkit.models.population_tree import PopulationTree
 
-# The tips are the rest of the tree, the left child, the right child and the sibling. Node 4 is the branch.
 _QUARTETS = np.array([[6, 4, 4, 5, 5, 6, NONE], [6, 5, 4, 4, 5, 6, NONE], [6, 4, 5, 4, 5, 6, NONE]])
-_UNADMIXED = np.full(7, NONE)
+"""Parents, before and after each interchange. The tips are the rest of the tree, the left child, the right
+child and the sibling. Node 4 is the branch."""
 
 
 def score_interchanges(
@@ -50,9 +51,11 @@ def score_interchanges(
         noise = np.append(common, own) - start[:4]
         moments = Moments(by_block.sum(axis=0), noise, blocks.scale)
         terms, values = [], []
-        for quartet, tolerance in zip(_QUARTETS, (math.inf, TOLERANCE, TOLERANCE), strict=True):
+        for quartet, tolerance in zip(_QUARTETS, (math.inf, FINE_TOLERANCE, FINE_TOLERANCE), strict=True):
             values.append(start.copy())
-            value = fit_graph(Graph(quartet, _UNADMIXED, values[-1]), moments, small, tolerance)
+            value = fit_graph(
+                Graph(quartet, np.full_like(quartet, NONE), values[-1]), moments, small, tolerance
+            )
             log_determinant = value - np.vdot(small.precision, moments.observed)
             terms.append(np.tensordot(by_block, small.precision, 2) + blocks.share * log_determinant)
         for child, best, term in zip(nodes[:2].tolist(), values[1:], terms[1:], strict=True):

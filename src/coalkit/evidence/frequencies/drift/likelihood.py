@@ -13,16 +13,14 @@ import numpy as np
 
 from coalkit.arrays import Floats, Integers
 from coalkit.evidence.frequencies.drift.linear import add_row, clear, invert, multiply, solve
+from coalkit.evidence.tolerances import MOST_STEPS
 from coalkit.models.population_graph import NONE
 from coalkit.runtime.compilation.jit import kernel, lean_kernel
 from coalkit.runtime.compilation.references import by_reference
+from coalkit.statistics.linear import RIDGE
 
-MOST_STEPS = 60
-"""A fit usually takes under ten. More are for a ridge, along which a proportion runs to a bound."""
 LONGEST = 100.0
 """Over the total variance. A vanishing share of an endless branch would otherwise be fitted, by rounding."""
-RIDGE = 1e-7
-"""Some sums of parameters, such as the two branches at the root, are all that the data identify."""
 
 
 class Graph(NamedTuple):

@@ -14,6 +14,7 @@ from coalkit.runtime.random_numbers import Stream, below, hashed, uniform
 FAR_SHARE = 0.25
 """Of moves: those that may land anywhere, and not just a few steps away."""
 LONGEST_WALK = 5
+"""The others land within this many branches, where the fit is likelier to be good."""
 _KEY_SHIFT = 16
 """Hashes lose this many bits, so that their sums cannot overflow."""
 
@@ -22,7 +23,7 @@ class Limits(NamedTuple):
     outgroup: int
     """The population that stays beside the root, or NONE."""
     unadmixed: Booleans
-    """By population."""
+    """For each population."""
     keeps_tree: bool
     """Whether first parents must stay the major ones, and keep their tree."""
 

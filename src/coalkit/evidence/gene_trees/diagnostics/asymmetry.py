@@ -8,19 +8,16 @@ from statistics import NormalDist
 import numpy as np
 
 from coalkit.arrays import Floats, Integers
+from coalkit.evidence.gene_trees.errors.guide import DOUBTFUL
 from coalkit.evidence.gene_trees.prepare.dataset import Dataset
+from coalkit.evidence.gene_trees.summaries.distances import ENOUGH_TREES, MOST_CELLS, lineages_below
 from coalkit.models.gene_tree import GeneTree
 from coalkit.models.population_tree import PopulationTree
-
-MOST_VOTES = 3e7
-"""Gene trees times quartets. Past this, evenly spaced trees stand for them all."""
-MOST_TREES = 2000
-LEVEL = 0.03
-TRUSTED_ODDS = 2.0
+from coalkit.statistics.significance import TAIL
 
 
 def _votes(below: Floats, is_present: np.ndarray, pairings: Integers) -> np.ndarray:
-    """By topology and quartet: whether a tree with these splits shows it."""
+    """Whether a tree with these splits shows a topology, shaped (3, quartets)."""
     one_way = below.T @ (1 - below)
     distance = np.where(np.outer(is_present, is_present), one_way + one_way.T, np.nan).ravel()
     sums = distance[pairings[0]] + distance[pairings[1]]
@@ -31,11 +28,10 @@ def _splits(tree: GeneTree, size: int, generator: np.random.Generator) -> tuple[
     """Of one lineage from each population."""
     shuffled = generator.permutation(np.flatnonzero(tree.taxon >= 0))
     populations, first = np.unique(tree.taxon[shuffled], return_index=True)
-    below = np.zeros((len(tree.parent), size))
-    below[shuffled[first], populations] = 1
-    for node, parent in enumerate(tree.parent[:-1].tolist()):
-        below[parent] += below[node]
-    return below if tree.log_odds is None else below[tree.log_odds > TRUSTED_ODDS], below[-1] > 0
+    taxon = np.full(len(tree.taxon), -1)
+    taxon[shuffled[first]] = populations
+    below = lineages_below(tree._replace(taxon=taxon), size)
+    return below if tree.log_odds is None else below[tree.log_odds > DOUBTFUL], below[-1] > 0
 
 
 def has_asymmetric_quartets(dataset: Dataset, tree: PopulationTree, seed: int) -> bool:
@@ -47,7 +43,7 @@ def has_asymmetric_quartets(dataset: Dataset, tree: PopulationTree, seed: int) -
     major = _votes(tree.membership().T.astype(float), np.ones(size, dtype=bool), pairings)
     # The two minor topologies come first.
     pairings = np.take_along_axis(pairings, np.argsort(major, axis=0, kind="stable")[None], axis=1)
-    step = math.ceil(len(dataset.gene_trees) / min(MOST_TREES, MOST_VOTES / len(a)))
+    step = math.ceil(len(dataset.gene_trees) / min(2 * ENOUGH_TREES, MOST_CELLS / len(a)))
     block = np.repeat(dataset.block, dataset.trees_per_locus)
     used = [
         number
@@ -61,4 +57,4 @@ def has_asymmetric_quartets(dataset: Dataset, tree: PopulationTree, seed: int) -
         )
         excess = np.subtract(*np.asarray(votes)[:2])
         total, squares = total + excess, squares + excess**2
-    return bool((np.abs(total) > NormalDist().inv_cdf(1 - LEVEL / (2 * len(a))) * np.sqrt(squares)).any())
+    return bool((np.abs(total) > NormalDist().inv_cdf(1 - TAIL / (2 * len(a))) * np.sqrt(squares)).any())

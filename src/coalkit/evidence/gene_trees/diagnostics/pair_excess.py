@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from coalkit.arrays import Floats
+from coalkit.data.genotypes.blocks import MOST_BLOCKS
 from coalkit.evidence.gene_trees.prepare.dataset import Dataset
 from coalkit.evidence.gene_trees.summaries.distances import edge_distances
 from coalkit.evidence.interface import PairExcess
-
-MOST_GROUPS = 100
+from coalkit.statistics.resampling import evenly
 
 
 def pair_excess(dataset: Dataset, replicate: Dataset, most_trees: int) -> PairExcess:
@@ -25,14 +25,14 @@ def pair_excess(dataset: Dataset, replicate: Dataset, most_trees: int) -> PairEx
 
 
 def _group_totals(dataset: Dataset, most_trees: int) -> Floats:
-    """Summed distances, and the trees that have the pair; each by group of blocks and pair of populations.
+    """Summed distances, and the trees that have the pair; each shaped (groups of blocks, pairs).
 
     Each tree's distances are divided by their own mean, so that its resolution does not count.
     """
     upper = np.triu_indices(dataset.num_populations, 1)
-    group = np.repeat(dataset.block, dataset.trees_per_locus) % MOST_GROUPS
+    group = np.repeat(dataset.block, dataset.trees_per_locus) % MOST_BLOCKS
     total, seen = both = np.zeros((2, group.max() + 1, len(upper[0])))
-    for number in np.linspace(0, len(group) - 1, min(len(group), most_trees)).astype(int):
+    for number in evenly(range(len(group)), most_trees):
         if len(dataset.gene_trees[number].parent) > 3:
             distance, pairs = edge_distances(dataset.gene_trees[number], dataset.num_populations)
             total[group[number]] += distance[upper] * pairs.sum() / (distance.sum() or 1)

@@ -10,15 +10,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from coalkit.arrays import Floats, Integers
+from coalkit.evidence.gene_trees.errors.conflicts import LONG
+from coalkit.evidence.gene_trees.summaries.distances import ENOUGH_TREES
 from coalkit.models.gene_tree import FIRM, GeneTree
 from coalkit.models.gene_tree_edits import contract
 from coalkit.models.joining import path_lengths
 from coalkit.models.population_tree import PopulationTree
+from coalkit.statistics.resampling import evenly
 
-SHORTEST_PATH = 1.0
-"""On a shorter one, a small error in the guide's length would hide the errors of the gene trees."""
-MOST_TREES = 1000
-INTERCEPTS, SLOPES = np.linspace(-3, 3, 31), np.linspace(0.5, 2.5, 21)
 INTERCEPT_SPREAD, SLOPE_SPREAD = 0.5, 0.3
 """Of a normal prior around 0 and 1, so that with few long paths the supports count at face value."""
 
@@ -28,7 +27,7 @@ def calibrate_odds(gene_trees: Sequence[GeneTree], guide: PopulationTree) -> lis
 
     A branch that is no likelier than its interchanges is contracted, which sums over all resolutions.
     """
-    intercept, slope = fit_line(gene_trees[:: len(gene_trees) // MOST_TREES + 1], guide)
+    intercept, slope = fit_line(evenly(gene_trees, ENOUGH_TREES), guide)
     calibrated = []
     for tree in gene_trees:
         if tree.log_odds is not None and len(tree.parent):
@@ -52,10 +51,13 @@ def fit_line(gene_trees: Sequence[GeneTree], guide: PopulationTree) -> tuple[flo
     apart = path_lengths(guide)
     sums = np.array([apart[a, b] + apart[c, d], apart[a, c] + apart[b, d], apart[a, d] + apart[b, c]])
     path = np.ptp(sums, axis=0) / 2
-    cases = np.column_stack((stated, path, sums.argmin(axis=0) == 0))[path > SHORTEST_PATH]
+    # On a short path, a small error in the guide's length would hide the errors of the gene trees.
+    cases = np.column_stack((stated, path, sums.argmin(axis=0) == 0))[path > LONG]
     cases, count = np.unique(cases.round(1), axis=0, return_counts=True)
     stated, path, agrees = cases.T
-    intercept, slope = (each.ravel() for each in np.meshgrid(INTERCEPTS, SLOPES))
+    deviations = np.linspace(-5, 5, 26)
+    grid = np.meshgrid(INTERCEPT_SPREAD * deviations, 1 + SLOPE_SPREAD * deviations[deviations > -2])
+    intercept, slope = (each.ravel() for each in grid)
     odds = np.exp(_on_line(stated, intercept[:, None], slope[:, None]))
     # Both the coalescent and an error move a quartet toward all three topologies being equally likely.
     agreement = 1 / 3 + 2 / 3 * -np.expm1(-path) * (odds - 1) / (odds + 2)

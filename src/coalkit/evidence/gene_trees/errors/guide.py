@@ -9,17 +9,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from coalkit.arrays import Floats
-from coalkit.evidence.gene_trees.summaries.distances import distance_tree
+from coalkit.evidence.comparison import CLEAR_ERRORS
+from coalkit.evidence.gene_trees.summaries.distances import ENOUGH_TREES, distance_tree
 from coalkit.evidence.gene_trees.summaries.quartets import quartet_frequencies
 from coalkit.models.gene_tree import GeneTree
 from coalkit.models.gene_tree_edits import contract
 from coalkit.models.population_graph import build_tree
 from coalkit.models.population_tree import PopulationTree
+from coalkit.statistics.resampling import evenly
 
 DOUBTFUL = 1.8
 """A gene tree branch with less, which is a support of 0.7, is often wrong."""
-STANDARD_ERRORS = 2.0
-MOST_TREES = 500
 
 
 def firm_part(tree: GeneTree) -> GeneTree:
@@ -27,15 +27,15 @@ def firm_part(tree: GeneTree) -> GeneTree:
 
 
 def guide_tree(gene_trees: Sequence[GeneTree], num_populations: int, seed: int) -> PopulationTree:
-    firm = [firm_part(tree) for tree in gene_trees[:: len(gene_trees) // MOST_TREES + 1]]
-    return with_quartet_lengths(distance_tree(gene_trees, num_populations, 0), firm, STANDARD_ERRORS, seed)
+    firm = [firm_part(tree) for tree in evenly(gene_trees, ENOUGH_TREES // 2)]
+    return with_quartet_lengths(distance_tree(gene_trees, num_populations, 0), firm, CLEAR_ERRORS, seed)
 
 
 def with_quartet_lengths(
     tree: PopulationTree, gene_trees: Sequence[GeneTree], errors: float, seed: int
 ) -> PopulationTree:
     """Lengths from the share q = 1 - (2/3) exp(-t) of quartets that agree, less this many standard errors."""
-    agreeing, num_trees = _agreement(tree, gene_trees[:: len(gene_trees) // MOST_TREES + 1], seed)
+    agreeing, num_trees = _agreement(tree, evenly(gene_trees, ENOUGH_TREES // 2), seed)
     # Wilson's limit, which stays below 1 when every quartet agrees.
     square = errors**2
     reach = errors * np.sqrt(num_trees * agreeing * (1 - agreeing) + square / 4)

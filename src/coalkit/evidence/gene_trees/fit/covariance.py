@@ -5,11 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from coalkit.arrays import Floats
-from coalkit.evidence.gene_trees.fit.fitting import Fitted, Fitter
+from coalkit.evidence.gene_trees.fit.fitting import REACH, Fitted, Fitter
 from coalkit.evidence.gene_trees.fit.optimiser import positive_definite
 from coalkit.evidence.gene_trees.prepare.dataset import Dataset
-
-AT_BOUND = 0.05
 
 
 def length_covariance(
@@ -24,7 +22,7 @@ def length_covariance(
     jacobian = jacobian[:, used]
     scores = likelihood.score @ jacobian
     # The curvature at a bound is noisy and need not be positive, but the scores' spread always is.
-    at_bound = (coordinates.start - coordinates.low)[used] < AT_BOUND
+    at_bound = (coordinates.start - coordinates.low)[used] < REACH / 20
     expected = (fitter.loci.count[:, None] * scores).T @ scores
     observed = np.where(
         at_bound[:, None] | at_bound, expected, jacobian.T @ likelihood.information @ jacobian

@@ -22,7 +22,8 @@ from coalkit.evidence.gene_trees.fit.optimiser import (
     newton_step,
 )
 from coalkit.evidence.interface import FitOptions, Precision
-from coalkit.models.constraints import Constraints
+from coalkit.evidence.tolerances import FINE_TOLERANCE
+from coalkit.models.constraints import SHORT, Constraints
 from coalkit.models.population_graph import PopulationGraph
 from coalkit.runtime.parallel import Workers
 from coalkit.runtime.random_numbers import derive_seed
@@ -89,7 +90,7 @@ class Fitter:
         if exact is not None:
             coordinates, information = self.coordinates(model), found.information
             first = replace(exact(coordinates.lengths(coordinates.start)), information=information)
-            length, found, *_ = maximise(exact, count, coordinates, first, math.inf, tolerance=1e-4)
+            length, found, *_ = maximise(exact, count, coordinates, first, math.inf, tolerance=FINE_TOLERANCE)
             model, found = model.with_lengths(length), replace(found, information=information)
         return Fitted(model, found, draws)
 
@@ -157,7 +158,7 @@ class Fitter:
         """
         time = self.coalescence_time(branches)
         num_short = int(np.count_nonzero(branches.length < 0.03 * time))
-        return min(0.05, 0.3 / max(num_short, 1)) * time
+        return min(SHORT, 0.3 / max(num_short, 1)) * time
 
     def branches(self, model: PopulationGraph) -> PopulationGraph | Edges:
         """What histories are drawn on."""

@@ -10,12 +10,10 @@ from coalkit.coalescent.histories import Histories, shares
 from coalkit.coalescent.transitions import tabulate_transitions
 from coalkit.evidence.gene_trees.fit.optimiser import ClockHeights
 from coalkit.evidence.interface import Unknown
+from coalkit.evidence.tolerances import FLAT
 from coalkit.models.constraints import LONGEST, Constraints
 from coalkit.models.population_tree import PopulationTree
 from coalkit.statistics.significance import DROP_AT_95
-
-FLAT = 0.02
-"""A likelihood that falls by less than this on the way to an endless branch sets no limit."""
 
 
 def unknown_lengths(loci: Loci, tree: PopulationTree, constraints: Constraints) -> dict[int, Unknown]:
@@ -45,12 +43,20 @@ def _under_clock(tree: PopulationTree, reasons: dict[int, Unknown]) -> dict[int,
     return {branch: reason for branch, reason in reasons.items() if np.abs(left_over[branch]).max() > 1e-6}
 
 
-def endless_branches(histories: Histories, count: Floats, length: Floats) -> dict[int, float]:
-    """The branches on whose length the data set no upper limit, with the low end of their 95% intervals."""
+def endless_branches(
+    histories: Histories, count: Floats, length: Floats, sound: Floats | None = None
+) -> dict[int, float]:
+    """The branches on whose length the data set no upper limit, with the low end of their 95% intervals.
+
+    `sound` is each locus's chance to have come from these branches at all, and not from noise.
+    """
     share, floors = shares(histories, length), {}
-    fewest_leaving = np.minimum.reduceat(histories.leaving[:, :-1], histories.start[:-1]).max(axis=0)
+    sound = np.ones(len(count)) if sound is None else sound
+    leaving = np.minimum.reduceat(histories.leaving[:, :-1], histories.start[:-1])
+    fewest_leaving = leaving[sound > 0.5].max(axis=0, initial=0)
     for column in np.flatnonzero(fewest_leaving <= 1).tolist():
-        change = _change_with_length(histories, share, column, count, length[histories.branches[column]])
+        fitted = length[histories.branches[column]]
+        change = _change_with_length(histories, share, column, count, sound, fitted)
         if change(LONGEST) > -FLAT:
             low, high = 0.0, 20.0
             for _ in range(10):
@@ -61,7 +67,7 @@ def endless_branches(histories: Histories, count: Floats, length: Floats) -> dic
 
 
 def _change_with_length(
-    histories: Histories, share: Floats, column: int, count: Floats, fitted: float
+    histories: Histories, share: Floats, column: int, count: Floats, sound: Floats, fitted: float
 ) -> Callable[[float], float]:
     """Of the log-likelihood, as one branch's length alone changes."""
     start, bounds = histories.start, (histories.fewest[[column]], histories.most[[column]])
@@ -71,6 +77,6 @@ def _change_with_length(
     def change(length: float) -> float:
         log_ratio = tabulate_transitions(np.array([length]), *bounds).log_chance - own.log_chance
         after = np.add.reduceat(share * np.exp(log_ratio.clip(-300, 300))[cells], start[:-1])
-        return float(count @ np.log(after))
+        return float(count @ np.log(1 - sound + sound * after))
 
     return change

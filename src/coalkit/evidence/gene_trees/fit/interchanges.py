@@ -12,20 +12,14 @@ from coalkit.coalescent.histories import Likelihood
 from coalkit.coalescent.sampling.ancestries import Ancestries
 from coalkit.coalescent.sampling.forests import LEFT, LOWER, RIGHT, SIBLING, UPPER
 from coalkit.coalescent.sampling.interchanges import Neighbourhood
-from coalkit.evidence.comparison import Alternative, Interchange
-from coalkit.evidence.gene_trees.fit.fitting import Fitted, Fitter
+from coalkit.evidence.comparison import DOUBTFUL_SPREADS, HOPELESS, Alternative, Interchange
+from coalkit.evidence.gene_trees.fit.fitting import REACH, Fitted, Fitter
 from coalkit.evidence.gene_trees.fit.optimiser import FreeLengths, maximise
+from coalkit.evidence.tolerances import FLAT
 from coalkit.models.population_tree import PopulationTree
 from coalkit.models.rearrange import interchange_toward
 from coalkit.runtime.random_numbers import derive_seed
-
-FAR_BEHIND = 2.0
-"""An interchange that loses this much probably does best with no branch at all."""
-HOPELESS_LOSS = 15.0
-HOPELESS_SPREADS = 5.0
-"""An interchange that loses by both of these is not worth refitting."""
-DRAWN_REACH, SUMMED_REACH = 0.7, 6.0
-"""In log length. The coalescences on the two middle branches are summed over, so those can move freely."""
+from coalkit.statistics.significance import DROP_AT_95
 
 
 class _Refitted(NamedTuple):
@@ -33,7 +27,7 @@ class _Refitted(NamedTuple):
     """Of the five branches."""
     likelihood: Likelihood
     change: Floats
-    """By locus: what support rests on."""
+    """The change in each locus's log-likelihood that support rests on."""
 
 
 class NearbyTrees:
@@ -53,18 +47,20 @@ class NearbyTrees:
         length[LOWER] = matched = min(max(matched, limits.shortest), limits.longest)
         first = at(length)
         change = first.log_probability
-        if count @ change < -FAR_BEHIND:
+        # An interchange that clearly loses probably does best with no branch at all.
+        if count @ change < -DROP_AT_95:
             shrunk = np.where(np.arange(5) == LOWER, limits.shortest, length)
             if (without := at(shrunk)).total(count) > count @ change:
                 length, first = shrunk, without
         spread = math.sqrt(count @ first.log_probability**2)
-        if first.total(count) < -max(HOPELESS_LOSS, HOPELESS_SPREADS * spread):
+        if first.total(count) < -HOPELESS - DOUBTFUL_SPREADS * spread:
             return _Refitted(length, first, change)
         free = np.flatnonzero((near.most_lineages >= 2) & np.isfinite(length))
         coordinates = FreeLengths(length, free, offset, limits.shortest, limits.longest)
-        reach = np.where((free == LOWER) | (free == UPPER), SUMMED_REACH, DRAWN_REACH)
+        # The coalescences on the two middle branches are summed over, so those can move freely.
+        reach = np.where((free == LOWER) | (free == UPPER), math.inf, REACH)
         first = first.with_spread_of_scores(count)
-        refitted, found, *_ = maximise(at, count, coordinates, first, reach, tolerance=0.01)
+        refitted, found, *_ = maximise(at, count, coordinates, first, reach, tolerance=FLAT / 2)
         return _Refitted(refitted, found, found.log_probability if refitted[LOWER] >= matched else change)
 
     def _gained_anyway(self, near: Neighbourhood) -> tuple[float, Floats | float]:

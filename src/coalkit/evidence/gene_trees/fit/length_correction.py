@@ -19,9 +19,8 @@ from coalkit.runtime.progress import status
 from coalkit.runtime.random_numbers import derive_seed
 from coalkit.statistics.pooling import pooled_excess
 
-MOST_ROUNDS = 2
 LARGE_CHANGE = 0.18
-"""After a correction as large as this, the bias is measured again at the corrected lengths."""
+"""After a correction as large as this, the bias is measured once more, at the corrected lengths."""
 
 
 def correct_lengths(
@@ -30,7 +29,7 @@ def correct_lengths(
     """Each branch's factor, and the variance that the simulation's own noise adds to its length."""
     known = np.setdiff1d(np.arange(tree.root), unknown)
     factor, variance = np.ones(len(tree.length)), np.zeros(len(tree.length))
-    for attempt in range(MOST_ROUNDS if len(known) else 0):
+    for attempt in range(2 if len(known) else 0):
         status("Correcting the lengths by simulation")
         truth, seed = tree.with_lengths(tree.length * factor), derive_seed(fitter.seed, attempt, b"bias")
         replicate = simulate_like(dataset, truth, num_replicate_trees(dataset), seed)

@@ -70,15 +70,17 @@ class NetworkFitter(Fitter):
         found, in_proportions = edges.likelihood(histories, self.loci.count, workers)
         return replace(found, score=np.hstack((found.score, in_proportions * (1 - edges.proportion) ** 2)))
 
-    def likelihood(self, model: PopulationGraph, histories: Histories, workers: Workers) -> Likelihood:
-        own = self.own_likelihood(model, histories, workers)
+    def with_noise(self, own: Likelihood) -> tuple[Floats, Floats]:
+        """Each locus's log-likelihood with the likeliest share of noisy loci, and its chance to be sound."""
         if_sound = own.log_probability + np.log1p(-NOISY_SHARES)
         totals = np.logaddexp(if_sound, self._if_noisy + np.log(NOISY_SHARES))
         best = int((totals @ self.loci.count).argmax())
-        sound = np.exp(if_sound[best] - totals[best])
-        return Likelihood(
-            totals[best], own.variance * sound**2, own.correction * sound, own.score * sound[:, None]
-        )
+        return totals[best], np.exp(if_sound[best] - totals[best])
+
+    def likelihood(self, model: PopulationGraph, histories: Histories, workers: Workers) -> Likelihood:
+        own = self.own_likelihood(model, histories, workers)
+        total, sound = self.with_noise(own)
+        return Likelihood(total, own.variance * sound**2, own.correction * sound, own.score * sound[:, None])
 
     def informed_likelihood(
         self, model: PopulationGraph, histories: Histories, workers: Workers, only_near: bool

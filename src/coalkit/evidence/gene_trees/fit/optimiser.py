@@ -12,12 +12,14 @@ import numpy as np
 
 from coalkit.arrays import Floats, Integers
 from coalkit.coalescent.histories import Likelihood
+from coalkit.evidence.tolerances import MOST_STEPS
 from coalkit.models.population_tree import PopulationTree
 from coalkit.runtime.parallel import stop_if_cancelled
 
-MOST_STEPS = 60
 LONGEST_STEP = 1.5
+"""In log length. The quadratic model of a likelihood seldom holds further."""
 FLATTEST = 0.02
+"""Of the eigenvalues of the correlations, so that a ridge does not send a step to its bound."""
 FLATTEST_UNCHECKED = 0.3
 """Among many lengths, noise makes some directions look flat, and a step would overshoot along them."""
 CAUTION = 0.7

@@ -55,7 +55,9 @@ def graph_parameters(
     paths = np.zeros((2 * graph.num_populations - 1, size + len(edges.minor)))
     paths[:, major] = major_paths(graph) * is_open[major]
     proportions = np.eye(paths.shape[1])[size:] * (1 - edges.proportion[:, None]) ** 2
-    endless = endless_branches(edges.with_shares(fitted.draws.histories), fitter.loci.count, edges.length)
+    histories = fitted.draws.histories
+    sound = fitter.with_noise(fitter.own_likelihood(fitted.model, histories, Workers()))[1]
+    endless = endless_branches(edges.with_shares(histories), fitter.loci.count, edges.length, sound)
     floors = {
         branch: floor
         for edge, floor in endless.items()

@@ -12,6 +12,7 @@ from coalkit.arrays import Booleans, Floats, Integers
 from coalkit.coalescent.gene_graphs import Loci
 from coalkit.coalescent.packing import pack_loci
 from coalkit.counts import Count
+from coalkit.data.genotypes.blocks import FEWEST_BLOCKS, WIDEST_GRID
 from coalkit.data.haplotypes.locus import Locus
 from coalkit.data.haplotypes.phylogeny import perfect_phylogeny
 from coalkit.data.loci import LoadedLoci
@@ -19,24 +20,27 @@ from coalkit.errors import LimitError
 from coalkit.evidence.gene_trees.errors.calibration import calibrate_odds
 from coalkit.evidence.gene_trees.errors.conflicts import without_weak_conflicts
 from coalkit.evidence.gene_trees.errors.guide import guide_tree
+from coalkit.evidence.gene_trees.summaries.distances import ENOUGH_TREES
 from coalkit.evidence.interface import LocusTerms
 from coalkit.models.gene_tree import GeneTree
 from coalkit.models.gene_tree_edits import contract, restrict
 from coalkit.runtime.parallel import stop_if_cancelled
+from coalkit.statistics.resampling import evenly
 
 MOST_POPULATIONS = 1000
+"""A search among so many takes minutes and gigabytes."""
 MOST_LEAVES = 10_000
+"""In one gene tree. Drawn histories count lineages in 16 bits."""
 MOST_HAPLOTYPES = 100
 """In one perfect phylogeny, unless that would leave a population fewer than `FEWEST_PER_POPULATION`."""
 FEWEST_PER_POPULATION = 4
+"""With fewer lineages, a population's own branch is hardly told."""
 MOST_SUBSAMPLED_LEAVES = 60_000
-"""Further subsamples of each locus are taken while all the trees together have no more leaves than this."""
+"""Further subsamples or simulated loci are taken while all their trees have no more leaves than this."""
 MOST_POLYTOMY_CLADES = 5
-POLYTOMY_CLADES = range(MOST_POLYTOMY_CLADES, 11)
-"""The limit on the clades that one polytomy may join is raised this far, while that adds little work."""
+"""Each clade that a polytomy joins doubles its cost. The limit is up to twice this while that is cheap."""
 CHEAP_POLYTOMY_WORK = 2e6
-BLOCK_BASES = 1_000_000
-FEWEST_BLOCKS = 20
+"""In rows of tables: a small part of a second."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,14 +52,14 @@ class Dataset:
     """Locus by locus. A leaf's taxon is its population."""
     trees_per_locus: int
     block: Integers
-    """By locus: its group of neighbours, which are resampled together."""
+    """Each locus's group of neighbours, which are resampled together."""
     summary: dict[str, int]
     major_allele: bool = False
     """Whether each site's commoner allele was taken as ancestral."""
     informative_sites: Floats | None = None
-    """By gene tree, for haplotypes: the sites that it rests on."""
+    """For haplotypes: the sites that each gene tree rests on."""
     polarised_share: Floats | None = None
-    """By gene tree, for haplotypes: the share of its locus's sites whose ancestral allele is known."""
+    """For haplotypes: the share of each gene tree's sites whose ancestral allele is known."""
     resolved_edges: int = 0
     """Inner edges in all the trees, before any polytomy was simplified."""
     most_clades: int = 0
@@ -221,12 +225,13 @@ def _subsamples(
 
 
 def _affordable_clades(trees: Sequence[GeneTree]) -> int:
-    work = np.zeros(len(POLYTOMY_CLADES))
-    for tree in trees[:: len(trees) // 2000 + 1]:
+    limits = range(MOST_POLYTOMY_CLADES, 2 * MOST_POLYTOMY_CLADES + 1)
+    work = np.zeros(len(limits))
+    for tree in evenly(trees, 2 * ENOUGH_TREES):
         clades = np.bincount(tree.parent[:-1], tree.taxon[:-1] < 0)
         children = np.bincount(tree.parent[:-1])
-        work += len(tree.parent) * 2.0 ** np.minimum.outer(POLYTOMY_CLADES, clades) @ children
-    return POLYTOMY_CLADES[np.count_nonzero(work <= max(1.3 * work[0], CHEAP_POLYTOMY_WORK)) - 1]
+        work += len(tree.parent) * 2.0 ** np.minimum.outer(limits, clades) @ children
+    return limits[np.count_nonzero(work <= max(1.3 * work[0], CHEAP_POLYTOMY_WORK)) - 1]
 
 
 def simplify(dataset: Dataset, most_clades: int, generator: np.random.Generator) -> Dataset:
@@ -277,9 +282,9 @@ def _thin(tree: GeneTree, generator: np.random.Generator) -> GeneTree:
 
 
 def find_blocks(positions: Sequence[tuple[str, int, int] | None]) -> Integers:
-    """Group loci that start within a megabase of a block's first, or less if that leaves too few blocks."""
+    """Group loci within about a megabase of a block's first, or less if that leaves too few blocks."""
     placed = sorted((position, locus) for locus, position in enumerate(positions) if position is not None)
-    span = BLOCK_BASES
+    span = 2**WIDEST_GRID
     while True:
         block, contig, first, leader = np.arange(len(positions)), None, 0, 0
         for (here, start, _), locus in placed:

@@ -12,14 +12,14 @@ import numpy as np
 from coalkit.arrays import Floats, Integers
 from coalkit.data.haplotypes.locus import Locus, polarise_by_major_allele
 from coalkit.data.haplotypes.phylogeny import perfect_phylogeny
-from coalkit.evidence.gene_trees.prepare.dataset import Dataset, simplify
+from coalkit.evidence.gene_trees.prepare.dataset import MOST_SUBSAMPLED_LEAVES, Dataset, simplify
 from coalkit.evidence.gene_trees.summaries.distances import lineages_below
 from coalkit.models.gene_tree import GeneTree
 from coalkit.models.gene_tree_edits import contract
 from coalkit.models.population_tree import PopulationTree
 
 FEWEST_TREES = 200
-MOST_LEAVES = 80_000
+"""So many tell a share of the gene trees to within about 0.03."""
 LONGEST_SIMULATED = 8.0
 """A longer branch gives the same topologies, and would soak up the mutations."""
 
@@ -56,7 +56,13 @@ def draw_genealogy(
 def num_replicate_trees(dataset: Dataset) -> int:
     """Four times the loci, which adds only a quarter to a comparison's variance, if the trees are small."""
     leaves = np.mean([np.count_nonzero(each.taxon >= 0) for each in dataset.gene_trees])
-    return int(max(min(max(4 * dataset.num_loci, 400), MOST_LEAVES / leaves), FEWEST_TREES, dataset.num_loci))
+    return int(
+        max(
+            min(max(4 * dataset.num_loci, 2 * FEWEST_TREES), MOST_SUBSAMPLED_LEAVES / leaves),
+            FEWEST_TREES,
+            dataset.num_loci,
+        )
+    )
 
 
 def simulate_like(dataset: Dataset, tree: PopulationTree, num_trees: int, seed: int) -> Dataset:

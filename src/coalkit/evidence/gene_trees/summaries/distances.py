@@ -9,13 +9,16 @@ from coalkit.models.gene_tree import GeneTree
 from coalkit.models.joining import fill_gaps, join_with_outgroup
 from coalkit.models.population_tree import FIRST_LENGTH, PopulationTree
 from coalkit.runtime.compilation.jit import kernel
+from coalkit.statistics.resampling import evenly
 
 ENOUGH_TREES = 1000
 """For a summary that only guides or checks a fit, evenly spaced gene trees stand for any more than this."""
+MOST_CELLS = 2e7
+"""Fewer stand for them all if their arrays would have more entries than this."""
 
 
 def lineages_below(tree: GeneTree, num_populations: int) -> Floats:
-    """By node and population."""
+    """The leaves below each node, shaped (nodes, populations)."""
     below = np.zeros((len(tree.parent), num_populations))
     leaves = np.flatnonzero(tree.taxon >= 0)
     below[leaves, tree.taxon[leaves]] = 1
@@ -74,7 +77,7 @@ def distance_tree(gene_trees: Sequence[GeneTree], size: int, outgroup: int) -> P
     """Neighbour joining on the mean of `edge_distances`, for `size` populations."""
     total, seen = np.zeros((2, size, size))
     informative = [tree for tree in gene_trees if len(tree.parent) > 1]
-    for gene_tree in informative[:: len(informative) // ENOUGH_TREES + 1]:
+    for gene_tree in evenly(informative, ENOUGH_TREES):
         distance, pairs = edge_distances(gene_tree, size)
         total, seen = total + distance, seen + pairs
     distance = np.where(seen > 0, total / np.maximum(seen, 1), np.inf)

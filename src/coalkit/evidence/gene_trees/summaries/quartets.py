@@ -17,7 +17,7 @@ from coalkit.runtime.parallel import stop_if_cancelled
 
 
 class QuartetFrequencies(NamedTuple):
-    """By branch. The two branches at the root are one in the unrooted tree, and have the same values."""
+    """A row for each node. The two branches at the root are one when unrooted, and have the same values."""
 
     frequency: Floats
     """Three shares of the resolved quartets: with the branch's two children together, as in the tree; with

@@ -9,19 +9,19 @@ from coalkit.runtime.compilation.jit import kernel
 
 
 def sides_of(tree: PopulationTree, branches: Integers) -> Integers:
-    """By population and split: 1 on one side, and 0 on the other."""
+    """1 on one side and 0 on the other, shaped (populations, splits)."""
     return np.ascontiguousarray(tree.membership()[:, branches])
 
 
 def lineages_inside(tree: GeneTree, sides: Integers) -> Integers:
-    """By side, node and split: the node's leaves on that side."""
+    """A node's leaves on each side of a split, shaped (2, nodes, splits)."""
     counts = np.zeros((2, len(tree.parent), sides.shape[1]), dtype=np.int32)
     _count(tree.parent.astype(np.int64), tree.taxon.astype(np.int64), np.ascontiguousarray(sides), counts)
     return counts
 
 
 def broken_by(counts: Integers) -> Booleans:
-    """By node and split: whether both sides have lineages below the node, and both have others."""
+    """Whether both sides have lineages below a node, and both have others, shaped (nodes, splits)."""
     is_divided = (counts > 0) & (counts < counts[:, -1:])
     return is_divided[0] & is_divided[1]
 

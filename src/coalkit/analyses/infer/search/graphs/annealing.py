@@ -25,7 +25,7 @@ RESTARTS = 4
 FOLDS = 8
 """Each search then sees nearly all of the data."""
 KEPT = 300
-"""By each search. Dozens of graphs often fit alike, and support needs all of them."""
+"""From each search. Dozens of graphs often fit alike, and support needs all of them."""
 FOLD_EFFORT, RESAMPLE_EFFORT = 0.2, 0.08
 """Of a full search. A fold must place a new edge, whereas a resample starts beside its best graph."""
 LEVEL_BY_FREEDOM = 1.5

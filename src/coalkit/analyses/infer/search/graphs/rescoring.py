@@ -9,9 +9,11 @@ from coalkit.analyses.infer.run import Run
 from coalkit.analyses.infer.search.graphs.annealing import Annealing
 from coalkit.analyses.infer.search.graphs.growth import Growth, Steps
 from coalkit.analyses.infer.search.graphs.starts import CoalescentStarts
+from coalkit.analyses.infer.search.thresholds import MOST_REFITTED
 from coalkit.evidence.comparison import CLOSE, HOPELESS
 from coalkit.evidence.interface import Fit, FitOptions, Precision, SearchEvidence
 from coalkit.evidence.surrogate import GraphRules, Surrogate
+from coalkit.models.constraints import SHORT
 from coalkit.models.graph_moves import interchanges_at
 from coalkit.models.graph_rooting import nearby_rootings, root_near, root_sides
 from coalkit.models.population_graph import PopulationGraph
@@ -19,11 +21,9 @@ from coalkit.runtime.progress import status
 from coalkit.runtime.random_numbers import derive_seed
 from coalkit.statistics.significance import TAIL, is_clearly_positive
 
-NARROW, WIDE = 8, 32
-"""How many graphs are taken from each way of proposing: to test an edge, and once it is kept. The surrogate
-can hardly tell a dozen graphs apart."""
-UNRESOLVED = 0.02
-"""In coalescent units. A few hundred gene trees cannot tell so short a branch from none."""
+WIDE = 32
+"""How many graphs are taken from each way of proposing once an edge is kept, since the surrogate can hardly
+tell a dozen apart. To test an edge takes only as many as a search for trees refits."""
 
 
 def _ranked(fits: Iterable[Fit]) -> list[Fit]:
@@ -32,12 +32,12 @@ def _ranked(fits: Iterable[Fit]) -> list[Fit]:
 
 def _varied(pool: list[Fit], count: int) -> list[Fit]:
     """The first few, and then in turn the best of the others that admix each set of populations."""
-    chosen, by_admixed = pool[: NARROW // 2], defaultdict(list)
+    chosen, by_admixed = pool[: MOST_REFITTED // 2], defaultdict(list)
     for fit in pool[len(chosen) :]:
         if fit.log_likelihood > pool[0].log_likelihood - HOPELESS:
             by_admixed[frozenset(pulse.populations for pulse in fit.model.pulses())].append(fit)
     in_turn = filter(None, itertools.chain(*itertools.zip_longest(*by_admixed.values())))
-    return list({fit.key: fit for fit in (*chosen, *in_turn, *pool[:NARROW])}.values())[:count]
+    return list({fit.key: fit for fit in (*chosen, *in_turn, *pool[:MOST_REFITTED])}.values())[:count]
 
 
 class Rescoring(Steps):
@@ -55,7 +55,7 @@ class Rescoring(Steps):
         return (self._best_with(growth.edges, growth, WIDE) or growth) if growth.edges else growth
 
     def add_edge(self, growth: Growth, is_last: bool) -> Growth | None:
-        return self._best_with(growth.edges + 1, growth, WIDE if is_last else NARROW)
+        return self._best_with(growth.edges + 1, growth, WIDE if is_last else MOST_REFITTED)
 
     def add_supported(self, growth: Growth, most: int) -> Growth | None:
         """An edge must gain more than the best of so many would by chance, and from more than a few loci.
@@ -99,7 +99,7 @@ class Rescoring(Steps):
         fits, seen = list[Fit](), set[int]()
         if growth.edges == edges and (own := self._as_surrogate(best.model)) is not None:
             fits, seen = [best], {own.key}
-        for climb in range(NARROW):
+        for climb in range(MOST_REFITTED):
             status(f"Fitting graphs with {edges} edges: {len(fits)} so far")
             fresh = {each.key: each.model for each in proposed if each.key not in seen}
             seen |= fresh.keys()
@@ -113,8 +113,8 @@ class Rescoring(Steps):
                 break
             best, seed = leader, derive_seed(self._run.seed, edges, climb)
             start = root_near(best.model, self._run.outgroup)
-            nearby = self._surrogate.neighbours(start, self.rules, seed, len(seen) + NARROW + width)
-            proposed = [each for each in nearby if each.key not in seen][: NARROW + width]
+            nearby = self._surrogate.neighbours(start, self.rules, seed, len(seen) + MOST_REFITTED + width)
+            proposed = [each for each in nearby if each.key not in seen][: MOST_REFITTED + width]
         return Growth(self._finalists(_ranked(fits)))
 
     def _as_surrogate(self, graph: PopulationGraph) -> Fit | None:
@@ -134,9 +134,7 @@ class Rescoring(Steps):
         """The other ways to resolve each branch of next to no length. They start as high as the graph itself,
         wherever the surrogate would rank or start them."""
         inner = () if self.rules.keeps_tree else graph.inner_branches()
-        short = [
-            node for node in inner if graph.length[node] < UNRESOLVED and graph.parent[node] != graph.root
-        ]
+        short = [node for node in inner if graph.length[node] < SHORT and graph.parent[node] != graph.root]
         return [each for node in short for each in interchanges_at(graph, node) if self._as_surrogate(each)]
 
     def _rootings(self, graph: PopulationGraph) -> list[PopulationGraph]:
@@ -149,12 +147,12 @@ class Rescoring(Steps):
         close = [
             fit for fit in fits if fit.log_likelihood > fits[0].log_likelihood - HOPELESS - 2 * fit.error
         ]
-        finer = self._fit_all([fit.model for fit in close[:NARROW]], Precision.STEADY)
+        finer = self._fit_all([fit.model for fit in close[:MOST_REFITTED]], Precision.STEADY)
         leader = _ranked(finer)[0]
         finer += self._fit_all(self._resolutions(leader.model), Precision.STEADY, leader.log_likelihood)
         ceiling = max(fit.log_likelihood for fit in finer)
         # A graph that was reached in two ways counts once.
         first: dict[bytes, Fit] = {}
-        for fit in _ranked([*finer, *(fit for fit in close[NARROW:] if fit.log_likelihood < ceiling)]):
+        for fit in _ranked([*finer, *(fit for fit in close[MOST_REFITTED:] if fit.log_likelihood < ceiling)]):
             first.setdefault(fit.model.topology, fit)
         return list(first.values())

@@ -53,7 +53,8 @@ class CoalescentStarts:
                 lengths[:, node] = lengths[0, child] = lengths[0, child] / 2
         lengths[0, -1] = np.inf
         proportion = np.where(graph.second == NONE, 0, graph.proportion.clip(0.1))
-        return graph._replace(length=lengths[0].clip(0), second_length=lengths[1], proportion=proportion)
+        length, second_length = lengths.clip(0)
+        return graph._replace(length=length, second_length=second_length, proportion=proportion)
 
 
 def _branch_keys(graph: PopulationGraph) -> list[tuple[int, int, bool]]:
