@@ -21,7 +21,7 @@ from typing import Any
 
 import numpy as np
 
-from coalkit.analyses.demography.diagnostics import summarise
+from coalkit.analyses.demography.mcmc.diagnostics import summarise
 from harness.alignments import simulate
 from harness.beast import GROWTH_PRIOR, THETA_PRIOR, beast_xml, real_cases, run_beast
 

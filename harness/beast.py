@@ -13,7 +13,7 @@ from xml.sax.saxutils import quoteattr
 
 import numpy as np
 
-from coalkit.analyses.demography.grid import widening_knots
+from coalkit.analyses.demography.mcmc.grid import widening_knots
 from coalkit.arrays import Floats
 from coalkit.formats.alignments.alignment import Alignment, read_alignment
 

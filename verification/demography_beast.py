@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 
 from coalkit import estimate_demography
-from coalkit.analyses.demography.diagnostics import summarise
+from coalkit.analyses.demography.mcmc.diagnostics import summarise
 from coalkit.analyses.demography.result import Demography
 from coalkit.arrays import Floats
 from harness.beast import GROWTH_PRIOR, THETA_PRIOR, BeastModel, beast_xml, real_cases, run_beast

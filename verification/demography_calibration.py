@@ -19,7 +19,7 @@ import numpy as np
 from scipy import stats
 
 from coalkit import estimate_demography
-from coalkit.analyses.demography.priors import SPREAD_SCALE, SPREAD_SHAPE
+from coalkit.analyses.demography.model.priors import SPREAD_SCALE, SPREAD_SHAPE
 from coalkit.formats.alignments.alignment import Alignment
 from harness.alignments import simulate
 

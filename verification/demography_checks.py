@@ -14,8 +14,8 @@ from collections.abc import Callable
 import numpy as np
 
 from coalkit import estimate_demography
-from coalkit.analyses.demography.checks.survey import CHECKS, Survey
-from coalkit.analyses.demography.loci import load_alignments, prepare
+from coalkit.analyses.demography.checks.survey import CHECKS, ModelChecks
+from coalkit.analyses.demography.inputs.loci import load_alignments, prepare
 from coalkit.formats.alignments.alignment import Alignment
 from coalkit.runtime.parallel import Workers
 from harness.alignments import simulate
@@ -93,7 +93,7 @@ def fired(sample: Sample, sampling: bool) -> dict[str, bool]:
     age_of = dict(zip(names, np.zeros(len(names)) if ages is None else ages - ages.min(), strict=True))
     named = load_alignments(alignments, None, ())
     loci = prepare(named, {name: (age, age) for name, age in age_of.items()}, None, None)
-    survey = Survey(named, loci, 1, Workers())
+    survey = ModelChecks(named, loci, 1, Workers())
     found = {check: getattr(survey, check)() is not None for check in CHECKS if check != "signal"}
     if ages is not None and sampling:
         options = {"dates": age_of, "date_format": "age", "skip_checks": list(found), "time_limit": 5}

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from coalkit.analyses.demography.priors import DEFAULTS
+from coalkit.analyses.demography.model.prior_choice import DEFAULTS
 from coalkit.cli.main import main
 from coalkit.formats.alignments.alignment import read_alignment
 from harness.alignments import simulate

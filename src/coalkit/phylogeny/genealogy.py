@@ -13,7 +13,7 @@ class Genealogy(NamedTuple):
 
     parent: Integers
     children: Integers
-    """Nodes x 2; -1 for a tip."""
+    """Shaped (nodes, 2); -1 for a tip."""
     time: Floats
     """Before the latest sample: in the dates' unit or, without a clock, in substitutions per site."""
 

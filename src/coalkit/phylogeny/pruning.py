@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from coalkit.arrays import Floats, Integers
 from coalkit.phylogeny.genealogy import Genealogy, branch_length, list_downwards, root_edge_length
-from coalkit.phylogeny.sites import Sites
-from coalkit.phylogeny.substitution import Branch, Quartet, hky_branch, propagate
+from coalkit.phylogeny.sites import Masks, Sites
+from coalkit.phylogeny.substitution import HkyTransitions, PerBase, hky_branch, propagate, row_of
 from coalkit.phylogeny.vector_math import log, total
 from coalkit.runtime.compilation.jit import lean_kernel
 
@@ -26,17 +26,18 @@ NEVER_RESCALED_ABOVE = 1e-50
 class Partials(NamedTuple):
     """One locus and its model. The last four arrays are working space, and may be larger than it needs."""
 
-    masks: NDArray[np.uint8]
-    """Tips x patterns. Tips are read as these bytes and never as vectors, which halves the memory."""
+    masks: Masks
+    """The bases that each letter allows, shaped (tips, patterns). Tips are read as these bytes and never as
+    vectors, which halves the memory."""
     bounds: Integers
     weights: Floats
     frequencies: Floats
-    """Subsets x bases."""
+    """Base frequencies, shaped (subsets, 4)."""
     kappas: Floats
     rates: Floats
-    """Subsets x categories: the substitutions per site on a branch of length 1."""
+    """The substitutions per site on a branch of length 1, shaped (subsets, categories)."""
     vectors: Floats
-    """The slots after the tips x categories x bases x patterns."""
+    """Partial likelihoods, shaped (slots after the tips, categories, 4, patterns)."""
     log_scale: Floats
     """What rescaling has taken out of each of those slots, summed over the sites."""
     site: Floats
@@ -49,7 +50,7 @@ def bytes_needed(tips: int, patterns: int, categories: int) -> int:
     return tips * patterns * (32 * categories + 2)
 
 
-def new_partials(masks: NDArray[np.uint8], subsets: int, categories: int) -> Partials:
+def new_partials(masks: Masks, subsets: int, categories: int) -> Partials:
     """With room for these masks. The sites' bounds, weights and frequencies are still to be put in."""
     tips, patterns = masks.shape
     size = (2 * tips + 1) * categories * 4 * patterns
@@ -84,12 +85,6 @@ def count_categories(partials: Partials) -> int:
 
 
 @lean_kernel
-def frequencies_of(partials: Partials, subset: int) -> Quartet:
-    pi = partials.frequencies
-    return pi[subset, 0], pi[subset, 1], pi[subset, 2], pi[subset, 3]
-
-
-@lean_kernel
 def spare_slot(partials: Partials) -> int:
     return 2 * len(partials.masks) - 1
 
@@ -112,8 +107,8 @@ def start_walk(partials: Partials) -> None:
 
 
 @lean_kernel
-def column(vector: NDArray[Any], pattern: int) -> Quartet:
-    """Of a vector, or of a tip's masks. Each caller is compiled for the one that it is given."""
+def column(vector: NDArray[Any], pattern: int) -> PerBase:
+    """Each base's likelihood, from a vector or a tip's masks. Callers are compiled apart for the two."""
     if vector.ndim == 2:
         return vector[0, pattern], vector[1, pattern], vector[2, pattern], vector[3, pattern]
     mask = vector[pattern]
@@ -135,8 +130,8 @@ def _multiply(
     result: Floats,
     left: NDArray[Any],
     right: NDArray[Any],
-    pi: Quartet,
-    branches: tuple[Branch, Branch],
+    pi: PerBase,
+    branches: tuple[HkyTransitions, HkyTransitions],
     span: tuple[int, int],
 ) -> int:
     """Returns how many patterns are near underflow."""
@@ -159,7 +154,7 @@ def combine(
         first, first_length, second, second_length = second, second_length, first, first_length
     masks, vectors, tips, underflowing = partials.masks, partials.vectors, len(partials.masks), 0
     for subset in range(len(partials.kappas)):
-        pi, kappa, too_small = frequencies_of(partials, subset), partials.kappas[subset], 0
+        pi, kappa, too_small = row_of(partials.frequencies, subset), partials.kappas[subset], 0
         span = partials.bounds[subset], partials.bounds[subset + 1]
         for category in range(count_categories(partials)):
             rate, result = partials.rates[subset, category], vectors[slot - tips, category]
@@ -197,7 +192,12 @@ def _rescale(partials: Partials, row: int) -> None:
 
 @lean_kernel
 def _add_across(
-    site: Floats, near: NDArray[Any], far: NDArray[Any], pi: Quartet, branch: Branch, span: tuple[int, int]
+    site: Floats,
+    near: NDArray[Any],
+    far: NDArray[Any],
+    pi: PerBase,
+    branch: HkyTransitions,
+    span: tuple[int, int],
 ) -> None:
     for pattern in range(span[0], span[1]):
         x, y = column(near, pattern), propagate(pi, branch, column(far, pattern))
@@ -212,7 +212,10 @@ def log_likelihood_across(partials: Partials, first: int, second: int, length: f
     for pattern in range(len(weights)):
         site[pattern] = 0.0
     for subset in range(len(partials.kappas)):
-        pi, span = frequencies_of(partials, subset), (partials.bounds[subset], partials.bounds[subset + 1])
+        pi, span = (
+            row_of(partials.frequencies, subset),
+            (partials.bounds[subset], partials.bounds[subset + 1]),
+        )
         for category in range(count_categories(partials)):
             branch = hky_branch(pi, partials.kappas[subset], length * partials.rates[subset, category])
             if second < tips:
@@ -243,6 +246,6 @@ def root_log_likelihood(partials: Partials, tree: Genealogy) -> float:
 def prune(partials: Partials, tree: Genealogy) -> float:
     """Bring every node's vector up to date, and return the log-likelihood."""
     list_downwards(tree, partials.order)
-    for position in range(len(partials.order) - 1, -1, -1):
-        update_node(partials, tree, partials.order[position])
+    for node in partials.order[::-1]:
+        update_node(partials, tree, node)
     return root_log_likelihood(partials, tree)

@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 from coalkit.arrays import Floats, Integers
 from coalkit.formats.alignments.alignment import Alignment
 
+Masks = NDArray[np.uint8]
+"""Sets of bases, with one bit for each."""
+
 # In this order, `base ^ 1` is the base that a transition leads to, and `base >> 1` is 0 for purines.
 BASES = "AGCT"
 ANY_BASE = 15
@@ -28,8 +31,8 @@ _PADDING = 8
 
 @dataclass(frozen=True, eq=False)
 class Sites:
-    masks: NDArray[np.uint8]
-    """Sequences x patterns: one bit for each base that the letter allows."""
+    masks: Masks
+    """The bases that each letter allows, shaped (sequences, patterns)."""
     weights: Floats
     """How many columns show each pattern; 0 for the patterns that pad the arrays."""
     bounds: Integers
@@ -50,8 +53,14 @@ class Sites:
         return int(self.weights.sum())
 
     def base_counts(self) -> Floats:
-        """Bases x patterns: how many sequences certainly have the base."""
+        """How many sequences certainly have each base, shaped (4, patterns)."""
         return np.array([np.count_nonzero(self.masks == 1 << base, axis=0) for base in range(4)], dtype=float)
+
+    def informative(self, most: int) -> Masks:
+        """The columns in which two bases each occur twice, thinned evenly to at most `most`."""
+        patterns = np.flatnonzero((self.base_counts() >= 2).sum(axis=0) >= 2)
+        columns = np.repeat(patterns, self.weights[patterns].astype(int))
+        return self.masks[:, columns[:: len(columns) // most + 1]]
 
     def frequencies(self) -> Floats:
         """A base that never occurs is counted once, so that the model can still reach it."""
@@ -70,8 +79,8 @@ class Sites:
         return max(differing, 2.0) / max(known * (known - 1) @ self.weights, 2.0)
 
 
-def masks_of(alignment: Alignment) -> NDArray[np.uint8]:
-    """Sequences x sites: one bit for each base that the letter allows."""
+def masks_of(alignment: Alignment) -> Masks:
+    """The bases that each letter allows, shaped (sequences, sites)."""
     return _MASK_OF_LETTER[alignment.letters]
 
 
@@ -107,7 +116,7 @@ def resample(sites: Sites, rng: np.random.Generator, keep: bool = False) -> Site
     return _joined([(sites.masks, sites.weights + 4 * counts if keep else counts)])
 
 
-def _joined(parts: list[tuple[NDArray[np.uint8], NDArray[Any]]]) -> Sites:
+def _joined(parts: list[tuple[Masks, NDArray[Any]]]) -> Sites:
     masks, weights = [], []
     for patterns, counts in parts:
         padding = -int(np.count_nonzero(counts)) % _PADDING

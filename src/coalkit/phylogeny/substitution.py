@@ -9,14 +9,14 @@ from coalkit.arrays import Floats
 from coalkit.runtime.compilation.arithmetic import multiply_add
 from coalkit.runtime.compilation.jit import lean_kernel
 
-Quartet = tuple[float, float, float, float]
+PerBase = tuple[float, float, float, float]
 
 SHAPE_RANGE = (0.02, 200.0)
 _LOG_LOWEST_SHAPE, _LOG_HIGHEST_SHAPE = (math.log(bound) for bound in SHAPE_RANGE)
 _SHAPE_INTERVALS = 4096
 
 
-class Branch(NamedTuple):
+class HkyTransitions(NamedTuple):
     """The chance that base i becomes j is pi_j `across` for a transversion, and otherwise
     pi_j `within` of its class, plus `kept` of its class if i is j.
     """
@@ -29,7 +29,12 @@ class Branch(NamedTuple):
 
 
 @lean_kernel
-def transversion_rate(pi: Quartet, kappa: float) -> float:
+def row_of(table: Floats, row: int) -> PerBase:
+    return table[row, 0], table[row, 1], table[row, 2], table[row, 3]
+
+
+@lean_kernel
+def transversion_rate(pi: PerBase, kappa: float) -> float:
     """The rate to base j is this times pi_j, and times kappa for a transition; the mean rate is then 1."""
     return 0.5 / ((pi[0] + pi[1]) * (pi[2] + pi[3]) + kappa * (pi[0] * pi[1] + pi[2] * pi[3]))
 
@@ -45,13 +50,13 @@ def chance_of_any(expected: float) -> float:
 
 
 @lean_kernel
-def hky_branch(pi: Quartet, kappa: float, length: float) -> Branch:
+def hky_branch(pi: PerBase, kappa: float, length: float) -> HkyTransitions:
     purines, pyrimidines = pi[0] + pi[1], pi[2] + pi[3]
     scaled = transversion_rate(pi, kappa) * length
     across = chance_of_any(scaled)
     lost_purine = chance_of_any(scaled * (pyrimidines + kappa * purines))
     lost_pyrimidine = chance_of_any(scaled * (purines + kappa * pyrimidines))
-    return Branch(
+    return HkyTransitions(
         across,
         across + (lost_purine - across) / purines,
         across + (lost_pyrimidine - across) / pyrimidines,
@@ -61,7 +66,7 @@ def hky_branch(pi: Quartet, kappa: float, length: float) -> Branch:
 
 
 @lean_kernel
-def propagate(pi: Quartet, branch: Branch, likelihood: Quartet) -> Quartet:
+def propagate(pi: PerBase, branch: HkyTransitions, likelihood: PerBase) -> PerBase:
     """Carry the likelihood of each base from one end of a branch to the other."""
     a, g, c, t = likelihood
     purines, pyrimidines = multiply_add(pi[0], a, pi[1] * g), multiply_add(pi[2], c, pi[3] * t)
@@ -76,7 +81,7 @@ def propagate(pi: Quartet, branch: Branch, likelihood: Quartet) -> Quartet:
 
 
 def rate_table(categories: int) -> Floats:
-    """The log median of each category (columns), over an even grid of log shapes, for `set_rates`."""
+    """Log median rates over an even grid of log shapes, shaped (shapes, categories), for `set_rates`."""
     if categories == 1:
         return np.zeros((_SHAPE_INTERVALS + 1, 1))
     from scipy.special import gammaincinv

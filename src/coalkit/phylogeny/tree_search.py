@@ -43,14 +43,15 @@ class Substitution(NamedTuple):
     shape: float = 0.5
 
 
-def build_tree(sites: Sites, rate_table: Floats, rng: np.random.Generator) -> tuple[Phylogram, Substitution]:
+FittedTree = tuple[Phylogram, Substitution]
+
+
+def build_tree(sites: Sites, rate_table: Floats, rng: np.random.Generator) -> FittedTree:
     """Neighbour joining, improved by interchanges. The root is arbitrary, and `rng` only breaks ties."""
     return improve(join_neighbours(sequence_distances(sites, rng)), sites, rate_table, rearrange=True)
 
 
-def improve(
-    start: Phylogram, sites: Sites, rate_table: Floats, *, rearrange: bool
-) -> tuple[Phylogram, Substitution]:
+def improve(start: Phylogram, sites: Sites, rate_table: Floats, *, rearrange: bool) -> FittedTree:
     """Fit lengths, and with `rearrange` climb by interchanges, which loses the root."""
     if rearrange:
         # With the root beside a tip, every inner branch has a parent branch to interchange across.
@@ -94,8 +95,8 @@ def prune_unclocked(
         partials.kappas[subset] = model.kappa
         set_rates(partials.rates[subset], table, model.shape, 1.0)
     list_downwards(tree, partials.order)
-    for position in range(len(partials.order) - 1, -1, -1):
-        _update(partials, tree, length, partials.order[position])
+    for node in partials.order[::-1]:
+        _update(partials, tree, length, node)
     left, right = tree.children[-1, 0], tree.children[-1, 1]
     return log_likelihood_across(partials, left, right, length[left] + length[right])
 

@@ -37,7 +37,7 @@ def total(values: Floats, count: int) -> float:
 
 
 @lean_kernel
-def copy(target: NDArray[Any], source: NDArray[Any]) -> None:
+def copy(target: NDArray[Any], source: NDArray[Any] | tuple[float, ...]) -> None:
     """Assigning to a slice would allocate, in case the two overlap."""
     for index in range(len(source)):
         target[index] = source[index]

@@ -5,8 +5,8 @@ from scipy import optimize
 from coalkit import InputError, estimate_demography
 from coalkit.analyses.demography.checks.clock import fit_clock
 from coalkit.analyses.demography.checks.conflicts import conflicts, find_markers
-from coalkit.analyses.demography.checks.survey import CHECKS, Survey
-from coalkit.analyses.demography.loci import load_alignments, prepare
+from coalkit.analyses.demography.checks.survey import CHECKS, ModelChecks
+from coalkit.analyses.demography.inputs.loci import load_alignments, prepare
 from coalkit.formats.alignments.alignment import Alignment
 from coalkit.models.phylogram import Phylogram
 from coalkit.phylogeny.pruning import partials_of
@@ -125,7 +125,9 @@ def test_parts_of_one_locus_are_not_taken_for_independent_loci():
 
 def survey_of(alignment):
     named = load_alignments(alignment, None, ())
-    return Survey(named, prepare(named, dict.fromkeys(alignment.names, (0.0, 0.0)), None, None), 1, Workers())
+    return ModelChecks(
+        named, prepare(named, dict.fromkeys(alignment.names, (0.0, 0.0)), None, None), 1, Workers()
+    )
 
 
 def test_clean_data_seldom_fail():

@@ -1,17 +1,13 @@
+from collections import namedtuple
+
 import numba
 import numpy as np
 import pytest
 from scipy import stats
 
-from coalkit.analyses.demography.curve import Curve, clock_at, time_at, update_curve
-from coalkit.analyses.demography.density import (
-    Coalescent,
-    log_density_change,
-    set_clocks,
-    sort_nodes,
-    waiting,
-)
-from coalkit.analyses.demography.random_draws import binomial, gamma, normal
+from coalkit.analyses.demography.mcmc.density import log_coalescent, log_density_change
+from coalkit.analyses.demography.mcmc.random_draws import binomial, gamma, normal
+from coalkit.analyses.demography.model.curve import Curve, clock_at, time_at, update_curve
 from tests.analyses.demography import twins
 
 HISTORIES = {
@@ -20,27 +16,24 @@ HISTORIES = {
     "decline": ([0.0], [0.1], -0.5),
     "skygrid": ([0.0, 0.01, 0.03, 0.1], [0.1, 0.5, 0.02, 0.2], 0.0),
 }
+# The fields of a locus that its density depends on.
+Coalescent = namedtuple("Coalescent", "tree curve inheritance dated clocks order")
 
 
 def coalescent_of(tree, knots, sizes, growth, inheritance=1.0):
     curve = Curve(np.array(knots), np.array(sizes), np.array([growth]), *np.zeros((2, len(knots))))
     nodes = len(tree.time)
     return Coalescent(
-        curve, inheritance, bool(tree.time[: nodes // 2 + 1].any()), np.zeros(nodes), np.arange(nodes)
+        tree, curve, inheritance, bool(tree.time[: nodes // 2 + 1].any()), np.zeros(nodes), np.arange(nodes)
     )
 
 
 @numba.njit
-def _terms(tree, coalescent, node, time):
+def _terms(coalescent, node, time):
     update_curve(coalescent.curve)
-    sort_nodes(tree, coalescent.order)
-    log_sizes = set_clocks(tree, coalescent)
-    change = log_density_change(tree, coalescent, node, time)
-    return (
-        -log_sizes - waiting(tree, coalescent),
-        change,
-        time_at(coalescent.curve, clock_at(coalescent.curve, time)),
-    )
+    density = log_coalescent(coalescent)
+    change = log_density_change(coalescent, node, time)
+    return density, change, time_at(coalescent.curve, clock_at(coalescent.curve, time))
 
 
 @pytest.mark.parametrize("history", HISTORIES)
@@ -57,7 +50,7 @@ def test_the_density_and_its_changes_match_the_integral(history, span, inheritan
         moved = tree.time.copy()
         floor = tree.time[tree.children[node]].max() if node >= 12 else 0
         moved[node] = rng.uniform(floor, tree.time[tree.parent[node]] * (1.2 if node == 22 else 1))
-        density, change, same_time = _terms(tree, coalescent, node, moved[node])
+        density, change, same_time = _terms(coalescent, node, moved[node])
         assert density - 11 * np.log(inheritance) == pytest.approx(before)
         assert change == pytest.approx(twins.log_coalescent_density(moved, *own) - before, abs=1e-9)
         assert same_time == pytest.approx(moved[node])
@@ -66,8 +59,8 @@ def test_the_density_and_its_changes_match_the_integral(history, span, inheritan
 def test_a_node_that_stays_changes_nothing_and_one_whose_clock_overflows_is_rejected():
     tree = twins.draw_dated(np.random.default_rng(1), np.zeros(15), *HISTORIES["growth"])
     coalescent = coalescent_of(tree, *HISTORIES["growth"])
-    assert _terms(tree, coalescent, 20, tree.time[20])[1] == 0
-    assert not _terms(tree, coalescent, 28, 1e3)[1] > -np.inf
+    assert _terms(coalescent, 20, tree.time[20])[1] == 0
+    assert not _terms(coalescent, 28, 1e3)[1] > -np.inf
 
 
 @numba.njit

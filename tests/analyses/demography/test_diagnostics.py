@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import signal
 
-from coalkit.analyses.demography.diagnostics import shortfalls, summarise
+from coalkit.analyses.demography.mcmc.diagnostics import shortfalls, summarise
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from coalkit import InputError, LimitError, estimate_demography
-from coalkit.analyses.demography import chains
+from coalkit.analyses.demography.mcmc import runs
 from coalkit.formats.alignments.alignment import Alignment, read_alignment
 from tests.analyses.demography import twins
 
@@ -69,8 +69,8 @@ def test_a_run_cut_short_says_so_and_resumes_to_the_same_result(tmp_path):
 
 
 def test_thinned_draws_and_trees_stay_in_step(monkeypatch):
-    monkeypatch.setattr(chains, "MOST_DRAWS", 600)
-    monkeypatch.setattr(chains, "MOST_TREES", 40)
+    monkeypatch.setattr(runs, "MOST_DRAWS", 600)
+    monkeypatch.setattr(runs, "MOST_TREES", 40)
     result = estimate(ess=450)
     assert result.iterations > 150 >= result.draws("theta").shape[1]
     trees = list(result.trees())

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from coalkit import InputError, LimitError, estimate_demography
-from coalkit.analyses.demography import segments
-from coalkit.analyses.demography.grid import widening_knots
+from coalkit.analyses.demography.mcmc import segments
+from coalkit.analyses.demography.mcmc.grid import widening_knots
 from harness.alignments import Simulation, simulate
 
 RATE = 1e-3

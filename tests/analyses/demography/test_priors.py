@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from coalkit.analyses.demography.priors import default_growth_prior, log_density, parse_prior
+from coalkit.analyses.demography.model.prior_choice import default_growth_prior
+from coalkit.analyses.demography.model.priors import log_density, parse_prior
 from coalkit.errors import InputError
 
 

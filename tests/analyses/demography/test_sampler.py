@@ -11,12 +11,10 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from coalkit.analyses.demography.chain import Schedule
-from coalkit.analyses.demography.histories import Exponential, Skygrid
-from coalkit.analyses.demography.loci import LocusData
-from coalkit.analyses.demography.model import Rates
-from coalkit.analyses.demography.priors import SPREAD_SCALE, SPREAD_SHAPE
-from coalkit.analyses.demography.sampler import LENGTH, LOG_LIKELIHOOD, ROOT
+from coalkit.analyses.demography.inputs.loci import LocusData
+from coalkit.analyses.demography.mcmc.schedule import Schedule
+from coalkit.analyses.demography.model.priors import SPREAD_SCALE, SPREAD_SHAPE
+from coalkit.analyses.demography.model.specification import LENGTH, LOG_LIKELIHOOD, ROOT
 from coalkit.phylogeny.sites import find_patterns
 from tests.analyses.demography import twins
 
@@ -111,8 +109,7 @@ def draw_case(rng, scenario):
             )
         )
         trees.append(tree)
-    rates = Rates(None if scenario.dated else 1.0, None if loci > 1 else (1.0,))
-    model = twins.model_of(data, Skygrid(KNOTS) if skygrid else Exponential(), rates, 2, priors)
+    model = twins.model_of(data, knots, 2, priors)
     return (
         model,
         trees,
@@ -126,7 +123,9 @@ def cases_of(name):
     while len(cases) < REPLICATES:
         if case := draw_case(rng, SCENARIOS[name]):
             walker = twins.Walker(*case, len(cases))
-            cases.append((walker, [array.copy() for array in walker.state], walker.model.data.weights.copy()))
+            cases.append(
+                (walker, [array.copy() for array in walker.state], walker.model.layout.weights.copy())
+            )
     return cases
 
 
@@ -160,7 +159,7 @@ def changes_made(scenario, with_data, moves):
         for number, (walker, start, weights) in enumerate(cases):
             for array, original in zip(walker.state, start, strict=True):
                 array[:] = original
-            walker.model.data.weights[:] = weights * with_data
+            walker.model.layout.weights[:] = weights * with_data
             walker.chain.streams[:, 0] = np.arange(len(walker.chain.streams)) + 8 * number
             trace.append(walker.iterate(8, **made))
         states = [[walker.tree[field] for walker, *_ in cases] for field in range(3)]
@@ -213,14 +212,13 @@ def test_regrafting_jumps_where_interchanges_cannot():
     assert walker.log_likelihood(60, times=2, regrafts=1.0) > truth - 30
 
 
-def test_packed_parsimony_sets_stay_those_of_fitch():
+def test_parsimony_sets_stay_those_of_fitch():
     rng = np.random.default_rng(7)
     tree = twins.draw_genealogy(rng, 12, [0.3, 0, 2, 1])
     walker = twins.walker_for(tree, twins.evolve(rng, tree, 150))
     walker.iterate(5, regrafts=2.0)
     assert (walker.tree.parent != tree.parent).any()
-    by_base = np.ascontiguousarray(walker.work.parsimony.below.transpose(0, 2, 1))
-    sets = np.unpackbits(by_base.view(np.uint8), axis=2).astype(bool)
+    sets = (walker.work.parsimony.below[:, None] >> np.arange(4)[:, None] & 1).astype(bool)
     for node in range(12, 23):
         first, second = sets[walker.tree.children[node]]
         shared = first & second

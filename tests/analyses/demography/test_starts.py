@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from coalkit.analyses.demography.rooting import node_times, root_by_dates
 from coalkit.formats.trees.newick import parse_newick
 from coalkit.models.phylogram import Phylogram, from_tree, reroot
+from coalkit.phylogeny.dating import node_times, root_by_dates
 from coalkit.phylogeny.distances import sequence_distances
 from coalkit.phylogeny.genealogy import from_children
 from coalkit.phylogeny.sites import find_patterns, resample

@@ -6,15 +6,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy import integrate, linalg, stats
 
-from coalkit.analyses.demography.chain import TUNING_ITERATIONS, Schedule
-from coalkit.analyses.demography.histories import Exponential
-from coalkit.analyses.demography.loci import LocusData
-from coalkit.analyses.demography.model import Model, Rates, new_chain, new_state, new_workspace
-from coalkit.analyses.demography.prior_choice import for_kernels
-from coalkit.analyses.demography.priors import parse_prior
-from coalkit.analyses.demography.sampler import LOG_LIKELIHOOD, Task, advance
+from coalkit.analyses.demography.inputs.clock import Clock
+from coalkit.analyses.demography.inputs.loci import LocusData
+from coalkit.analyses.demography.mcmc.chain import new_chain
+from coalkit.analyses.demography.mcmc.sampler import Task, advance, new_workspace
+from coalkit.analyses.demography.mcmc.schedule import Schedule
+from coalkit.analyses.demography.mcmc.starts import new_state
+from coalkit.analyses.demography.mcmc.tuning import TUNING_ITERATIONS
+from coalkit.analyses.demography.model.priors import parse_prior
+from coalkit.analyses.demography.model.specification import LOG_LIKELIHOOD, DemographicModel
 from coalkit.formats.alignments.alignment import Alignment
-from coalkit.phylogeny.genealogy import from_children
+from coalkit.phylogeny.genealogy import Genealogy, from_children
 from coalkit.phylogeny.sites import BASES, find_patterns
 from coalkit.phylogeny.substitution import rate_table
 
@@ -105,9 +107,12 @@ def alignment_of(rows):
     return Alignment(tuple(f"s{number}" for number in range(len(rows))), letters)
 
 
-def model_of(loci, history, rates, categories, priors):
-    densities = for_kernels({name: parse_prior(name, text) for name, text in priors.items()})
-    model = Model(loci, history, rates, RATE_TABLES[categories], densities, Schedule())
+def model_of(loci, knots, categories, priors):
+    """The clock's rate is estimated if it has a prior, and the loci's if there are several."""
+    history = "skygrid" if len(knots) > 1 else "exponential"
+    parsed = {name: parse_prior(name, text) for name, text in priors.items()}
+    clock, rates = Clock(timed="clock_rate" in priors), None if len(loci) > 1 else (1.0,)
+    model = DemographicModel(loci, history, knots, clock, categories, parsed, rates)
     model.layout.frequencies[:] = FREQUENCIES
     return model
 
@@ -117,7 +122,8 @@ class Walker:
 
     def __init__(self, model, trees, parameters, seed):
         self.model, self.work = model, new_workspace(model)
-        self.chain, self.state = new_chain(model, new_state(model, trees, parameters), [seed])
+        self.state = new_state(trees, parameters)
+        self.chain = new_chain(model, self.state, [seed])
         self.tree = self.chain.trees
 
     def iterate(self, iterations=1, **moves):
@@ -127,9 +133,9 @@ class Walker:
             self.chain._replace(schedule=Schedule(**moves)),
         )
         task = Task(TUNING_ITERATIONS, 0, len(self.model.loci), True, True)
-        advance(chain, self.model.data, self.work, task, trace[:1])
+        advance(chain, self.work, task, trace[:1])
         if moves:
-            advance(chain, self.model.data, self.work, task._replace(starting=False), trace)
+            advance(chain, self.work, task._replace(starting=False), trace)
         return trace[-1 if moves else 0]
 
     def log_likelihood(self, iterations=1, **moves):
@@ -146,11 +152,11 @@ def walker_for(tree, rows, categories=1):
     """On one undated locus."""
     alignment = alignment_of(rows)
     locus = LocusData("1", alignment.names, find_patterns(alignment), (), np.zeros((len(rows), 2)))
-    model = model_of([locus], Exponential(), Rates(), categories, PRIORS)
+    model = model_of([locus], np.zeros(1), categories, PRIORS)
     parameters = np.ones(model.num_parameters)
     values = model.values(parameters)
     values.sizes[0], values.growth[0], values.kappas[0], values.shapes[0] = tree.parameters
-    return Walker(model, [tree[:3]], parameters, 1)
+    return Walker(model, [Genealogy(*tree[:3])], parameters, 1)
 
 
 def log_likelihood(tree, rows, categories=1, alter=lambda node, matrix: matrix):

@@ -1,56 +1,48 @@
 """From alignments to the posterior of population size through time."""
 
-import hashlib
 import logging
-import math
 import time
 from collections.abc import Collection, Sequence
 from concurrent.futures import Executor
-from functools import partial
-from typing import Any, Literal
+from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
-from coalkit.analyses.demography import findings
-from coalkit.analyses.demography.chains import Goal, Run, run_chains
-from coalkit.analyses.demography.checks.survey import CHECKS, Survey, checks_to_make
+from coalkit.analyses.demography.checks.posterior import BIAS, posterior_warnings, temporal_signal
+from coalkit.analyses.demography.checks.survey import CHECKS, ModelChecks, checks_to_make
 from coalkit.analyses.demography.checks.variation import check_haploid, check_variable
-from coalkit.analyses.demography.clock_options import Clock, ClockOptions, choose_rates
-from coalkit.analyses.demography.grid import GridOptions, pilot_ages, widening_knots
-from coalkit.analyses.demography.histories import MODELS, Constant, Exponential, SizeHistory, Skygrid
-from coalkit.analyses.demography.loci import (
+from coalkit.analyses.demography.inputs.clock import choose_clock
+from coalkit.analyses.demography.inputs.loci import (
     LocusData,
     Source,
     by_codon_position,
     common_path,
+    find_reference,
     link,
     load_alignments,
     names_in,
     prepare,
+    relative_rates,
 )
-from coalkit.analyses.demography.model import Model, Rates
-from coalkit.analyses.demography.prior_choice import choose_priors, for_kernels
-from coalkit.analyses.demography.priors import Prior
-from coalkit.analyses.demography.quantities import Units
+from coalkit.analyses.demography.inputs.sampling_times import DateSource, find_ages
+from coalkit.analyses.demography.mcmc.grid import given_knots, place_knots
+from coalkit.analyses.demography.mcmc.runs import McmcRun, run_chains
+from coalkit.analyses.demography.mcmc.starts import MAX_CHAINS, build_starts, given_trees
+from coalkit.analyses.demography.model.prior_choice import choose_priors
+from coalkit.analyses.demography.model.specification import HISTORIES, DemographicModel
 from coalkit.analyses.demography.result import Demography
-from coalkit.analyses.demography.sampling_times import DateSource, find_ages
-from coalkit.analyses.demography.schedule import plan_moves
-from coalkit.analyses.demography.starts import build_start, read_start_trees, start_at
 from coalkit.errors import InputError, LimitError
 from coalkit.formats.text import FilePath, checksum
-from coalkit.models.tree import Tree
 from coalkit.phylogeny.pruning import bytes_needed
-from coalkit.phylogeny.substitution import rate_table
-from coalkit.runtime.parallel import Workers, available_cores, start_workers
+from coalkit.runtime.parallel import available_cores, start_workers
 from coalkit.runtime.progress import status
 from coalkit.runtime.storage import Checkpoint, choose_seed, digest
 
 MAX_BYTES_PER_CHAIN = 2 * 2**30
-MAX_CHAINS = 1000
 MAX_RATE_CATEGORIES = 16
 MAX_ESS = 250_000
-DEFAULT_CHAINS = {"exact": 4, "bootstrap": 100}
-CHECKPOINT_VERSION = 2
+CHECKPOINT_VERSION = 3
 # Fewer threads are used if their chains would together need more than this.
 _MOST_BYTES_AT_ONCE = 8 * 2**30
 
@@ -140,88 +132,69 @@ def estimate_demography(
         time_limit: Seconds after which sampling stops, converged or not.
         checkpoint: A folder in which the run's state is kept, and from which the same call resumes.
     """
-    deadline, exact = time.monotonic() + time_limit, method == "exact"
+    deadline = time.monotonic() + time_limit
     _check_run(model, method, rate_categories, chains, ess, time_limit)
-    checks, grid = checks_to_make(skip_checks), GridOptions(grid_cells, grid_cutoff, grid_points)
-    clock_options = ClockOptions(
-        clock_rate, clock_rate_prior is not None, mutation_rate, time_unit, generation_time
-    )
+    checks = checks_to_make(skip_checks)
     seed = choose_seed(Checkpoint.saved_seed(checkpoint) if seed is None else seed)
 
     named = load_alignments(alignment, partitions, exclude)
     named = [by_codon_position(locus) for locus in named] if codon_positions else named
     named = [link(named)] if linked and len(named) > 1 else named
     times, ages = find_ages(names_in(named), dates, date_pattern, date_format, not no_dates)
-    loci, clock = prepare(named, ages, inheritance, constant_sites), clock_options.settle(times)
+    loci = prepare(named, ages, inheritance, constant_sites)
+    has_rate_prior = clock_rate_prior is not None
+    clock = choose_clock(times, clock_rate, has_rate_prior, mutation_rate, time_unit, generation_time)
     path = common_path(named)
     affordable = _affordable_threads(loci, rate_categories, path)
     if not allow_ambiguity:
         check_haploid([locus.sites for locus in loci], path)
     check_variable([locus.sites for locus in loci], path)
-    given = _given_trees(trees, loci, method, chains)
 
     texts = {
         "theta": theta_prior,
         "growth": growth_prior,
         "size": size_prior,
         "growth_rate": growth_rate_prior,
-    }
-    texts |= {
         "precision": precision_prior,
         "clock_rate": clock_rate_prior,
         "kappa": kappa_prior,
         "shape": shape_prior,
     }
-    history, placed = _choose_history(model, grid, clock)
-    priors = choose_priors(texts, loci, history, rate_categories, clock.kind)
-    rates = choose_rates(loci, clock, locus_rates, reference_locus)
-    build = partial(_build_model, loci, rates, priors, rate_categories)
-    prior_texts = {name: prior.text for name, prior in priors.items()}
-    fingerprint = {
-        "command": "demography",
-        "checkpoint version": CHECKPOINT_VERSION,
-        **_data_fingerprint(loci),
-        "trees": None if trees is None else checksum(trees),
-        "priors": prior_texts,
-        "rates": vars(rates),
-        "grid": vars(grid) | {"knots": history.knots.tolist()},
-        "chains": len(given),
-        **{"model": model, "method": method, "rate categories": rate_categories, "ess": ess, "seed": seed},
-    }
-    store = Checkpoint(checkpoint, fingerprint)
+    knots = given_knots(model, grid_cells, grid_cutoff, grid_points) / clock.scale().age_factor
+    priors = choose_priors(texts, loci, model, len(knots), rate_categories, clock)
+    reference = find_reference(loci, reference_locus)
+    rates = relative_rates(locus_rates, len(loci), reference)
+    target = DemographicModel(
+        loci, model, knots, clock, rate_categories, priors, rates, reference, method == "exact"
+    )
+    given = given_trees(trees, target, chains)
+    settings = {"trees": trees and checksum(trees), "chains": len(given), "ess": ess, "seed": seed}
+    store = Checkpoint(checkpoint, _fingerprint(target) | settings)
     saved = store.load()
 
-    with start_workers(
-        min(available_cores() if threads is None else threads, affordable), scheduler, executor
-    ) as workers:
-        survey = Survey(named, loci, rate_categories, workers)
+    threads = min(available_cores() if threads is None else threads, affordable)
+    with start_workers(threads, scheduler, executor) as workers:
+        survey = ModelChecks(named, loci, rate_categories, workers)
         failed = survey.enforce(checks - ({"snps"} if constant_sites is not None else set()))
-        if not placed:
+        if np.isnan(knots).any():
             status("Placing the grid")
-            constant = build(Constant(), True)
-            middle, root = pilot_ages(constant, start_at(constant, survey.fits, np.random.default_rng(0)))
-            history = Skygrid(widening_knots(grid.count(), middle, root))
-        target = build(history, exact)
-        goal = Goal(Units(clock.kind != "none", times, generation_time), ess, exact, deadline)
-        run, verdict = run_chains(
-            target, _resume(saved) if saved else _start(target, given, seed, workers), goal, workers, store
-        )
+            target = replace(target, knots=place_knots(target, survey.fits))
+        if saved:
+            run = McmcRun.from_saved(saved)
+            _logger.info("Resuming from the checkpoint, after %d iterations of each chain.", run.iterations)
+        else:
+            run = McmcRun.from_starts(target, seed, build_starts(target, given, seed, workers))
+        run, verdict = run_chains(target, run, ess, deadline, workers, store)
 
-    judged = clock.kind == "free" and times is not None and times.span > 0 and "signal" in checks
-    signal = findings.has_temporal_signal(verdict.draws.parameters["clock_rate"]) if judged else None
-    # A narrow posterior may be the doing of the user's prior, and then says nothing of the dates.
-    signal = None if signal and clock_rate_prior is not None else signal
-    warnings = [*([] if exact else [findings.BIAS]), *failed.values()]
-    warnings += findings.posterior_warnings(verdict, priors, signal, checkpoint is not None)
+    signal = temporal_signal(target, verdict, has_rate_prior) if "signal" in checks else None
+    warnings = [*([] if target.free_topology else [BIAS]), *failed.values()]
+    warnings += posterior_warnings(verdict, priors, signal, checkpoint is not None)
     for warning in warnings:
         _logger.warning(warning)
-    parameters = {name: verdict.summaries[name] for name in verdict.draws.parameters}
     return Demography(
         converged=not verdict.shortfalls,
-        parameters=parameters,
+        parameters={name: verdict.summaries[name] for name in verdict.draws.parameters},
         log_likelihood=verdict.log_likelihood,
-        real_units=findings.real_units(parameters, clock),
-        size_history=findings.size_history(target, verdict, clock.scale()),
         scale=clock.scale(),
         dates=times,
         temporal_signal=signal,
@@ -231,22 +204,23 @@ def estimate_demography(
         model=model,
         method=method,
         rate_categories=rate_categories,
-        priors=prior_texts,
-        alignment=findings.alignment_facts(loci),
-        loci=findings.locus_facts(target),
+        priors={name: prior.text for name, prior in priors.items()},
+        chains=len(given),
+        iterations=run.iterations,
+        seed=seed,
         names=tuple(names_in(named)),
         _model=target,
         _run=run,
-        _draws=verdict.draws,
+        _verdict=verdict,
     )
 
 
 def _check_run(
     model: str, method: str, categories: int, chains: int | None, ess: int, seconds: float
 ) -> None:
-    if model not in MODELS:
+    if model not in HISTORIES:
         raise InputError(f"the model must be constant, exponential or skygrid, not {model!r}")
-    if method not in DEFAULT_CHAINS:
+    if method not in ("exact", "bootstrap"):
         raise InputError(f"the method must be exact or bootstrap, not {method!r}")
     for what, value, least, most in (
         ("the number of rate categories", categories, 1, MAX_RATE_CATEGORIES),
@@ -271,64 +245,19 @@ def _affordable_threads(loci: Sequence[LocusData], categories: int, path: FilePa
     return _MOST_BYTES_AT_ONCE // needed
 
 
-def _choose_history(name: str, grid: GridOptions, clock: Clock) -> tuple[SizeHistory, bool]:
-    """The history, and whether it is final: a skygrid's knots may have yet to be placed."""
-    if name != Skygrid.name:
-        if grid.given:
-            raise InputError("the grid's options need --model skygrid")
-        return Constant() if name == Constant.name else Exponential(), True
-    knots = grid.knots()
-    return Skygrid(
-        np.arange(float(grid.count())) if knots is None else knots / clock.scale().age_factor
-    ), knots is not None
-
-
-def _build_model(
-    loci: list[LocusData],
-    rates: Rates,
-    priors: dict[str, Prior],
-    categories: int,
-    history: SizeHistory,
-    exact: bool,
-) -> Model:
-    schedule = plan_moves(loci, history, rates, categories, exact)
-    return Model(loci, history, rates, rate_table(categories), for_kernels(priors), schedule)
-
-
-def _data_fingerprint(loci: Sequence[LocusData]) -> dict[str, object]:
-    patterns = digest(*(array for locus in loci for array in vars(locus.sites).values()))
+def _fingerprint(model: DemographicModel) -> dict[str, object]:
+    """What must be unchanged for a checkpoint to resume. The keys name any difference to the user."""
+    patterns = [array for locus in model.loci for array in vars(locus.sites).values()]
     return {
-        "alignment": hashlib.sha256(repr([patterns, *(locus.names for locus in loci)]).encode()).hexdigest(),
-        "dates": digest(*(locus.age_ranges for locus in loci)),
-        "inheritance": [locus.inheritance for locus in loci],
+        "command": "demography",
+        "checkpoint version": CHECKPOINT_VERSION,
+        "alignment": digest(*patterns, *(locus.names for locus in model.loci)),
+        "dates": digest(*(locus.age_ranges for locus in model.loci)),
+        "inheritance": [locus.inheritance for locus in model.loci],
+        "priors": {name: prior.text for name, prior in model.priors.items()},
+        "rates": [model.clock.fixed_rate, model.locus_rates, model.reference],
+        "grid": digest(model.knots),
+        "model": model.history,
+        "method": model.free_topology,
+        "rate categories": model.categories,
     }
-
-
-def _given_trees(
-    path: FilePath | None, loci: Sequence[LocusData], method: str, chains: int | None
-) -> list[Tree | None]:
-    """Each chain's tree, or None if it is to build its own. Too few trees are used in turn, equally often."""
-    if path is None:
-        return [None] * (chains or DEFAULT_CHAINS[method])
-    if len(loci) > 1:
-        raise InputError(f"--trees is for one locus, and there are {len(loci):,}")
-    least = chains or DEFAULT_CHAINS["exact"]
-    trees = read_start_trees(path, loci[0].names, least if method == "exact" else chains, MAX_CHAINS)
-    repeated: list[Tree | None] = [*trees] * math.ceil(least / len(trees))
-    return repeated[:least] if method == "exact" else repeated
-
-
-def _resume(saved: dict[str, Any]) -> Run:
-    _logger.info("Resuming from the checkpoint, after %d iterations of each chain.", saved["iterations"])
-    return Run.from_saved(saved)
-
-
-def _start(model: Model, given: list[Tree | None], seed: int, workers: Workers) -> Run:
-    starts = []
-    status("Building the starting trees")
-    for start in workers.map(
-        build_start, model, [(tree, (seed, chain, 0)) for chain, tree in enumerate(given)]
-    ):
-        starts.append(start)
-        status(f"Building the starting trees: {len(starts)} of {len(given)}")
-    return Run.from_starts(model, seed, starts)

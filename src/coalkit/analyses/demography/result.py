@@ -1,23 +1,28 @@
 """What `estimate_demography` returns."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from coalkit.analyses.demography.chains import Run
-from coalkit.analyses.demography.diagnostics import Summary
-from coalkit.analyses.demography.model import Model
-from coalkit.analyses.demography.quantities import Quantities
-from coalkit.analyses.demography.sampling_times import SamplingTimes
+from coalkit.analyses.demography.inputs.clock import Scale
+from coalkit.analyses.demography.inputs.sampling_times import SamplingTimes
+from coalkit.analyses.demography.mcmc.diagnostics import PosteriorSummary
+from coalkit.analyses.demography.mcmc.runs import McmcRun, Verdict
+from coalkit.analyses.demography.model.specification import (
+    DemographicModel,
+)
 from coalkit.arrays import Floats
 from coalkit.models.tree import Tree
+from coalkit.phylogeny.sites import BASES
 
 
 @dataclass(frozen=True)
 class AlignmentFacts:
-    """Of all the loci together."""
+    """Totals over all the loci."""
 
     sequences: int
     sites: int
@@ -44,19 +49,9 @@ class RealUnits:
     mutation_rate: float
     time_unit: str
     generation_time: float | None
-    parameters: dict[str, Summary]
+    parameters: dict[str, PosteriorSummary]
     """`size` (today's effective number of gene copies), `growth_rate` and `root_age`. With a rate per year
     and no generation time, `size_times_generation_time` takes the place of `size`."""
-
-
-@dataclass(frozen=True)
-class Scale:
-    """The units of ages and sizes through time, and the factors that lead to them from the chain's own."""
-
-    age_unit: str
-    size_unit: str
-    age_factor: float = 1.0
-    size_factor: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -79,12 +74,10 @@ class Demography:
     """The posterior of a population's size through time, and of the genealogies that tell of it."""
 
     converged: bool
-    parameters: dict[str, Summary]
+    parameters: dict[str, PosteriorSummary]
     """`theta`, `kappa` and `root_height`, and whichever others the model has. With dates, those include
     `clock_rate`, `size` and `root_age`. With several loci, each one's own end in a dot and its name."""
-    log_likelihood: Summary
-    real_units: RealUnits | None
-    size_history: list[Cell] | None
+    log_likelihood: PosteriorSummary
     scale: Scale
     dates: SamplingTimes | None
     temporal_signal: bool | None
@@ -97,42 +90,77 @@ class Demography:
     method: str
     rate_categories: int
     priors: dict[str, str]
-    alignment: AlignmentFacts
-    loci: list[LocusFacts]
+    chains: int
+    iterations: int
+    """Made by each chain, burn-in included."""
+    seed: int
     names: tuple[str, ...] = field(repr=False)
-    _model: Model = field(repr=False)
-    _run: Run = field(repr=False)
-    _draws: Quantities = field(repr=False)
+    _model: DemographicModel = field(repr=False)
+    _run: McmcRun = field(repr=False)
+    _verdict: Verdict = field(repr=False)
 
     @property
-    def seed(self) -> int:
-        return self._run.seed
+    def alignment(self) -> AlignmentFacts:
+        sites = [locus.sites for locus in self._model.loci]
+        columns = [each.num_columns for each in sites]
+        shares = np.average([each.frequencies() for each in sites], axis=0, weights=columns)
+        frequencies = dict(sorted(zip(BASES, shares.tolist(), strict=True)))
+        variable = sum(each.num_variable() for each in sites)
+        return AlignmentFacts(len(self.names), sum(columns), variable, frequencies)
+
+    @cached_property
+    def loci(self) -> list[LocusFacts]:
+        rates = self._model.locus_rates
+        return [
+            LocusFacts(
+                locus.name,
+                len(locus.names),
+                locus.sites.num_columns,
+                locus.sites.num_variable(),
+                locus.inheritance,
+                None if rates is None else rates[number],
+                locus.subset_names,
+            )
+            for number, locus in enumerate(self._model.loci)
+        ]
 
     @property
-    def chains(self) -> int:
-        return len(self._run.states)
+    def real_units(self) -> RealUnits | None:
+        clock = self._model.clock
+        if clock.timed or clock.rate is None:
+            return None
+        size = "size" if self.scale.size_unit == "gene copies" else "size_times_generation_time"
+        scaled = {size: self.parameters["theta"].times(self.scale.size_factor)}
+        if "growth" in self.parameters:
+            scaled["growth_rate"] = self.parameters["growth"].times(clock.rate)
+        scaled["root_age"] = self.parameters["root_height"].times(1 / clock.rate)
+        return RealUnits(clock.rate, clock.time_unit, clock.generation_time, scaled)
 
     @property
-    def iterations(self) -> int:
-        """Made by each chain, burn-in included."""
-        return self._run.iterations
-
-    @property
-    def history_description(self) -> str:
-        return self._model.history.description
+    def size_history(self) -> list[Cell] | None:
+        """The cells of a skygrid."""
+        ages = (self._model.knots * self.scale.age_factor).tolist()
+        cells = []
+        for name, start, end in zip(self._verdict.draws.cells, ages, [*ages[1:], None], strict=False):
+            logs = self._verdict.summaries[name]
+            median, low, high = (math.exp(log) * self.scale.size_factor for log in (logs.median, *logs.hpd))
+            middle = (start + (end or start)) / 2
+            cells.append(Cell(middle, start, end, median, (low, high), logs.ess, logs.rhat))
+        return cells or None
 
     def columns(self) -> dict[str, Floats]:
         """Every quantity that `draws` knows."""
-        return self._draws.parameters | self._draws.cells | self._draws.others
+        draws = self._verdict.draws
+        return draws.parameters | draws.cells | draws.others
 
     def draws(self, name: str) -> Floats:
-        """Chains x draws after the burn-in, of a parameter, `tree_length`, `log_likelihood` or a cell."""
+        """A parameter, `tree_length`, `log_likelihood` or a cell, shaped (chains, draws after burn-in)."""
         return self.columns()[name]
 
     def sizes_at(self, ages: Floats, most_draws: int = 20_000) -> Floats:
-        """Draws x ages: the size through time, in the units of `scale`."""
+        """The size through time, in the units of `scale`, shaped (draws, ages)."""
         trace = self._run.kept(self._model).reshape(-1, self._model.num_columns)
-        values, knots = self._model.values(trace[:: len(trace) // most_draws + 1]), self._model.history.knots
+        values, knots = self._model.values(trace[:: len(trace) // most_draws + 1]), self._model.knots
         times = np.asarray(ages) / self.scale.age_factor
         pieces = np.searchsorted(knots, times, side="right") - 1
         # A fast change, carried far past its own draw's root, would overflow.
@@ -150,15 +178,13 @@ class Demography:
         run, nodes, names = self._run, self._model.nodes_of(locus), self.names_at(locus)
         strides, burn_in = run.strides(run.iterations), run.burn_in(self._model)
         for chain, records in enumerate(run.records):
-            for row, (parent, time) in enumerate(
-                zip(records.parents[:, nodes], records.times[:, nodes], strict=True)
-            ):
+            for row in range(len(records.times)):
                 draw = (row + 1) * strides.trees // strides.draws - 1 - burn_in
                 if draw < 0:
                     continue
-                order = np.append(
-                    np.arange(len(names)), len(names) + np.argsort(time[len(names) :], kind="stable")
-                )
+                parent, time = records.parents[row, nodes], records.times[row, nodes]
+                # The tips come first, and then the other nodes from young to old.
+                order = np.argsort(np.where(np.arange(len(time)) < len(names), -1, time), kind="stable")
                 renumbered = np.append(np.argsort(order)[parent[order[:-1]]], -1)
                 length = np.append(time[parent[order[:-1]]] - time[order[:-1]], np.nan)
                 tree = Tree(renumbered, length, names + ("",) * (len(names) - 1), rooted=True)

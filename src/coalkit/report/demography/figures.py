@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 
-from coalkit.analyses.demography.quantities import RESTATED
+from coalkit.analyses.demography.model.quantities import RESTATED
 from coalkit.analyses.demography.result import Demography
 from coalkit.arrays import Floats
 from coalkit.drawing.style import BLUE, GREY, PALETTE, new_figure
@@ -57,11 +57,8 @@ def _band(result: Demography, oldest: float) -> tuple[Floats, Floats, str]:
         return ages, np.quantile(result.sizes_at(ages), [0.025, 0.5, 0.975], axis=0), "Central 95%"
     cells = [cell for cell in result.size_history if cell.from_age < oldest]
     ages = np.array([(cell.from_age, min(cell.to_age or oldest, oldest)) for cell in cells]).ravel()
-    return (
-        ages,
-        np.repeat([(cell.hpd[0], cell.median, cell.hpd[1]) for cell in cells], 2, axis=0).T,
-        "95% HPD",
-    )
+    sizes = [(cell.hpd[0], cell.median, cell.hpd[1]) for cell in cells]
+    return ages, np.repeat(sizes, 2, axis=0).T, "95% HPD"
 
 
 def draw_traces(result: Demography) -> Figure:

@@ -3,7 +3,7 @@
 import math
 import re
 
-from coalkit.analyses.demography.diagnostics import Summary
+from coalkit.analyses.demography.mcmc.diagnostics import PosteriorSummary
 from coalkit.analyses.demography.result import Cell, Demography
 from coalkit.formats.tables.table import format_table
 from coalkit.formats.trees.posterior import format_sampled_trees, format_trace_log, one_word
@@ -11,6 +11,11 @@ from coalkit.formats.trees.posterior import format_sampled_trees, format_trace_l
 HEADER = ("parameter", "mean", "median", "hpd_low", "hpd_high", "mcse", "ess", "rhat")
 HISTORY_HEADER = ("age", "from_age", "to_age", "median", "hpd_low", "hpd_high", "ess", "rhat")
 _MOST_LOCI_DESCRIBED = 10
+_HISTORIES = {
+    "constant": "constant size",
+    "exponential": "exponential growth",
+    "skygrid": "skygrid of {cells} cells",
+}
 
 
 def summary_text(result: Demography) -> str:
@@ -51,31 +56,26 @@ def result_files(result: Demography) -> dict[str, str | bytes]:
         files["size_history.tsv"] = format_table(HISTORY_HEADER, map(_cell_values, result.size_history))
     for number, locus in enumerate(result.loci):
         # The number keeps apart names that differ only in case, or in marks that a file's name cannot hold.
-        label = (
-            f".{number + 1}.{re.sub(r'[^A-Za-z0-9_.-]', '_', locus.name)[:60]}"
-            if len(result.loci) > 1
-            else ""
-        )
-        files[f"trees{label}.nexus"] = format_sampled_trees(result.names_at(number), result.trees(number))
+        label = f".{number + 1}.{re.sub(r'[^A-Za-z0-9_.-]', '_', locus.name)[:60]}"
+        name = f"trees{label}.nexus" if len(result.loci) > 1 else "trees.nexus"
+        files[name] = format_sampled_trees(result.names_at(number), result.trees(number))
     return files
 
 
 def _description(result: Demography) -> list[str]:
     data, several = result.alignment, len(result.loci) > 1
+    history = _HISTORIES[result.model].format(cells=len(result.size_history or ()))
     rates = f" with {result.rate_categories} gamma rates" if result.rate_categories > 1 else ""
     method = "Exact method" if result.method == "exact" else "Bootstrap method (BIASED)"
     length = f"{result.chains} chains of {result.iterations:,} iterations"
     verdict = "converged" if result.converged else "NOT CONVERGED"
     if result.failed_checks:
-        verdict = (
-            f"UNSOUND (failed checks: {', '.join(result.failed_checks)}), "
-            + ("though " if result.converged else "and ")
-            + verdict
-        )
+        link = "though" if result.converged else "and"
+        verdict = f"UNSOUND (failed checks: {', '.join(result.failed_checks)}), {link} {verdict}"
     lines = [
         (f"{len(result.loci):,} loci, " if several else "")
         + f"{data.sequences:,} sequences, {data.sites:,} sites ({data.variable_sites:,} variable); "
-        f"{result.history_description}; HKY{rates}",
+        f"{history}; HKY{rates}",
         "Priors: " + "; ".join(f"{name} {text}" for name, text in result.priors.items()),
         f"{method}: {length}, {verdict}; seed {result.seed}",
     ]
@@ -134,24 +134,22 @@ def _cell_values(cell: Cell) -> tuple[float | None, ...]:
 
 
 def _rounded_cells(result: Demography) -> list[tuple[str, ...]]:
-    return [
-        (
-            *("NA" if value is None else _significant(value, 4) for value in _cell_values(cell)[:-2]),
-            *_mixing(cell),
-        )
-        for cell in result.size_history or ()
-    ]
+    rows = []
+    for cell in result.size_history or ():
+        estimates = ["NA" if value is None else _significant(value, 4) for value in _cell_values(cell)[:-2]]
+        rows.append((*estimates, *_mixing(cell)))
+    return rows
 
 
-def _mixing(found: Summary | Cell) -> list[str]:
+def _mixing(found: PosteriorSummary | Cell) -> list[str]:
     return ["NA"] * 2 if math.isnan(found.ess) else [f"{found.ess:.0f}", f"{found.rhat:.3f}"]
 
 
-def _summaries(result: Demography) -> dict[str, Summary]:
+def _summaries(result: Demography) -> dict[str, PosteriorSummary]:
     return result.parameters | (result.real_units.parameters if result.real_units else {})
 
 
-def _values(summary: Summary) -> tuple[float, ...]:
+def _values(summary: PosteriorSummary) -> tuple[float, ...]:
     return summary.mean, summary.median, *summary.hpd, summary.mcse, summary.ess, summary.rhat
 
 

@@ -1,1 +1,1 @@
-"""Tests of the data against the model's assumptions, made before any sampling."""
+"""Tests of the data against the model's assumptions, before sampling and after it."""

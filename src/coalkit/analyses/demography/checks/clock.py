@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coalkit.analyses.demography.rooting import node_times, root_by_dates
 from coalkit.arrays import Floats
 from coalkit.models.phylogram import Phylogram, root_at_midpoint
-from coalkit.phylogeny.genealogy import Genealogy, from_children, sibling_of, side_of
+from coalkit.phylogeny.dating import node_times, root_by_dates
+from coalkit.phylogeny.genealogy import Genealogy, from_children, sibling_of
 from coalkit.phylogeny.pruning import (
     Partials,
     combine,
@@ -94,21 +94,15 @@ def fit_clock(
 
 @kernel
 def _find_slopes(space: Partials, topology: Genealogy, length: Floats, slope: Floats) -> None:
-    """Of the log-likelihood against each branch's length. Needs the vectors up to date."""
+    """The log-likelihood's derivative in each branch's length. Needs the vectors up to date."""
     partials, tree = by_reference(space), by_reference(topology)
-    node, side, depth = len(length) - 1, 0, 0
     start_walk(partials)
-    while side < 2 or depth:
-        if side == 2:
-            node, side, depth = tree.parent[node], side_of(tree, node) + 1, depth - 1
-            continue
-        child, slot = tree.children[node, side], outside_slot(partials, depth + 1)
-        uncle = sibling_of(tree, child)
-        combine(partials, slot, slot - 1, length[node], uncle, length[uncle])
-        rise = log_likelihood_across(partials, slot, child, 1.001 * length[child])
-        rise -= log_likelihood_across(partials, slot, child, 0.999 * length[child])
-        slope[child] = rise / (0.002 * length[child])
-        if child >= len(partials.masks):
-            node, side, depth = child, 0, depth + 1
-        else:
-            side += 1
+    waiting = [(child, 1) for child in tree.children[-1]]
+    while waiting:
+        node, depth = waiting.pop()
+        slot, uncle = outside_slot(partials, depth), sibling_of(tree, node)
+        combine(partials, slot, slot - 1, length[tree.parent[node]], uncle, length[uncle])
+        rise = log_likelihood_across(partials, slot, node, 1.001 * length[node])
+        rise -= log_likelihood_across(partials, slot, node, 0.999 * length[node])
+        slope[node] = rise / (0.002 * length[node])
+        waiting += [(child, depth + 1) for child in tree.children[node] if child >= 0]

@@ -22,7 +22,7 @@ class Markers(NamedTuple):
     """The informative sites of a locus, each reduced to its two commonest bases."""
 
     alleles: NDArray[np.float32]
-    """2 x sites x sequences: 1 where the sequence has that base."""
+    """1 where a sequence has the base, shaped (2, sites, sequences)."""
     positions: Integers
 
     def thinned(self, most: int) -> "Markers":
@@ -40,7 +40,7 @@ def find_markers(alignment: Alignment) -> Markers:
 
 
 def conflicts(first: NDArray[np.float32], second: NDArray[np.float32]) -> NDArray[np.bool_]:
-    """For each site of one array of `Markers.alleles` and each of another."""
+    """Whether two sites show all four gametes, shaped (sites of `first`, sites of `second`)."""
     return np.logical_and.reduce([one @ other.T > 0 for one in first for other in second])
 
 

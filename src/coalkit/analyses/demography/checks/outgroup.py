@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coalkit.analyses.demography.rooting import node_times, root_by_dates, waiting_times
 from coalkit.arrays import Booleans, Floats
 from coalkit.models.phylogram import Phylogram, root_at_midpoint
+from coalkit.phylogeny.dating import node_times, root_by_dates, waiting_times
 
 _MOST_CUTS = 8
 _LEAST_INGROUP = 4

@@ -18,14 +18,14 @@ from coalkit.analyses.demography.checks.conflicts import (
 )
 from coalkit.analyses.demography.checks.outgroup import Outgroup, find_outgroup
 from coalkit.analyses.demography.checks.variation import chance_of_so_few_constant, count_changes
-from coalkit.analyses.demography.loci import LocusData, common_path
+from coalkit.analyses.demography.inputs.loci import LocusData, common_path
 from coalkit.arrays import Floats
 from coalkit.errors import InputError, some_of
 from coalkit.formats.alignments.loci import NamedAlignment
 from coalkit.models.phylogram import Phylogram
 from coalkit.phylogeny.sites import Sites
 from coalkit.phylogeny.substitution import rate_table
-from coalkit.phylogeny.tree_search import Substitution, build_tree
+from coalkit.phylogeny.tree_search import FittedTree, Substitution, build_tree
 from coalkit.runtime.parallel import Workers
 from coalkit.runtime.progress import status
 
@@ -44,8 +44,8 @@ def checks_to_make(skipped: Collection[str]) -> set[str]:
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
-    """A first look at the loci. It takes no seed, so data pass or fail alike in every run.
+class ModelChecks:
+    """The checks that precede sampling. They take no seed, so data pass or fail alike in every run.
 
     Each method that is named for a check returns what is wrong, or None.
     """
@@ -56,13 +56,9 @@ class Survey:
     workers: Workers
 
     @cached_property
-    def fits(self) -> list[tuple[Phylogram, Substitution]]:
+    def fits(self) -> list[FittedTree]:
         status("Checking the data against the model")
         return list(self.workers.map(_fit, rate_table(self.categories), [locus.sites for locus in self.loci]))
-
-    @cached_property
-    def _trees(self) -> list[tuple[LocusData, Phylogram]]:
-        return [(locus, tree) for locus, (tree, _) in zip(self.loci, self.fits, strict=True)]
 
     @cached_property
     def _markers(self) -> list[Markers]:
@@ -72,17 +68,15 @@ class Survey:
     def _clock_tests(self) -> dict[int, ClockTest]:
         undated = [number for number, locus in enumerate(self.loci) if not np.ptp(locus.ages)]
         tasks = [(self.loci[number].sites, *self.fits[number]) for number in undated]
-        return dict(
-            zip(undated, self.workers.map(_test_clock, rate_table(self.categories), tasks), strict=True)
-        )
+        tests = self.workers.map(_test_clock, rate_table(self.categories), tasks)
+        return dict(zip(undated, tests, strict=True))
 
     @cached_property
     def _unclocklike(self) -> list[int]:
         tests = self._clock_tests.values()
         pooled = ClockTest(sum(each.statistic for each in tests), sum(each.freedom for each in tests))
-        return _failing(
-            {number: each.chance() for number, each in self._clock_tests.items()}, pooled.chance()
-        )
+        chances = {number: each.chance() for number, each in self._clock_tests.items()}
+        return _failing(chances, pooled.chance())
 
     def enforce(self, checks: Collection[str]) -> dict[str, str]:
         """Refuse what cannot give a useful answer, and return the warning of each other check that fails."""
@@ -97,7 +91,7 @@ class Survey:
         return {name: problem for name, check in warning.items() if name in checks and (problem := check())}
 
     def snps(self) -> str | None:
-        counts = [count_changes(locus.sites, tree) for locus, tree in self._trees]
+        counts = [count_changes(locus.sites, fit[0]) for locus, fit in zip(self.loci, self.fits, strict=True)]
         chances = dict(enumerate(map(chance_of_so_few_constant, counts)))
         failing = _failing(chances, chance_of_so_few_constant(np.sum(counts, axis=0)))
         if not failing:
@@ -123,7 +117,7 @@ class Survey:
 
     def outgroup(self) -> str | None:
         suspects = defaultdict[tuple[str, ...], dict[int, Outgroup]](dict)
-        for number, (locus, tree) in enumerate(self._trees):
+        for number, (locus, (tree, _)) in enumerate(zip(self.loci, self.fits, strict=True)):
             if found := find_outgroup(tree, locus.ages, locus.sites.num_columns):
                 suspects[tuple(sorted(locus.names[tip] for tip in found.tips))][number] = found
         for names, where in suspects.items():
@@ -179,7 +173,7 @@ class Survey:
         return f"in {some_of([self.loci[number].name for number in failing])}, " if len(self.loci) > 1 else ""
 
 
-def _fit(table: Floats, sites: Sites) -> tuple[Phylogram, Substitution]:
+def _fit(table: Floats, sites: Sites) -> FittedTree:
     return build_tree(sites, table, np.random.default_rng(0))
 
 
@@ -191,11 +185,8 @@ def _combined(chances: dict[int, float]) -> float:
     """By Fisher's method."""
     from scipy.special import chdtrc
 
-    return (
-        float(chdtrc(2 * len(chances), -2 * np.log(np.maximum([*chances.values()], 1e-300)).sum()))
-        if chances
-        else 1.0
-    )
+    statistic = -2 * np.log(np.maximum([*chances.values()], 1e-300)).sum()
+    return float(chdtrc(2 * len(chances), statistic)) if chances else 1.0
 
 
 def _failing(chances: dict[int, float], together: float) -> list[int]:

@@ -1,0 +1,1 @@
+"""From the files and the options to loci, sampling times and units."""

@@ -1,0 +1,1 @@
+"""The Markov chains: their state, their moves, and when they stop."""
