@@ -2,7 +2,7 @@ import numba
 import numpy as np
 import pytest
 
-from coalkit.phylogeny.substitution import chance_of_any, rate_table, set_rates
+from coalkit.phylogeny.substitution import rate_table, set_rates
 from coalkit.phylogeny.vector_math import log
 from tests.analyses.demography import twins
 
@@ -35,11 +35,6 @@ def test_vectors_stay_true_through_every_move_and_do_not_underflow(tips, categor
     assert (walker.tree.time[walker.tree.parent[:-1]] > walker.tree.time[:-1]).all()
     assert found == pytest.approx(twins.log_likelihood(walker.drawn(), rows, categories), rel=1e-6)
     assert (walker.work.partials.log_scale[tips - 2] < -1000) == (tips == 1000)
-
-
-def test_the_approximant_for_short_branches_is_exact_to_rounding():
-    for expected in np.geomspace(1e-14, 5, 300):
-        assert chance_of_any.py_func(expected) == pytest.approx(-np.expm1(-expected), rel=1e-15, abs=0)
 
 
 @numba.njit

@@ -40,22 +40,12 @@ def transversion_rate(pi: PerBase, kappa: float) -> float:
 
 
 @lean_kernel
-def chance_of_any(expected: float) -> float:
-    """1 - exp(-expected). On all but long branches, Pade's approximant is as exact and much faster."""
-    if expected > 0.8:
-        return 1 - math.exp(-expected)
-    square = expected * expected
-    odd = expected * (1 + square * (5 / 156 + square * (1 / 5720 + square * (1 / 8648640))))
-    return odd / (1 + square * (3 / 26 + square * (5 / 3432 + square * (1 / 308880))) + odd / 2)
-
-
-@lean_kernel
 def hky_branch(pi: PerBase, kappa: float, length: float) -> HkyTransitions:
     purines, pyrimidines = pi[0] + pi[1], pi[2] + pi[3]
     scaled = transversion_rate(pi, kappa) * length
-    across = chance_of_any(scaled)
-    lost_purine = chance_of_any(scaled * (pyrimidines + kappa * purines))
-    lost_pyrimidine = chance_of_any(scaled * (purines + kappa * pyrimidines))
+    across = -math.expm1(-scaled)
+    lost_purine = -math.expm1(-scaled * (pyrimidines + kappa * purines))
+    lost_pyrimidine = -math.expm1(-scaled * (purines + kappa * pyrimidines))
     return HkyTransitions(
         across,
         across + (lost_purine - across) / purines,

@@ -128,14 +128,11 @@ class Walker:
 
     def iterate(self, iterations=1, **moves):
         """Returns the last row of the trace."""
-        trace, chain = (
-            np.empty((iterations, self.model.num_columns)),
-            self.chain._replace(schedule=Schedule(**moves)),
-        )
-        task = Task(TUNING_ITERATIONS, 0, len(self.model.loci), True, True)
-        advance(chain, self.work, task, trace[:1])
+        trace = np.empty((iterations, self.model.num_columns))
+        task = Task(TUNING_ITERATIONS, 0, len(self.model.loci), joint=True)
+        advance(self.chain._replace(schedule=Schedule()), self.work, task, trace[:1])
         if moves:
-            advance(chain, self.work, task._replace(starting=False), trace)
+            advance(self.chain._replace(schedule=Schedule(**moves)), self.work, task, trace)
         return trace[-1 if moves else 0]
 
     def log_likelihood(self, iterations=1, **moves):

@@ -30,12 +30,9 @@ def accept(log_ratio: float, rng: Stream) -> bool:
 
 @lean_kernel
 def normal(rng: Stream) -> float:
-    """By Marsaglia's polar method."""
-    while True:
-        x, y = 2 * uniform(rng) - 1, 2 * uniform(rng) - 1
-        square = x * x + y * y
-        if 0 < square < 1:
-            return x * math.sqrt(-2 * math.log(square) / square)
+    """By the Box-Muller transform."""
+    radius = math.sqrt(-2 * math.log(1 - uniform(rng)))
+    return radius * math.cos(2 * math.pi * uniform(rng))
 
 
 @lean_kernel

@@ -8,7 +8,7 @@ import math
 from typing import NamedTuple
 
 from coalkit.analyses.demography.mcmc.chain import Chain, count_loci, locus_of, subsets_of
-from coalkit.analyses.demography.mcmc.density import set_clocks, sort_nodes
+from coalkit.analyses.demography.mcmc.density import sort_nodes
 from coalkit.analyses.demography.mcmc.moves.hidden import move_all_branches, move_root, prune_afresh
 from coalkit.analyses.demography.mcmc.moves.history import move_clock_rate, move_size
 from coalkit.analyses.demography.mcmc.moves.interchange import sweep_interchanges
@@ -52,8 +52,6 @@ class Task(NamedTuple):
     last_locus: int
     joint: bool
     """Whether to make the moves of all the loci. Threads that share out a chain's loci leave them out."""
-    starting: bool
-    """Make no move, but prepare for the first."""
 
 
 def new_workspace(model: DemographicModel) -> LocusWorkspace:
@@ -68,17 +66,18 @@ def new_workspace(model: DemographicModel) -> LocusWorkspace:
 
 @kernel
 def advance(whole_chain: Chain, space: LocusWorkspace, task: Task, trace: Floats) -> None:
-    """Make one iteration for each row of `trace`, and record it there."""
+    """Make one iteration for each row of `trace`, and record it there.
+
+    A new chain first needs one under an empty `Schedule`, which sets the clocks and draws the histories.
+    """
     chain, work = by_reference(whole_chain), by_reference(space)
     for row in range(len(trace)):
         iteration = task.iteration + row
         gain = 1 / math.sqrt(4 + iteration) if iteration < TUNING_ITERATIONS else 0.0
         if task.joint:
-            update_curve(chain.curve)
-            if not task.starting:
-                _move_given_histories(chain, gain)
+            _move_given_histories(chain, gain)
         for number in range(task.first_locus, task.last_locus):
-            _move_locus(chain, work, number, task.starting, gain, trace[row])
+            _move_locus(chain, work, number, gain, trace[row])
         if task.joint:
             copy(trace[row], chain.parameters)
 
@@ -86,6 +85,7 @@ def advance(whole_chain: Chain, space: LocusWorkspace, task: Task, trace: Floats
 @lean_kernel
 def _move_given_histories(chain: Chain, gain: float) -> None:
     schedule, rng = chain.schedule, chain.streams[-1]
+    update_curve(chain.curve)
     for number in range(count_loci(chain)):
         move_substitution(chain, number, schedule.substitution > 0, rng)
     for _ in range(schedule.rounds):
@@ -141,28 +141,23 @@ def _partials_of(chain: Chain, space: Partials, number: int, tips: slice) -> Par
 
 
 @lean_kernel
-def _move_locus(
-    chain: Chain, work: LocusWorkspace, number: int, starting: bool, gain: float, row: Floats
-) -> None:
+def _move_locus(chain: Chain, work: LocusWorkspace, number: int, gain: float, row: Floats) -> None:
     schedule, rng = chain.schedule, chain.streams[number]
     locus = by_reference(locus_of(chain, number))
     # A locus of n tips has 2n - 1 nodes.
     first_tip = (chain.layout.node_starts[number] + number) // 2
     tips = slice(first_tip, first_tip + count_tips(locus.tree))
     partials = by_reference(_partials_of(chain, work.partials, number, tips))
-    if starting:
-        set_clocks(locus)
     log_likelihood = prune_afresh(chain, number, partials)
-    if not starting:
-        log_likelihood = move_all_branches(chain, number, partials, gain, log_likelihood, rng)
-        for _ in range(schedule.root):
-            log_likelihood = move_root(partials, locus, log_likelihood, rng)
-        if uniform(rng) < schedule.interchanges:
-            log_likelihood = sweep_interchanges(partials, locus, log_likelihood, rng)
-        if schedule.regrafts:
-            tries = math.ceil(schedule.regrafts * len(partials.masks))
-            informative = chain.layout.informative[tips]
-            log_likelihood = regraft(partials, locus, informative, work.parsimony, tries, log_likelihood, rng)
+    log_likelihood = move_all_branches(chain, number, partials, gain, log_likelihood, rng)
+    for _ in range(schedule.root):
+        log_likelihood = move_root(partials, locus, log_likelihood, rng)
+    if uniform(rng) < schedule.interchanges:
+        log_likelihood = sweep_interchanges(partials, locus, log_likelihood, rng)
+    if schedule.regrafts:
+        tries = math.ceil(schedule.regrafts * len(partials.masks))
+        informative = chain.layout.informative[tips]
+        log_likelihood = regraft(partials, locus, informative, work.parsimony, tries, log_likelihood, rng)
     draw_mutations(partials, locus.tree, work.tracing, locus.mutations, rng)
     length = 0.0
     for node in range(len(locus.tree.parent)):

@@ -8,7 +8,7 @@ import numpy as np
 
 from coalkit.analyses.demography.mcmc.chain import Chain, ChainState, new_chain
 from coalkit.analyses.demography.mcmc.sampler import LocusWorkspace, Task, advance, new_workspace
-from coalkit.analyses.demography.mcmc.schedule import seconds_per_iteration, seconds_per_locus
+from coalkit.analyses.demography.mcmc.schedule import Schedule, seconds_per_iteration, seconds_per_locus
 from coalkit.analyses.demography.model.specification import (
     DemographicModel,
 )
@@ -49,16 +49,16 @@ def run_segment(model: DemographicModel, segment: Segment) -> tuple[ChainState, 
     state = ChainState._make(np.array(array) for array in segment.state)
     chain = new_chain(model, state, segment.seed)
     first, last, strides = segment.first, segment.last, segment.strides
-    parts = [(loci, new_workspace(model)) for loci in _share_loci(model, segment.threads)]
+    parts = {loci: new_workspace(model) for loci in _share_loci(model, segment.threads)}
     trace = np.empty((last - first, model.num_columns))
     trees = (last // strides.trees - first // strides.trees, len(state.time))
     parents, times = np.empty(trees, np.int32), np.empty(trees)
-    advance(chain, parts[0][1], Task(first, 0, len(model.loci), True, True), trace[:1])
+    _iterate(chain._replace(schedule=Schedule()), parts, first, trace[:1])
     done, per_call = first, int(_SECONDS_PER_CALL / seconds_per_iteration(model)) + 1
     while done < last:
         stop_if_cancelled()
         until = min(done + per_call, last, (done // strides.trees + 1) * strides.trees)
-        _iterate(model, chain, parts, done, trace[done - first : until - first])
+        _iterate(chain, parts, done, trace[done - first : until - first])
         done = until
         if done % strides.trees == 0:
             row = done // strides.trees - first // strides.trees - 1
@@ -74,18 +74,14 @@ def _share_loci(model: DemographicModel, threads: int) -> list[tuple[int, int]]:
     return list(itertools.pairwise(np.unique(cuts).tolist()))
 
 
-def _iterate(
-    model: DemographicModel,
-    chain: Chain,
-    parts: list[tuple[tuple[int, int], LocusWorkspace]],
-    done: int,
-    trace: Floats,
-) -> None:
+def _iterate(chain: Chain, parts: dict[tuple[int, int], LocusWorkspace], done: int, trace: Floats) -> None:
+    """`parts` gives each run of loci its working space."""
+    loci, first_space = next(iter(parts.items()))
     if len(parts) == 1:
-        advance(chain, parts[0][1], Task(done, 0, len(model.loci), True, False), trace)
+        advance(chain, first_space, Task(done, *loci, joint=True), trace)
         return
     for iteration, row in enumerate(trace[:, None], done):
-        advance(chain, parts[0][1], Task(iteration, 0, 0, True, False), row)
-        calls = [(chain, space, Task(iteration, *loci, False, False), row) for loci, space in parts]
+        advance(chain, first_space, Task(iteration, 0, 0, joint=True), row)
+        calls = [(chain, space, Task(iteration, *loci, joint=False), row) for loci, space in parts.items()]
         list(Workers().map_here(lambda call: advance(*call), calls))
-        row[0, : model.num_parameters] = chain.parameters
+        row[0, : len(chain.parameters)] = chain.parameters

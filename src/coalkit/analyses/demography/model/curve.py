@@ -6,6 +6,8 @@ Its clock is the integral of 1 / size from the present. A pair of lineages coale
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from coalkit.arrays import Floats
 from coalkit.runtime.compilation.jit import lean_kernel
 
@@ -14,12 +16,12 @@ class Curve(NamedTuple):
     knots: Floats
     """The age at which each piece starts, from 0. The last piece has no end."""
     sizes: Floats
-    """At each knot."""
+    """The size at each knot."""
     growth: Floats
     """One value for all the pieces: looking back, the size falls at this rate."""
     log_sizes: Floats
     clocks: Floats
-    """At each knot. `update_curve` derives this array and the one before."""
+    """The clock's reading at each knot. `update_curve` derives this array and the one before."""
 
 
 @lean_kernel
@@ -37,31 +39,20 @@ def update_curve(curve: Curve) -> None:
 
 
 @lean_kernel
-def _last_at_most(rising: Floats, value: float) -> int:
-    """A binary search without jumps."""
-    first, count = 0, len(rising)
-    while count > 1:
-        half = count >> 1
-        first += half * (rising[first + half] <= value)
-        count -= half
-    return first
-
-
-@lean_kernel
 def clock_at(curve: Curve, time: float) -> float:
-    piece = _last_at_most(curve.knots, time)
+    piece = np.searchsorted(curve.knots[1:], time, "right")
     return curve.clocks[piece] + _elapsed(time - curve.knots[piece], curve.growth[0]) / curve.sizes[piece]
 
 
 @lean_kernel
 def log_size_at(curve: Curve, time: float) -> float:
-    piece = _last_at_most(curve.knots, time)
+    piece = np.searchsorted(curve.knots[1:], time, "right")
     return curve.log_sizes[piece] - curve.growth[0] * (time - curve.knots[piece])
 
 
 @lean_kernel
 def time_at(curve: Curve, clock: float) -> float:
     """The inverse of `clock_at`; NaN for a reading that the clock never reaches under decline."""
-    piece, growth = _last_at_most(curve.clocks, clock), curve.growth[0]
+    piece, growth = np.searchsorted(curve.clocks[1:], clock, "right"), curve.growth[0]
     span = (clock - curve.clocks[piece]) * curve.sizes[piece]
     return curve.knots[piece] + (math.log1p(growth * span) / growth if growth != 0 else span)

@@ -17,6 +17,7 @@ from coalkit.analyses.demography.mcmc.tuning import (
 )
 from coalkit.analyses.demography.model.curve import update_curve
 from coalkit.analyses.demography.model.priors import log_density, log_density_of_log
+from coalkit.arrays import Floats
 from coalkit.phylogeny.vector_math import total
 from coalkit.runtime.compilation.jit import lean_kernel
 from coalkit.runtime.compilation.references import by_reference
@@ -86,28 +87,31 @@ def move_size(chain: Chain, gain: float, rng: Stream) -> None:
             prior, log_sizes, waited = new_prior, new_log_sizes, new_waited
         else:
             sizes[0], growth[0] = old_size, old_growth
-    for _ in range(CHEAP_STEPS):
-        old_size, step = sizes[0], symmetric_step(rng) / math.sqrt(events)
-        sizes[0] *= math.exp(step)
-        new_prior, new_waited = log_prior(chain), waited * old_size / sizes[0]
-        if accept(new_prior - prior + waited - new_waited - events * step, rng):
-            prior, waited = new_prior, new_waited
-        else:
-            sizes[0] = old_size
+    # Coalescences come at a rate of 1 / size.
+    _move_poisson_rate(chain, sizes, -1, events, waited, rng)
     update_curve(chain.curve)
 
 
 @lean_kernel
 def move_clock_rate(chain: Chain, rng: Stream) -> None:
-    rate, prior, expected = chain.values.clock_rate, log_prior(chain), 0.0
-    count = total(chain.mutations.counts, len(chain.clocks))
+    expected = 0.0
     for number in range(count_loci(chain)):
-        expected += expected_substitutions(by_reference(locus_of(chain, number))) / rate[0]
+        expected += expected_substitutions(by_reference(locus_of(chain, number)))
+    substitutions = total(chain.mutations.counts, len(chain.clocks))
+    _move_poisson_rate(chain, chain.values.clock_rate, 1, substitutions, expected, rng)
+
+
+@lean_kernel
+def _move_poisson_rate(
+    chain: Chain, parameter: Floats, power: int, events: float, expected: float, rng: Stream
+) -> None:
+    """Step a parameter that only sets the `expected` number of events, which varies as its `power`."""
+    prior = log_prior(chain)
     for _ in range(CHEAP_STEPS):
-        old, step = rate[0], symmetric_step(rng) / math.sqrt(count + 1)
-        rate[0] *= math.exp(step)
-        new_prior = log_prior(chain)
-        if accept(new_prior - prior + count * step + expected * (old - rate[0]), rng):
-            prior = new_prior
+        old, step = parameter[0], symmetric_step(rng) / math.sqrt(events + 1)
+        parameter[0] *= math.exp(power * step)
+        new_prior, new_expected = log_prior(chain), expected * math.exp(step)
+        if accept(new_prior - prior + events * step + expected - new_expected, rng):
+            prior, expected = new_prior, new_expected
         else:
-            rate[0] = old
+            parameter[0] = old
