@@ -9,7 +9,7 @@ from coalkit.cli import options
 from coalkit.cli.output import Output, output_options
 
 if TYPE_CHECKING:
-    from coalkit.report.design.text import Summary
+    from coalkit.report.design.text import DesignSummary
 
 _METHOD = click.Choice(
     ["fitch_unambiguous", "fitch_ambiguous", "marginal_ml", "joint_ml"], case_sensitive=False
@@ -171,7 +171,7 @@ def _chosen(given: dict[str, Any]) -> dict[str, Any]:
     return {option: value for option, value in given.items() if value not in (None, ())}
 
 
-def _finish(output: Output, settings: dict[str, Any], result: Any, summary: "Summary") -> None:
+def _finish(output: Output, settings: dict[str, Any], result: Any, summary: "DesignSummary") -> None:
     output.show(result.to_dict(), summary.as_text())
     if output.folder is not None:
         from coalkit.report.design.files import design_files

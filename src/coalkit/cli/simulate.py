@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from coalkit.models.tree import Tree
 
 _RATE = click.FloatRange(min=0)
+_OF_CALLS = ("unphased", "missing")
 
 
 @click.command("simulate")
@@ -55,20 +56,7 @@ _RATE = click.FloatRange(min=0)
 )
 @options.seed
 @output_options
-def command(
-    tree_path: Path,
-    haplotypes: int,
-    num_loci: int,
-    theta: float | None,
-    recombination: float,
-    migration: float,
-    growth: float,
-    locus_length: int | None,
-    unphased: bool,
-    missing: float,
-    seed: int | None,
-    output: Output,
-) -> None:
+def command(tree_path: Path, seed: int | None, output: Output, **given: Any) -> None:
     """Simulate gene trees or haplotypes from a population tree or admixture graph.
 
     Prints rooted gene trees as Newick or, with --theta, a VCF. With --theta and -o, the VCF goes
@@ -78,31 +66,28 @@ def command(
     from coalkit.analyses.simulate.model import population_names
     from coalkit.runtime.storage import choose_seed
 
-    if theta is None and (recombination or locus_length or unphased or missing):
+    if given["theta"] is None and any(given[name] for name in ("recombination", "locus_length", *_OF_CALLS)):
         raise click.UsageError(
             "--recombination, --locus-length, --unphased and --missing apply to haplotypes; add --theta."
         )
     tree, chosen_seed = _read_model(tree_path), choose_seed(seed)
-    settings: dict[str, Any] = {
-        "haplotypes": haplotypes,
-        "num_loci": num_loci,
-        "migration": migration,
-        "growth": growth,
-    }
-    if theta is None:
+    settings = {name: given[name] for name in ("haplotypes", "num_loci", "migration", "growth")}
+    if given["theta"] is None:
         text, files, result = _gene_trees(tree, settings, chosen_seed)
     else:
-        settings |= {
-            "theta": theta,
-            "recombination": recombination,
-            "locus_length": locus_length or DEFAULT_LOCUS_LENGTH,
-        }
-        calls: dict[str, Any] = {"unphased": unphased, "missing": missing}
+        settings |= {name: given[name] for name in ("theta", "recombination")}
+        settings["locus_length"] = given["locus_length"] or DEFAULT_LOCUS_LENGTH
+        calls = {name: given[name] for name in _OF_CALLS}
         text, files, result = _haplotypes(tree, settings, calls, chosen_seed, output.folder is not None)
         settings |= calls
     if seed is None:
         logging.getLogger(__name__).info(f"The seed is {chosen_seed}.")
-    result = {"seed": chosen_seed, "num_loci": num_loci, "populations": population_names(tree), **result}
+    result = {
+        "seed": chosen_seed,
+        "num_loci": given["num_loci"],
+        "populations": population_names(tree),
+        **result,
+    }
     output.write(result, files, settings, [tree_path])
     if output.folder is not None:
         logging.getLogger(__name__).info(f"Wrote {', '.join(files)} to {output.folder}.")

@@ -10,7 +10,7 @@ from coalkit.analyses.design.accuracy import make_scorer
 from coalkit.analyses.design.clade import METHODS, find_clade
 from coalkit.analyses.design.input_tree import InputTree
 from coalkit.analyses.design.likelihood import AncestralLikelihood, _Sampled
-from coalkit.analyses.design.pruning import Pruner
+from coalkit.analyses.design.pruning import flip_gains, score_patterns
 from coalkit.formats.trees.newick import parse_newick
 from coalkit.runtime.parallel import Workers
 from tests.analyses.design.twins import brute_force, random_newick, random_tree, reference_json, stay_chance
@@ -136,9 +136,10 @@ def test_flips_and_masks_match_pruned_trees(method, states):
 @pytest.mark.parametrize("joint", [False, True])
 def test_gains_over_all_patterns_are_the_exact_differences(joint):
     shape, leaves = clade_of(random_tree(6, 2, zeros=0.1)).shape, np.arange(6)
-    patterns, pruner = np.indices([3] * 6, dtype=np.uint8).reshape(6, -1), Pruner(shape, 3, joint)
+    patterns = np.indices([3] * 6, dtype=np.uint8).reshape(6, -1)
     scorer, kept = AncestralLikelihood(shape, 3, joint, 1, None, Workers()), leaves % 3 > 0
-    gains = pruner.gains(patterns, pruner.credits(patterns, leaves)[1], np.where(kept, leaves, -1), leaves)
+    chances = score_patterns(shape, 3, joint, patterns, leaves)[1]
+    gains = flip_gains(shape, 3, joint, patterns, chances, np.where(kept, leaves, -1), leaves)
     assert gains == approx(scorer.flips(kept, leaves) - scorer.exact(kept), abs=1e-12)
 
 

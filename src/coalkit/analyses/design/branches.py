@@ -19,7 +19,7 @@ Reach = tuple[float, str]
 
 
 @dataclass(frozen=True, eq=False)
-class Branch:
+class RankedBranch:
     node: int
     """The node below the branch, in `BranchRanking.tree`."""
     taxa: tuple[str, ...]
@@ -30,7 +30,7 @@ class Branch:
 @dataclass(frozen=True, eq=False)
 class BranchRanking:
     tree: Tree
-    branches: list[Branch]
+    branches: list[RankedBranch]
     """Weakest first."""
 
     def to_dict(self) -> dict[str, Any]:
@@ -63,12 +63,12 @@ def design_branches(
     unrooted = _unrooted(given)
     unrooted = Tree(unrooted.parent, unrooted.length * scale, unrooted.label)
 
-    branches: list[Branch] = []
+    branches: list[RankedBranch] = []
     for node, around in _surroundings(unrooted).items():
         status(f"Branch {len(branches) + 1} of {len(given.leaf_of) - 3}")
         lengths, taxa = zip(*around, strict=True)
         quartet = solve_quartet(chosen, lengths, float(unrooted.length[node]), sites, target)
-        branches.append(Branch(node, taxa, quartet))
+        branches.append(RankedBranch(node, taxa, quartet))
     return BranchRanking(unrooted, sorted(branches, key=_strength))
 
 
@@ -110,7 +110,7 @@ def _surroundings(tree: Tree) -> dict[int, list[Reach]]:
     return around
 
 
-def _strength(branch: Branch) -> tuple[float, float]:
+def _strength(branch: RankedBranch) -> tuple[float, float]:
     quartet = branch.quartet
     lead = quartet.support[0] - max(quartet.support[1:])
     # The lead in standard deviations per site orders branches whose chances round to the same value.

@@ -23,7 +23,7 @@ _ROUNDING = 1e-14
 
 class _Candidate(NamedTuple):
     atoms: Atoms
-    """At the top of the node's branch, in decreasing order."""
+    """The distribution of certainty at the top of the node's branch, in decreasing order."""
     leaves: tuple[int, ...]
 
 

@@ -39,17 +39,17 @@ class Fitch:
         self.credit[states:] = 1 / np.arange(1, states + 1) if ambiguous else np.arange(states) == 0
 
     def measure(self, sets: Sequence[Booleans]) -> list[Accuracy]:
-        return [Accuracy(min(float(self._inside(kept)[-1] @ self.credit), 1.0)) for kept in sets]
+        return [Accuracy(min(float(self.inside(kept)[-1] @ self.credit), 1.0)) for kept in sets]
 
     def flips(self, kept: Booleans, leaves: Integers) -> Floats:
         return self.outside(kept)[leaves, np.where(kept[leaves], 0, self.states)]
 
     def outside(self, kept: Booleans) -> Floats:
-        """By node and class: the accuracy if that node's set had that class, with `kept` elsewhere."""
-        return _outside(self.shape, self.table, self.memory, self._inside(kept), self.credit)
+        """The accuracy if a node's set had each class, with `kept` elsewhere, shaped (nodes, classes)."""
+        return _outside(self.shape, self.table, self.memory, self.inside(kept), self.credit)
 
-    def _inside(self, kept: Booleans) -> Floats:
-        """For each node, the chances of its set's classes, judged by the state at the top of its branch."""
+    def inside(self, kept: Booleans) -> Floats:
+        """Class chances, judged by the state at the top of each branch, shaped (nodes, classes)."""
         inside = np.zeros((len(self.memory), 2 * self.states))
         inside[np.arange(len(kept)), kept * self.states] = 1
         _fill_inside(self.shape, self.table, self.memory, inside)
@@ -60,13 +60,10 @@ class Fitch:
 def _join_table(states: int) -> JoinTable:
     entries = []
     for first, second in itertools.product(range(2 * states), repeat=2):
-        (first_holds, first_wrong), (second_holds, second_wrong) = (
-            divmod(first, states),
-            divmod(second, states),
-        )
-        for shared in range(
-            max(0, first_wrong + second_wrong - states + 1), min(first_wrong, second_wrong) + 1
-        ):
+        first_holds, first_wrong = divmod(first, states)
+        second_holds, second_wrong = divmod(second, states)
+        least_shared = max(0, first_wrong + second_wrong - states + 1)
+        for shared in range(least_shared, min(first_wrong, second_wrong) + 1):
             ways = comb(first_wrong, shared) * comb(states - 1 - first_wrong, second_wrong - shared)
             if shared or (first_holds and second_holds):
                 joined = shared + states * (first_holds & second_holds)
@@ -80,9 +77,8 @@ def _join_table(states: int) -> JoinTable:
 def join(table: JoinTable, first: Floats, second: Floats, joined: Floats) -> None:
     """Add to `joined` the classes of a parent whose children have the classes `first` and `second`."""
     for entry in range(len(table.chance)):
-        joined[table.joined[entry]] += (
-            table.chance[entry] * first[table.first[entry]] * second[table.second[entry]]
-        )
+        both = table.chance[entry] * first[table.first[entry]] * second[table.second[entry]]
+        joined[table.joined[entry]] += both
 
 
 @lean_kernel

@@ -5,6 +5,7 @@ the rest of the tree fixed, accuracy is linear in a subtree's class chances, so 
 maximise some linear score can be part of an optimum.
 """
 
+import bisect
 from math import comb
 from typing import NamedTuple
 
@@ -29,13 +30,17 @@ class _Candidates(NamedTuple):
     start: Integers
     """Rows start[j] to start[j + 1] hold the subsets with j taxa besides the forced ones."""
     classes: Floats
-    """Class chances at the top of the node's branch."""
+    """Class chances at the top of the node's branch, shaped (subsets, classes)."""
 
 
-def can_prove(fitch: Fitch, forced: Booleans, picks: int) -> bool:
-    """Whether `best_sets` needs no contexts: there are two states, or few enough subsets to try all."""
-    if fitch.states == 2:
-        return True
+def proved_sets(fitch: Fitch, forced: Booleans, picks: int) -> list[Booleans]:
+    """Optimal sets, as far as they are affordable. With more than two states, every subset is tried."""
+    if fitch.states > 2:
+        picks = bisect.bisect(range(1, picks + 1), False, key=lambda count: _too_many(fitch, forced, count))
+    return best_sets(fitch, forced, picks)
+
+
+def _too_many(fitch: Fitch, forced: Booleans, picks: int) -> bool:
     free = (~forced).astype(int).tolist()
     stored = subsets = 0
     for _, left, right in fitch.shape.joins():
@@ -44,8 +49,8 @@ def can_prove(fitch: Fitch, forced: Booleans, picks: int) -> bool:
         subsets = sum(comb(free[-1], count) for count in range(picks + 1))
         work = stored * len(fitch.table.chance) + subsets * 2 * fitch.states
         if work > _MAX_WORK or stored * 2 * fitch.states > _MAX_STORED or subsets > _MAX_STORED:
-            return False
-    return True
+            return True
+    return False
 
 
 def best_sets(
@@ -62,9 +67,9 @@ def best_sets(
     outsides = np.stack([fitch.outside(kept) for kept in contexts or [forced]], axis=1)
 
     candidates: dict[int, _Candidates] = {}
+    present, absent = fitch.inside(np.ones_like(forced)), np.eye(size)[0]
     for leaf, is_forced in enumerate(forced):
-        classes = np.eye(size)[[fitch.states] if is_forced else [0, fitch.states]]
-        _climb_all(classes, fitch.memory[leaf])
+        classes = np.array([present[leaf]] if is_forced else [absent, present[leaf]])
         candidates[leaf] = _Candidates(np.arange(len(classes) + 1), classes)
     origins: dict[int, Integers] = {}
     work_left = _MAX_HULL_WORK
@@ -82,8 +87,7 @@ def best_sets(
         projected = np.ascontiguousarray((first.classes @ forms).transpose(1, 2, 0))
         start, origins[node] = _surviving_pairs(first.start, projected, second, picks, guided)
         work_left -= _KEPT_WORK * len(origins[node])
-        classes = _join_pairs(fitch.table, first.classes, second.classes, origins[node])
-        _climb_all(classes, fitch.memory[node])
+        classes = _join_pairs(fitch.table, first.classes, second.classes, origins[node], fitch.memory[node])
         candidates[node] = _Candidates(start, classes)
 
     (top,) = candidates.values()
@@ -107,8 +111,8 @@ def _surviving_pairs(
 ) -> tuple[Integers, Integers]:
     """The pairs of rows to keep for each count: the best in each direction, the hull's vertices, or all."""
     kept = []
-    for count in range(min(picks, len(first_start) + len(second.start) - 4) + 1):
-        pairs = _list_pairs(first_start, second.start, count)
+    for count, total in enumerate(np.convolve(np.diff(first_start), np.diff(second.start))[: picks + 1]):
+        pairs = _list_pairs(first_start, second.start, count, total)
         scores = _score_pairs(pairs, projected, second.classes)
         if guided:
             pairs = pairs[np.unique(scores.argmax(axis=0))]
@@ -119,15 +123,10 @@ def _surviving_pairs(
 
 
 @kernel
-def _list_pairs(first_start: Integers, second_start: Integers, count: int) -> Integers:
-    """Every pair of candidates with `count` taxa between them."""
-    shares = range(max(0, count - len(second_start) + 2), min(count, len(first_start) - 2) + 1)
-    total = 0
-    for share in shares:
-        others = second_start[count - share + 1] - second_start[count - share]
-        total += (first_start[share + 1] - first_start[share]) * others
+def _list_pairs(first_start: Integers, second_start: Integers, count: int, total: int) -> Integers:
+    """All the `total` pairs of candidates with `count` taxa between them."""
     pairs, pair = np.empty((total, 2), np.int32), 0
-    for share in shares:
+    for share in range(max(0, count - len(second_start) + 2), min(count, len(first_start) - 2) + 1):
         for row in range(first_start[share], first_start[share + 1]):
             for other in range(second_start[count - share], second_start[count - share + 1]):
                 pairs[pair, 0], pairs[pair, 1] = row, other
@@ -137,7 +136,7 @@ def _list_pairs(first_start: Integers, second_start: Integers, count: int) -> In
 
 @kernel
 def _score_pairs(pairs: Integers, projected: Floats, classes: Floats) -> Floats:
-    """By pair and direction."""
+    """Linear scores of the joined class chances, shaped (pairs, directions)."""
     scores = np.zeros((len(pairs), projected.shape[2]))
     for pair in range(len(pairs)):
         row, other = pairs[pair, 0], pairs[pair, 1]
@@ -191,14 +190,9 @@ def _gather_beyond(points: Floats, order: Integers, tail: int, head: int) -> tup
 
 
 @kernel
-def _join_pairs(table: JoinTable, first: Floats, second: Floats, pairs: Integers) -> Floats:
+def _join_pairs(table: JoinTable, first: Floats, second: Floats, pairs: Integers, memory: float) -> Floats:
     joined = np.zeros((len(pairs), first.shape[1]))
     for pair in range(len(pairs)):
         join(table, first[pairs[pair, 0]], second[pairs[pair, 1]], joined[pair])
+        climb_branch(joined[pair], memory)
     return joined
-
-
-@kernel
-def _climb_all(classes: Floats, memory: float) -> None:
-    for row in range(len(classes)):
-        climb_branch(classes[row], memory)

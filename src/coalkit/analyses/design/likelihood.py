@@ -9,7 +9,7 @@ import numpy as np
 
 from coalkit.analyses.design.certainty import BoundedMarginal
 from coalkit.analyses.design.clade import Shape
-from coalkit.analyses.design.pruning import Patterns, Pruner, simulate_patterns
+from coalkit.analyses.design.pruning import Patterns, flip_gains, score_patterns, simulate_patterns
 from coalkit.analyses.design.scorer import Accuracy, Scorer
 from coalkit.arrays import Booleans, Floats, Integers
 from coalkit.runtime.parallel import Workers
@@ -33,7 +33,7 @@ class AncestralLikelihood:
         self.shape = shape
         self.states = states
         self.is_bounded = states == 2 and not joint
-        self._pruner = Pruner(shape, states, joint)
+        self._joint = joint
         self._approximate: Scorer = (
             BoundedMarginal(shape)
             if self.is_bounded
@@ -56,7 +56,8 @@ class AncestralLikelihood:
 
     def exact(self, kept: Booleans) -> float:
         patterns, copies = _distinct_patterns(int(kept.sum()), self.states)
-        credit, chance = self._pruner.credits(patterns, np.where(kept, np.cumsum(kept) - 1, -1))
+        rows = np.where(kept, np.cumsum(kept) - 1, -1)
+        credit, chance = score_patterns(self.shape, self.states, self._joint, patterns, rows)
         return min(float(np.sum(credit * chance * copies)), 1.0)
 
     def exact_work(self, taxa: int) -> float:
@@ -82,8 +83,8 @@ class _Sampled:
 
     def measure(self, sets: Sequence[Booleans]) -> list[Accuracy]:
         def moments(batch: tuple[int, int]) -> Floats:
-            patterns, pruner = self._simulate(_MEASURE_STREAM, batch), self._new_pruner()
-            misses = (1 - pruner.credits(patterns, _own_rows(kept))[0] for kept in sets)
+            patterns = self._simulate(_MEASURE_STREAM, batch)
+            misses = (self._misses(patterns, _own_rows(kept)) for kept in sets)
             return np.array([(miss.sum(), miss @ miss) for miss in misses])
 
         if not sets:
@@ -101,8 +102,8 @@ class _Sampled:
         # Each step gets the same work, so the late, close choices among few taxa get the most sites.
         site_work = self._states * (1 + self._joint) * _joins_to_flip(self._shape, kept, leaves)
         batches = self._search_sites[: math.ceil(_STEP_WORK / site_work / _BATCH_DRAWS)]
-        rows = _own_rows(kept)
-        gains = self._workers.map_here(lambda sites: self._new_pruner().gains(*sites, rows, leaves), batches)
+        model, rows = (self._shape, self._states, self._joint), _own_rows(kept)
+        gains = self._workers.map_here(lambda sites: flip_gains(*model, *sites, rows, leaves), batches)
         return np.sum(list(gains), axis=0) / sum(weights.sum() for _, weights in batches)
 
     @functools.cached_property
@@ -111,7 +112,7 @@ class _Sampled:
 
         def thinned(batch: tuple[int, int]) -> tuple[Patterns, Floats]:
             patterns = self._simulate(_SEARCH_STREAM, batch)
-            miss = 1 - self._new_pruner().credits(patterns, np.arange(len(patterns)))[0]
+            miss = self._misses(patterns, np.arange(len(patterns)))
             share = np.sqrt(np.clip(miss / _DOUBTFUL_MISS, _SMALLEST_SHARE**2, 1))
             kept = np.random.default_rng([self._seed, _THINNING_STREAM, batch[0]]).random(batch[1]) < share
             return patterns[:, kept], 1 / share[kept]
@@ -131,8 +132,8 @@ class _Sampled:
         generator = np.random.default_rng([self._seed, stream, batch[0]])
         return simulate_patterns(self._shape, self._states, batch[1], generator)
 
-    def _new_pruner(self) -> Pruner:
-        return Pruner(self._shape, self._states, self._joint)
+    def _misses(self, patterns: Patterns, rows: Integers) -> Floats:
+        return 1 - score_patterns(self._shape, self._states, self._joint, patterns, rows)[0]
 
 
 def _joins_to_flip(shape: Shape, kept: Booleans, leaves: Integers) -> int:

@@ -33,7 +33,7 @@ class ParsimonyOutcome(NamedTuple):
     """`correct` if the three counts were independent Poisson variables."""
 
 
-class _Counts(NamedTuple):
+class _Poisson(NamedTuple):
     """A Poisson distribution, from its first likely count on."""
 
     mean: float
@@ -41,7 +41,7 @@ class _Counts(NamedTuple):
     chance: Floats
 
     def turned(self, angles: Floats) -> Complexes:
-        """By angle and count: P(count) exp(i angle (count - mean))."""
+        """P(count) exp(i angle (count - mean)), shaped (angles, counts)."""
         excess = self.first - self.mean + np.arange(len(self.chance))
         turns: Complexes = np.exp(1j * np.outer(angles, excess))
         return turns * self.chance
@@ -107,8 +107,8 @@ def _reach(mean: float) -> float:
     return _STANDARD_DEVIATIONS * math.sqrt(mean) + _SMALL_COUNT_MARGIN
 
 
-def _independent_outcome(counts: list[_Counts], angles: Floats) -> Complexes:
-    """By angle, E exp(i angle (total - its mean)) over all counts, wins, and two- and three-way ties."""
+def _independent_outcome(counts: list[_Poisson], angles: Floats) -> Complexes:
+    """E exp(i angle (total - its mean)) over all counts, wins, and 2- and 3-way ties, shaped (angles, 4)."""
     own = counts[0].turned(angles)
     total, below, equal = own.sum(axis=1), [], []
     for alternative in counts[1:]:
@@ -123,11 +123,11 @@ def _independent_outcome(counts: list[_Counts], angles: Floats) -> Complexes:
     return np.column_stack([total, *((own * event).sum(axis=1) for event in events)])
 
 
-def _likely_counts(mean: float) -> _Counts:
+def _likely_counts(mean: float) -> _Poisson:
     if mean == 0:
-        return _Counts(0.0, 0, np.ones(1))
+        return _Poisson(0.0, 0, np.ones(1))
     counts = np.arange(max(0, int(mean - _reach(mean))), int(mean + _reach(mean)))
     # Summing the ratios of neighbours avoids the cancellation in log(mean^count / count!).
     logs = np.concatenate([[0], np.cumsum(np.log(mean / counts[1:]))])
     chance = np.exp(logs - logs.max())
-    return _Counts(mean, int(counts[0]), chance / chance.sum())
+    return _Poisson(mean, int(counts[0]), chance / chance.sum())

@@ -15,7 +15,7 @@ from coalkit.arrays import Floats, Integers
 from coalkit.runtime.compilation.jit import kernel, lean_kernel
 
 Patterns = NDArray[np.uint8]
-"""States, with a row for each leaf and a column for each site."""
+"""The states at the leaves, shaped (leaves, sites)."""
 
 _SUM = 0
 _GUESS, _POSTERIOR = 0, 1
@@ -23,13 +23,14 @@ _JOINT_TIE = 1 - 1e-9
 _SMALLEST = 1e-300
 # A block of sites is as wide as keeps its vectors in the processor's cache.
 _CACHED_NUMBERS = 120_000
-_BLOCK_WIDTHS = (64, 256)
+_NARROWEST_BLOCK, _WIDEST_BLOCK = 64, 256
 _MAX_NUMBERS = 16_000_000
 
 
 class _Work(NamedTuple):
     vectors: Floats
-    """Slot, layer, state, site. Each node has a slot, and two are spare. Layers hold sums and maxima."""
+    """Partial likelihoods, shaped (nodes + 2 spare slots, layers, states, block of sites). The first layer
+    holds sums and, for joint likelihood, a second holds maxima."""
     slot: Integers
     """The slot that stands for a node once one-child nodes are merged away; -1 if it has no taxa."""
     pending: Floats
@@ -37,41 +38,25 @@ class _Work(NamedTuple):
     chance: Floats
     """For each site, the product of the sums that vectors were divided by."""
     scale: Floats
-    """For each layer, what the latest join was divided by. The last row is scratch."""
+    """What the latest join was divided by, shaped (2 layers and a spare row, block of sites)."""
     answers: Floats
-    """For the kept set and a flipped one: the share of the guess, and the posterior, by state and site."""
+    """The guess and the posterior, shaped (kept or flipped set, 2, states, block of sites)."""
 
 
-class Pruner:
-    """Holds working memory, so each thread needs its own."""
-
-    def __init__(self, shape: Shape, states: int, joint: bool) -> None:
-        self._shape = shape
-        nodes, layers = len(shape.length), 1 + joint
-        per_site = nodes * layers * states
-        width = int(np.clip(_CACHED_NUMBERS // per_site, *_BLOCK_WIDTHS)) // 8 * 8
-        width = max(min(width, _MAX_NUMBERS // per_site), 1)
-        self._work = _Work(
-            np.empty((nodes + 2, layers, states, width)),
-            np.empty(nodes, dtype=np.int64),
-            np.empty(nodes),
-            np.empty(width),
-            np.empty((3, width)),
-            np.empty((2, 2, states, width)),
-        )
-
-    def credits(self, patterns: Patterns, rows: Integers) -> tuple[Floats, Floats]:
-        """Each pattern's credit and probability. `rows` gives each leaf's row of `patterns`, or -1."""
-        credit, chance = _credits(self._shape, self._work, patterns, rows)
-        return credit, chance
-
-    def gains(self, patterns: Patterns, weights: Floats, rows: Integers, leaves: Integers) -> Floats:
-        """The weighted sum of the credit gained when each of `leaves` is added or dropped.
-
-        `patterns` has a row for every leaf. Both guesses are judged by the larger set's posterior,
-        so sites where they agree add no noise.
-        """
-        return _gains(self._shape, self._work, patterns, weights, rows, leaves).sum(axis=1)
+@kernel
+def _new_work(shape: Shape, states: int, joint: bool) -> _Work:
+    nodes, layers = len(shape.length), 1 + joint
+    per_site = nodes * layers * states
+    width = min(max(_CACHED_NUMBERS // per_site, _NARROWEST_BLOCK), _WIDEST_BLOCK) // 8 * 8
+    width = max(min(width, _MAX_NUMBERS // per_site), 1)
+    return _Work(
+        np.empty((nodes + 2, layers, states, width)),
+        np.empty(nodes, dtype=np.int64),
+        np.empty(nodes),
+        np.empty(width),
+        np.empty((3, width)),
+        np.empty((2, 2, states, width)),
+    )
 
 
 @kernel
@@ -96,7 +81,9 @@ def simulate_patterns(shape: Shape, states: int, sites: int, generator: np.rando
 
 
 @kernel
-def _credits(shape: Shape, work: _Work, patterns: Patterns, rows: Integers) -> Floats:
+def score_patterns(shape: Shape, states: int, joint: bool, patterns: Patterns, rows: Integers) -> Floats:
+    """Credits and probabilities, shaped (2, sites). `rows` gives each leaf's row of `patterns`, or -1."""
+    work = _new_work(shape, states, joint)
     sites, width = patterns.shape[1], len(work.chance)
     both = np.zeros((2, sites))
     credit, chance, answer = both[0], both[1], work.answers[0]
@@ -104,23 +91,32 @@ def _credits(shape: Shape, work: _Work, patterns: Patterns, rows: Integers) -> F
         _prune(shape, work, patterns, rows, begin)
         _reconstruct(work, work.slot[-1], work.pending[-1], answer)
         used = min(width, sites - begin)
-        for state in range(answer.shape[1]):
+        for state in range(states):
             for site in range(used):
                 credit[begin + site] += answer[_GUESS, state, site] * answer[_POSTERIOR, state, site]
         for site in range(used):
-            chance[begin + site] = work.chance[site] / answer.shape[1]
+            chance[begin + site] = work.chance[site] / states
     return both
 
 
 @kernel
-def _gains(
-    shape: Shape, work: _Work, patterns: Patterns, weights: Floats, rows: Integers, leaves: Integers
+def flip_gains(
+    shape: Shape,
+    states: int,
+    joint: bool,
+    patterns: Patterns,
+    weights: Floats,
+    rows: Integers,
+    leaves: Integers,
 ) -> Floats:
-    """By leaf and place in the block, since sums that are kept apart vectorise.
+    """The weighted sum of the credit gained when each of `leaves` is added or dropped.
 
-    Only the path from a flipped leaf to the ancestor is computed again.
+    `patterns` has a row for every leaf. Both guesses are judged by the larger set's posterior, so sites
+    where they agree add no noise. Only the path from a flipped leaf to the ancestor is computed again.
     """
+    work = _new_work(shape, states, joint)
     sites, width, spare = len(weights), len(work.chance), len(shape.length)
+    # Each place in the block has its own sum, since sums that are kept apart vectorise.
     gains, before, after = np.zeros((len(leaves), width)), work.answers[0], work.answers[1]
     for begin in range(0, sites, width):
         _prune(shape, work, patterns, rows, begin)
@@ -135,21 +131,16 @@ def _gains(
             while shape.parent[node] >= 0:
                 parent = shape.parent[node]
                 sibling = shape.left[parent] + shape.right[parent] - node
-                if slot < 0:
-                    slot, pending = work.slot[sibling], work.pending[sibling]
-                elif work.slot[sibling] >= 0:
-                    target = spare + (slot == spare)
-                    _join(work, slot, pending, sibling, target)
-                    slot, pending = target, 0.0
+                slot, pending = _join(work, slot, pending, sibling, spare + (slot == spare))
                 node, pending = parent, pending + shape.length[parent]
             _reconstruct(work, slot, pending, after)
             larger = after if rows[leaves[index]] < 0 else before
             gain = gains[index]
-            for state in range(after.shape[1]):
+            for state in range(states):
                 new, old, posterior = after[_GUESS, state], before[_GUESS, state], larger[_POSTERIOR, state]
                 for site in range(len(block)):
                     gain[site] += block[site] * (new[site] - old[site]) * posterior[site]
-    return gains
+    return gains.sum(axis=1)
 
 
 @lean_kernel
@@ -157,20 +148,14 @@ def _prune(shape: Shape, work: _Work, patterns: Patterns, rows: Integers, begin:
     for site in range(len(work.chance)):
         work.chance[site] = 1.0
     for node in range(len(shape.length)):
-        left, right = shape.left[node], shape.right[node]
-        slot, pending = node, 0.0
-        if left < 0:
-            if rows[node] < 0:
-                slot = -1
-            else:
-                _fill_leaf(work.vectors[node], patterns[rows[node]], begin)
-        elif work.slot[left] < 0 or work.slot[right] < 0:
-            child = right if work.slot[left] < 0 else left
-            slot, pending = work.slot[child], work.pending[child]
-        else:
-            _join(work, work.slot[left], work.pending[left], right, node)
-            for site in range(len(work.chance)):
+        left, slot, pending = shape.left[node], -1, 0.0
+        if left >= 0:
+            slot, pending = _join(work, work.slot[left], work.pending[left], shape.right[node], node)
+            for site in range(len(work.chance) if slot == node else 0):
                 work.chance[site] *= work.scale[_SUM, site]
+        elif rows[node] >= 0:
+            slot = node
+            _fill_leaf(work.vectors[node], patterns[rows[node]], begin)
         work.slot[node], work.pending[node] = slot, pending + shape.length[node]
 
 
@@ -195,11 +180,15 @@ def _branch(length: float, states: int) -> tuple[float, float]:
 
 
 @lean_kernel
-def _join(work: _Work, slot: int, pending: float, sibling: int, target: int) -> None:
-    """Sums are scaled to add to 1, and maxima to a largest of 1, so that a branch costs O(states)."""
-    vectors, scale = work.vectors, work.scale
+def _join(work: _Work, slot: int, pending: float, sibling: int, target: int) -> tuple[int, float]:
+    """Fill `target` if both sides have taxa. Returns the parent's slot and pending length.
+
+    Sums are scaled to add to 1, and maxima to a largest of 1, so that a branch costs O(states).
+    """
+    vectors, scale, other = work.vectors, work.scale, work.slot[sibling]
+    if slot < 0 or other < 0:
+        return (other, work.pending[sibling]) if slot < 0 else (slot, pending)
     _, layers, states, width = vectors.shape
-    other = work.slot[sibling]
     change, memory = _branch(pending, states)
     other_change, other_memory = _branch(work.pending[sibling], states)
     for layer in range(layers):
@@ -225,6 +214,7 @@ def _join(work: _Work, slot: int, pending: float, sibling: int, target: int) -> 
             joined = vectors[target, layer, state]
             for site in range(width):
                 joined[site] *= scale[2, site]
+    return target, 0.0
 
 
 @lean_kernel

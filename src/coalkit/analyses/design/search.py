@@ -113,11 +113,7 @@ def _contexts(paths: list[list[Booleans]], forced: Booleans) -> list[Booleans]:
 def _proved_sets(scorer: Fitch | AncestralLikelihood, forced: Booleans, picks: int) -> dict[int, Booleans]:
     proved = {0: forced, int((~forced).sum()): np.ones_like(forced)}
     if isinstance(scorer, Fitch):
-        counts = range(1, picks + 1)
-        reach = len(
-            list(itertools.takewhile(lambda count: fitch_programme.can_prove(scorer, forced, count), counts))
-        )
-        proved |= enumerate(fitch_programme.best_sets(scorer, forced, reach))
+        proved |= enumerate(fitch_programme.proved_sets(scorer, forced, picks))
     else:
         if scorer.is_bounded:
             proved |= enumerate(dominance_programme.best_sets(scorer.shape, forced, picks))

@@ -28,7 +28,7 @@ _CONVINCING_ERRORS = 2
 
 
 @dataclass(frozen=True)
-class Choice:
+class ChosenTaxa:
     taxa: list[str]
     measured: Accuracy
     optimal: bool
@@ -40,7 +40,7 @@ class Choice:
 
 @dataclass(frozen=True, eq=False)
 class Selection:
-    by_size: list[Choice]
+    by_size: list[ChosenTaxa]
     """The choice at each size up to k, which is last."""
     all_taxa: Accuracy
     included: list[str]
@@ -52,11 +52,11 @@ class Selection:
     seed: int
 
     @property
-    def chosen(self) -> Choice:
+    def chosen(self) -> ChosenTaxa:
         return self.by_size[-1]
 
     @property
-    def fewer(self) -> Choice | None:
+    def fewer(self) -> ChosenTaxa | None:
         """The best smaller set, if it beats the chosen one by more than their errors."""
         chosen = self.chosen.measured
         better = [
@@ -137,7 +137,7 @@ def design_select(
     for sets, proved in by_count:
         scored = zip(sets, itertools.islice(in_turn, len(sets)), strict=True)
         kept, accuracy = max(scored, key=lambda pair: pair[1].accuracy)
-        by_size.append(Choice(clade.taxa(kept), accuracy, proved))
+        by_size.append(ChosenTaxa(clade.taxa(kept), accuracy, proved))
     return Selection(by_size, all_taxa, clade.taxa(forced), method, search, states, clade.tree, seed)
 
 

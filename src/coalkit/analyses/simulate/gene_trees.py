@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from coalkit.analyses.simulate.model import Model
+from coalkit.analyses.simulate.model import Simulator
 from coalkit.models.graph_edges import NamedGraph
 from coalkit.models.tree import Tree
 
@@ -22,7 +22,7 @@ def simulate_gene_trees(
     Lengths, in `tree` and in the result, are in coalescent units: a pair coalesces at rate 1.
     `migration` is 4Nm, as in ms's `-I`, and `growth` is alpha, as in ms's `-G`.
     """
-    model = Model(tree, haplotypes, migration=migration, growth=growth)
+    model = Simulator(tree, haplotypes, migration=migration, growth=growth)
     leaves = tuple(name for name in model.populations for _ in range(haplotypes))
     label = leaves + ("",) * (len(leaves) - 1)
     gene_trees = []

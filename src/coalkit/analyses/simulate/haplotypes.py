@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from coalkit.analyses.simulate.model import Model, check_rate
+from coalkit.analyses.simulate.model import Simulator, check_rate
 from coalkit.arrays import Floats, Integers
 from coalkit.data.haplotypes.locus import Locus
 from coalkit.data.sites import Alleles
@@ -40,7 +40,7 @@ def simulate_haplotypes(
     Each locus is a contig of `locus_length` bases; with None, loci and sites get no coordinates.
     Allele 0 is always ancestral, and `polarised` says whether the loci admit to knowing it.
     """
-    model = Model(tree, haplotypes, migration=migration, growth=growth, recombination=recombination)
+    model = Simulator(tree, haplotypes, migration=migration, growth=growth, recombination=recombination)
     check_rate("theta", theta)
     populations = model.populations
     population = np.repeat(np.arange(len(populations)), haplotypes)

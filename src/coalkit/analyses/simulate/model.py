@@ -26,7 +26,7 @@ MAX_RATE = 10_000
 
 
 @dataclass(frozen=True)
-class Model:
+class Simulator:
     """`haplotypes` are sampled from each leaf of `tree`, leaf after leaf in the order of the nodes."""
 
     tree: Tree | NamedGraph

@@ -28,7 +28,7 @@ class Timeline:
     size: list[float]
     """Above 1 where a branch must last longer than its length, to reach an admixed node."""
     minor: dict[int, tuple[int, float]]
-    """By admixed node: its minor edge and the proportion."""
+    """Each admixed node's minor edge, and the share of its ancestry that comes by it."""
     leaves: list[int]
 
     @classmethod

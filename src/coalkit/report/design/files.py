@@ -1,8 +1,6 @@
 """The tables, figures and page that each study-design command writes."""
 
 import functools
-from collections.abc import Sequence
-from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
@@ -17,7 +15,7 @@ from coalkit.formats.tables.table import format_table
 from coalkit.models.tree import Tree
 from coalkit.report.design.figures import branches_figure, marked_tree, quartet_figure, selection_curve
 from coalkit.report.design.text import (
-    Summary,
+    DesignSummary,
     accuracy_summary,
     branches_summary,
     quartet_summary,
@@ -28,18 +26,14 @@ from coalkit.report.page import render_page
 MAX_DRAWN_TAXA = 1000
 
 Files = dict[str, str | bytes]
+_Plates = dict[str, tuple[Figure, str]]
+"""Figures with their captions, by the stems of their files."""
 
 _PARSIMONY_NOTE = "These are the chances for parsimony, with independent sites that all share one tree."
 _ANCESTOR_NOTE = (
     "Accuracy is per site. It assumes that the tree and the alignment are right, that all changes are "
     "equally likely, and that all sites evolve at one rate."
 )
-
-
-class _Plate(NamedTuple):
-    name: str
-    figure: Figure
-    caption: str
 
 
 @functools.singledispatch
@@ -56,7 +50,7 @@ def quartet_files(quartet: QuartetDesign) -> Files:
         f"{', '.join(f'{length:g}' for length in quartet.leaves)}, middle branch {quartet.middle:g} "
         f"({quartet.model.unit}), {quartet.curve_sites:,} sites."
     )
-    plates = [_Plate("curves", quartet_figure(quartet, curves), caption)]
+    plates = {"curves": (quartet_figure(quartet, curves), caption)}
     return {
         "curves.tsv": format_table(["varied", "value", *ParsimonyOutcome._fields], rows),
         **_report("Will parsimony resolve the quartet?", quartet_summary(quartet), plates, _PARSIMONY_NOTE),
@@ -70,11 +64,10 @@ def branches_files(ranking: BranchRanking) -> Files:
     for rank, branch in enumerate(ranking.branches, 1):
         quartet = branch.quartet
         design = (*quartet.leaves, quartet.middle, quartet.sites, " ".join(quartet.favoured))
-        rows.append(
-            (rank, *branch.taxa, *design, *(quartet.outcome or [None] * len(ParsimonyOutcome._fields)))
-        )
+        chances = quartet.outcome or [None] * len(ParsimonyOutcome._fields)
+        rows.append((rank, *branch.taxa, *design, *chances))
     caption = "The weakest branches, by rank. More sites will help with the blue ones, but not with the red."
-    plates = [_Plate("tree", branches_figure(ranking), caption)] if _drawable(ranking.tree) else []
+    plates = {"tree": (branches_figure(ranking), caption)} if _drawable(ranking.tree) else {}
     return {
         "branches.tsv": format_table([*header, *ParsimonyOutcome._fields], rows),
         **_report(
@@ -86,7 +79,7 @@ def branches_files(ranking: BranchRanking) -> Files:
 @design_files.register
 def accuracy_files(result: AncestorAccuracy) -> Files:
     rows = [(method, *accuracy) for method, accuracy in result.methods.items()]
-    plates = [_Plate("tree", marked_tree(result.tree), "The taxa used.")] if _drawable(result.tree) else []
+    plates = {"tree": (marked_tree(result.tree), "The taxa used.")} if _drawable(result.tree) else {}
     return {
         "accuracy.tsv": format_table(["method", *Accuracy._fields], rows),
         **_report(
@@ -102,10 +95,10 @@ def selection_files(selection: Selection) -> Files:
         for choice in selection.by_size
     ]
     caption = "The best set found at each size. A smaller set need not be part of a larger one."
-    plates = [_Plate("accuracy", selection_curve(selection), caption)]
+    plates = {"accuracy": (selection_curve(selection), caption)}
     if _drawable(selection.tree):
         tree = marked_tree(selection.tree, selection.chosen.taxa, selection.included)
-        plates.append(_Plate("tree", tree, "The candidates, with the picks marked."))
+        plates["tree"] = tree, "The candidates, with the picks marked."
     return {
         "accuracy.tsv": format_table(["k", *Accuracy._fields, "optimal", "taxa"], rows),
         **_report(
@@ -118,10 +111,10 @@ def _drawable(tree: Tree) -> bool:
     return len(tree.leaf_names()) <= MAX_DRAWN_TAXA
 
 
-def _report(title: str, summary: Summary, plates: Sequence[_Plate], note: str) -> Files:
-    figures = [(inline_svg(plate.figure), plate.caption) for plate in plates]
+def _report(title: str, summary: DesignSummary, plates: _Plates, note: str) -> Files:
+    figures = [(inline_svg(figure), caption) for figure, caption in plates.values()]
     return {
         "report.html": render_page("design.html", title=title, summary=summary, figures=figures, note=note),
-        **{f"{plate.name}.svg": to_svg(plate.figure) for plate in plates},
-        **{f"{plate.name}.pdf": to_pdf(plate.figure) for plate in plates},
+        **{f"{stem}.svg": to_svg(figure) for stem, (figure, _) in plates.items()},
+        **{f"{stem}.pdf": to_pdf(figure) for stem, (figure, _) in plates.items()},
     }

@@ -11,7 +11,7 @@ from coalkit.analyses.design.scorer import Accuracy
 from coalkit.analyses.design.select import Selection
 
 
-class Summary(NamedTuple):
+class DesignSummary(NamedTuple):
     sentences: list[str]
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -23,7 +23,7 @@ class Summary(NamedTuple):
         return "\n".join([*self.sentences, "", *lines])
 
 
-def quartet_summary(quartet: QuartetDesign) -> Summary:
+def quartet_summary(quartet: QuartetDesign) -> DesignSummary:
     sentences = []
     if quartet.outcome is not None and quartet.target is None:
         sentences.append(
@@ -49,23 +49,19 @@ def quartet_summary(quartet: QuartetDesign) -> Summary:
     ]
     if quartet.outcome is not None:
         rows += [[name, f"{chance:.6f}"] for name, chance in quartet.outcome._asdict().items()]
-    return Summary(sentences, ["quantity", "chance"], rows)
+    return DesignSummary(sentences, ["quantity", "chance"], rows)
 
 
-def branches_summary(ranking: BranchRanking) -> Summary:
+def branches_summary(ranking: BranchRanking) -> DesignSummary:
     rows = []
     for rank, branch in enumerate(ranking.branches, 1):
         quartet, (a, b, c, d) = branch.quartet, branch.taxa
         if quartet.target is None and quartet.outcome is not None:
             answer = f"{quartet.outcome.correct:.6f}"
+        elif quartet.sites:
+            answer = f"{quartet.sites:,}"
         else:
-            answer = (
-                f"{quartet.sites:,}"
-                if quartet.sites
-                else f">{MAX_SITES:,}"
-                if quartet.consistent
-                else "never"
-            )
+            answer = f">{MAX_SITES:,}" if quartet.consistent else "never"
         favoured = "true tree" if quartet.consistent else " or ".join(quartet.favoured)
         rows.append([str(rank), f"{quartet.middle:.4g}", answer, favoured, f"{a},{b} | {c},{d}"])
     any_quartet = ranking.branches[0].quartet
@@ -74,19 +70,19 @@ def branches_summary(ranking: BranchRanking) -> Summary:
     if hopeless:
         sentences.append(f"More data will not help parsimony with {hopeless} of the {len(rows)}.")
     asked = "correct" if any_quartet.target is None else f"sites for {any_quartet.target}"
-    return Summary(sentences, ["rank", "length", asked, "favoured", "A,B | C,D"], rows)
+    return DesignSummary(sentences, ["rank", "length", asked, "favoured", "A,B | C,D"], rows)
 
 
-def accuracy_summary(result: AncestorAccuracy) -> Summary:
+def accuracy_summary(result: AncestorAccuracy) -> DesignSummary:
     taxa = len(result.tree.leaf_names())
     sentence = (
         f"The chance of recovering the ancestor's state at a site ({result.states} states, {taxa:,} taxa):"
     )
     rows = [[method, f"{value.accuracy:.6f}", _error(value)] for method, value in result.methods.items()]
-    return Summary([sentence], ["method", "accuracy", "error"], rows)
+    return DesignSummary([sentence], ["method", "accuracy", "error"], rows)
 
 
-def selection_summary(selection: Selection) -> Summary:
+def selection_summary(selection: Selection) -> DesignSummary:
     chosen, everything = selection.chosen, selection.all_taxa
     candidates = len(selection.tree.leaf_names())
     sentences = [
@@ -101,7 +97,7 @@ def selection_summary(selection: Selection) -> Summary:
             f"({', '.join(fewer.taxa)})."
         )
     rows = [[name, "included" if name in selection.included else "chosen"] for name in chosen.taxa]
-    return Summary(sentences, ["genome", "status"], rows)
+    return DesignSummary(sentences, ["genome", "status"], rows)
 
 
 def _error(value: Accuracy) -> str:
