@@ -1,10 +1,9 @@
 """The distances between sequences, from which starting trees are joined."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from coalkit.arrays import Floats, Integers
-from coalkit.phylogeny.sites import ANY_BASE, Sites
+from coalkit.phylogeny.sites import ANY_BASE, Masks, Sites
 from coalkit.runtime.compilation.jit import kernel
 from coalkit.runtime.parallel import stop_if_cancelled
 
@@ -29,8 +28,8 @@ def sequence_distances(sites: Sites, rng: np.random.Generator) -> Floats:
 
 
 @kernel
-def _compare_with_earlier(masks: NDArray[np.uint8], weights: Integers, row: int) -> Floats:
-    """The sites that differ, and those that were compared."""
+def _compare_with_earlier(masks: Masks, weights: Integers, row: int) -> Floats:
+    """The number of sites that differ, and of those that were compared, shaped (2, earlier rows)."""
     counts = np.empty((2, row))
     for other in range(row):
         # Sums of 32 bits fit twice as many to a vector register.

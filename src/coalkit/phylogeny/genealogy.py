@@ -13,9 +13,9 @@ class Genealogy(NamedTuple):
 
     parent: Integers
     children: Integers
-    """Shaped (nodes, 2); -1 for a tip."""
+    """Each node's two children, shaped (nodes, 2); -1 for a tip."""
     time: Floats
-    """Before the latest sample: in the dates' unit or, without a clock, in substitutions per site."""
+    """Each node's age: in the dates' unit or, without a clock, in substitutions per site."""
 
 
 def from_children(children: Integers, time: Floats) -> Genealogy:

@@ -100,10 +100,7 @@ def start_walk(partials: Partials) -> None:
     """Nothing lies outside the root."""
     slot = outside_slot(partials, 0) - len(partials.masks)
     partials.log_scale[slot] = 0.0
-    for category in range(count_categories(partials)):
-        for base in range(4):
-            for pattern in range(len(partials.weights)):
-                partials.vectors[slot, category, base, pattern] = 1.0
+    partials.vectors[slot, :, :, : len(partials.weights)] = 1.0
 
 
 @lean_kernel
@@ -162,9 +159,8 @@ def combine(
             if second < tips:
                 too_small = _multiply(result, masks[first], masks[second], pi, branches, span)
             elif first < tips:
-                too_small = _multiply(
-                    result, masks[first], vectors[second - tips, category], pi, branches, span
-                )
+                right = vectors[second - tips, category]
+                too_small = _multiply(result, masks[first], right, pi, branches, span)
             else:
                 left, right = vectors[first - tips, category], vectors[second - tips, category]
                 too_small = _multiply(result, left, right, pi, branches, span)
@@ -212,10 +208,8 @@ def log_likelihood_across(partials: Partials, first: int, second: int, length: f
     for pattern in range(len(weights)):
         site[pattern] = 0.0
     for subset in range(len(partials.kappas)):
-        pi, span = (
-            row_of(partials.frequencies, subset),
-            (partials.bounds[subset], partials.bounds[subset + 1]),
-        )
+        pi = row_of(partials.frequencies, subset)
+        span = partials.bounds[subset], partials.bounds[subset + 1]
         for category in range(count_categories(partials)):
             branch = hky_branch(pi, partials.kappas[subset], length * partials.rates[subset, category])
             if second < tips:

@@ -12,9 +12,7 @@ from coalkit.analyses.demography.inputs.clock import Scale
 from coalkit.analyses.demography.inputs.sampling_times import SamplingTimes
 from coalkit.analyses.demography.mcmc.diagnostics import PosteriorSummary
 from coalkit.analyses.demography.mcmc.runs import McmcRun, Verdict
-from coalkit.analyses.demography.model.specification import (
-    DemographicModel,
-)
+from coalkit.analyses.demography.model.specification import DemographicModel
 from coalkit.arrays import Floats
 from coalkit.models.tree import Tree
 from coalkit.phylogeny.sites import BASES

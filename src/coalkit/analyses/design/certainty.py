@@ -50,7 +50,7 @@ class BoundedMarginal:
         return measured
 
     def flips(self, kept: Booleans, leaves: Integers) -> Floats:
-        """Lower bounds, from recomputing the path above each leaf."""
+        """A lower bound on the accuracy after each leaf's flip, from recomputing the path above it."""
         left, right, parent, length = (array.tolist() for array in self._shape)
         inside = self._inside(kept, self._search_bins, spread=False)
         scores = []
@@ -88,7 +88,7 @@ def join_atoms(first: Atoms, second: Atoms) -> Atoms:
 
 @kernel
 def _join(first: Atoms, second: Atoms) -> Floats:
-    """The two subtrees favour the same state, or opposite ones."""
+    """Certainties and weights, shaped (2, atoms), as the subtrees favour the same state or opposite ones."""
     size = len(second.weight)
     joined = np.empty((2, 2 * size * len(first.weight)))
     certainty, weight = joined[0], joined[1]

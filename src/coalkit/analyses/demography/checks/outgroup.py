@@ -91,7 +91,7 @@ def _pruned(tree: Phylogram, kept: Booleans) -> Phylogram:
 
 
 def _mean_distances(tree: Phylogram, chosen: Booleans) -> Floats:
-    """From each tip to the chosen ones, along the tree."""
+    """Each tip's mean distance along the tree to the chosen tips, shaped (tips,)."""
     share, upwards = np.append(chosen / chosen.sum(), np.zeros(len(chosen) - 1)), tree.upwards()
     for node in upwards:
         share[node] = share[tree.children[node]].sum()

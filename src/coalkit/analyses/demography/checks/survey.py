@@ -182,7 +182,7 @@ def _test_clock(table: Floats, task: tuple[Sites, Phylogram, Substitution]) -> C
 
 
 def _combined(chances: dict[int, float]) -> float:
-    """By Fisher's method."""
+    """One p-value from the loci's, by Fisher's method."""
     from scipy.special import chdtrc
 
     statistic = -2 * np.log(np.maximum([*chances.values()], 1e-300)).sum()

@@ -46,7 +46,7 @@ def count_changes(sites: Sites, tree: Phylogram) -> Floats:
 
 
 def chance_of_so_few_constant(columns: Floats) -> float:
-    """From `count_changes`; it is small for a table of SNPs.
+    """A p-value from the counts of `count_changes`. It is small for a table of SNPs.
 
     Very diverse sequences lack constant columns too, but then few columns have changed just once. Whatever
     the sites' rates, about once^2 / (2 twice) or more have not changed at all (Chao 1984).

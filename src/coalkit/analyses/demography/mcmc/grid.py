@@ -9,9 +9,7 @@ import numpy as np
 from coalkit.analyses.demography.mcmc.segments import Segment, Strides, run_segment
 from coalkit.analyses.demography.mcmc.starts import start_at
 from coalkit.analyses.demography.mcmc.tuning import TUNING_ITERATIONS
-from coalkit.analyses.demography.model.specification import (
-    DemographicModel,
-)
+from coalkit.analyses.demography.model.specification import DemographicModel
 from coalkit.arrays import Floats
 from coalkit.errors import InputError, LimitError
 from coalkit.phylogeny.tree_search import FittedTree

@@ -12,19 +12,12 @@ from typing import Any
 import numpy as np
 
 from coalkit.analyses.demography.mcmc.chain import ChainState
-from coalkit.analyses.demography.mcmc.diagnostics import (
-    PosteriorSummary,
-    shortfalls,
-    summarise,
-)
+from coalkit.analyses.demography.mcmc.diagnostics import PosteriorSummary, shortfalls, summarise
 from coalkit.analyses.demography.mcmc.schedule import seconds_per_iteration
 from coalkit.analyses.demography.mcmc.segments import ChainRecord, Segment, Strides, run_segment
 from coalkit.analyses.demography.mcmc.tuning import TUNING_ITERATIONS
 from coalkit.analyses.demography.model.quantities import Quantities, name_quantities
-from coalkit.analyses.demography.model.specification import (
-    LOG_LIKELIHOOD,
-    DemographicModel,
-)
+from coalkit.analyses.demography.model.specification import LOG_LIKELIHOOD, DemographicModel
 from coalkit.arrays import Floats
 from coalkit.runtime.parallel import Workers
 from coalkit.runtime.progress import status
@@ -115,9 +108,8 @@ def run_chains(
                     checkpoint.save(vars(run))
                     return run, verdict
                 progress = f"; at the last check, {verdict.shortfalls[0]}"
-                run = replace(
-                    run, next_check=math.ceil(run.iterations * _lengthening(verdict.least_ess, ess))
-                )
+                longer = run.iterations * _lengthening(verdict.least_ess, ess)
+                run = replace(run, next_check=math.ceil(longer))
             if now >= next_save:
                 started = time.monotonic()
                 checkpoint.save(vars(run))

@@ -9,9 +9,7 @@ import numpy as np
 from coalkit.analyses.demography.mcmc.chain import Chain, ChainState, new_chain
 from coalkit.analyses.demography.mcmc.sampler import LocusWorkspace, Task, advance, new_workspace
 from coalkit.analyses.demography.mcmc.schedule import Schedule, seconds_per_iteration, seconds_per_locus
-from coalkit.analyses.demography.model.specification import (
-    DemographicModel,
-)
+from coalkit.analyses.demography.model.specification import DemographicModel
 from coalkit.arrays import Floats, Integers
 from coalkit.runtime.parallel import Workers, stop_if_cancelled
 

@@ -10,9 +10,7 @@ import numpy as np
 from coalkit.analyses.demography.mcmc.chain import ChainState
 from coalkit.analyses.demography.mcmc.tuning import TUNED
 from coalkit.analyses.demography.model.priors import Density, for_kernels
-from coalkit.analyses.demography.model.specification import (
-    DemographicModel,
-)
+from coalkit.analyses.demography.model.specification import DemographicModel
 from coalkit.arrays import Floats
 from coalkit.errors import InputError, LimitError, with_near_matches
 from coalkit.formats.text import FilePath

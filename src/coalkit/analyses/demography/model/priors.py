@@ -78,7 +78,7 @@ def log_density_of_log(density: Density, value: float) -> float:
 
 @lean_kernel
 def log_sums(rates: Floats) -> tuple[float, float]:
-    """Of the rates' logarithms, and of the squares of those."""
+    """The sums of the rates' logarithms, and of the squares of those."""
     total = squares = 0.0
     for rate in rates:
         total += math.log(rate)

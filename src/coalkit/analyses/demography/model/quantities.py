@@ -6,12 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coalkit.analyses.demography.model.specification import (
-    LENGTH,
-    LOG_LIKELIHOOD,
-    ROOT,
-    DemographicModel,
-)
+from coalkit.analyses.demography.model.specification import LENGTH, LOG_LIKELIHOOD, ROOT, DemographicModel
 from coalkit.arrays import Floats
 
 # These give another parameter again, in other terms.

@@ -2,24 +2,13 @@
 
 import math
 
-from coalkit.analyses.demography.mcmc.chain import (
-    Chain,
-    LocusView,
-    count_loci,
-    locus_of,
-)
+from coalkit.analyses.demography.mcmc.chain import Chain, LocusView, count_loci, locus_of
 from coalkit.analyses.demography.mcmc.density import log_coalescent, log_density_change, move_node
 from coalkit.analyses.demography.mcmc.moves.history import log_prior
 from coalkit.analyses.demography.mcmc.moves.joint import propose, restore_all, save_all
 from coalkit.analyses.demography.mcmc.moves.whole_tree import restore, save, set_lengths, stretch
 from coalkit.analyses.demography.mcmc.random_draws import accept, symmetric_step
-from coalkit.analyses.demography.mcmc.tuning import (
-    FREE_SCALE,
-    SCALE,
-    SHAPE,
-    tune,
-    tuned_step,
-)
+from coalkit.analyses.demography.mcmc.tuning import FREE_SCALE, SCALE, SHAPE, tune, tuned_step
 from coalkit.analyses.demography.model.priors import log_density_of_log
 from coalkit.phylogeny.genealogy import floor_of, root_edge_length
 from coalkit.phylogeny.pruning import Partials, log_likelihood_across, prune, update_node

@@ -2,19 +2,11 @@
 
 import math
 
-from coalkit.analyses.demography.mcmc.chain import (
-    Chain,
-    count_loci,
-    locus_of,
-)
+from coalkit.analyses.demography.mcmc.chain import Chain, count_loci, locus_of
 from coalkit.analyses.demography.mcmc.density import set_clocks, waiting
 from coalkit.analyses.demography.mcmc.moves.whole_tree import expected_substitutions
 from coalkit.analyses.demography.mcmc.random_draws import accept, symmetric_step
-from coalkit.analyses.demography.mcmc.tuning import (
-    GROWTH,
-    tune,
-    tuned_step,
-)
+from coalkit.analyses.demography.mcmc.tuning import GROWTH, tune, tuned_step
 from coalkit.analyses.demography.model.curve import update_curve
 from coalkit.analyses.demography.model.priors import log_density, log_density_of_log
 from coalkit.arrays import Floats
@@ -29,7 +21,7 @@ CHEAP_STEPS = 5
 
 @lean_kernel
 def log_prior(chain: Chain) -> float:
-    """Of the history and the clock, as a density of the growth rate and of the others' logarithms.
+    """The log prior of the history and the clock: a density of the growth rate and of the others' logs.
 
     Needs the curve up to date.
     """

@@ -2,9 +2,7 @@
 
 import math
 
-from coalkit.analyses.demography.mcmc.chain import (
-    LocusView,
-)
+from coalkit.analyses.demography.mcmc.chain import LocusView
 from coalkit.analyses.demography.mcmc.density import log_density_change, move_node
 from coalkit.analyses.demography.mcmc.random_draws import accept
 from coalkit.phylogeny.genealogy import branch_length, sibling_of, side_of, swap_subtrees

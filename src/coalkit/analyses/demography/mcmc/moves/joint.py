@@ -2,23 +2,12 @@
 
 import math
 
-from coalkit.analyses.demography.mcmc.chain import (
-    Chain,
-    count_loci,
-    locus_of,
-)
+from coalkit.analyses.demography.mcmc.chain import Chain, count_loci, locus_of
 from coalkit.analyses.demography.mcmc.moves.history import log_prior
 from coalkit.analyses.demography.mcmc.moves.skygrid import find_residuals, follow_genealogies
 from coalkit.analyses.demography.mcmc.moves.whole_tree import carry, restore, save, score, stretch
 from coalkit.analyses.demography.mcmc.random_draws import accept
-from coalkit.analyses.demography.mcmc.tuning import (
-    BUMP,
-    CLOCK_SCALE,
-    ONE_RATE,
-    RIDGE,
-    tune,
-    tuned_step,
-)
+from coalkit.analyses.demography.mcmc.tuning import BUMP, CLOCK_SCALE, ONE_RATE, RIDGE, tune, tuned_step
 from coalkit.analyses.demography.model.curve import log_size_at, update_curve
 from coalkit.analyses.demography.model.priors import log_rates_density, log_sums
 from coalkit.phylogeny.genealogy import count_tips
@@ -30,7 +19,7 @@ from coalkit.runtime.random_numbers import Stream, below, uniform
 
 @lean_kernel
 def update_scores(chain: Chain) -> None:
-    """Also brings the orders and the clocks up to date."""
+    """Score every locus as it stands. Also brings the orders and the clocks up to date."""
     for number in range(count_loci(chain)):
         chain.scores[0, number] = score(by_reference(locus_of(chain, number)))
 
@@ -111,7 +100,7 @@ def _scale(chain: Chain, factor: float) -> float:
 
 @lean_kernel
 def _change_one_rate(chain: Chain, chosen: int, step: float) -> float:
-    """Against all the others, with every genealogy stretched to keep its substitutions.
+    """Step one locus's rate against the others, with every genealogy stretched to keep its substitutions.
 
     Returns the log Jacobian plus the change in the rates' log prior.
     """
@@ -132,7 +121,7 @@ def _change_one_rate(chain: Chain, chosen: int, step: float) -> float:
 
 @lean_kernel
 def _log_sizes(chain: Chain) -> float:
-    """Their sum over the coalescences."""
+    """The sum of the log sizes at all the coalescences."""
     log_sizes = 0.0
     for number in range(count_loci(chain)):
         tree = by_reference(locus_of(chain, number)).tree
@@ -152,7 +141,7 @@ def _carry(chain: Chain) -> float:
 
 @lean_kernel
 def _length(chain: Chain) -> float:
-    """Of undated genealogies, weighted by their rates. The sum of the branches counts the root twice."""
+    """The total length of undated genealogies, times their rates: the nodes' times, with the root's twice."""
     length = 0.0
     for number in range(count_loci(chain)):
         locus = by_reference(locus_of(chain, number))
@@ -166,15 +155,13 @@ def _follow_ridge(chain: Chain, step: float) -> float:
 
     The step is in asinh(shape), which passes through zero and is a logarithm far from it.
     """
-    values, length, dated = chain.values, _length(chain), False
-    for each in chain.layout.dated:
-        dated |= each
+    values, length = chain.values, _length(chain)
     shape = values.growth[0] * values.sizes[0]
     new_shape = math.sinh(math.asinh(shape) + step)
     jacobian = 0.5 * math.log((1 + new_shape**2) / (1 + shape**2)) - _log_sizes(chain)
     values.growth[0] = new_shape / values.sizes[0]
     jacobian += _carry(chain)
-    return jacobian if dated else jacobian + _scale(chain, length / _length(chain))
+    return jacobian if chain.layout.dated.any() else jacobian + _scale(chain, length / _length(chain))
 
 
 @lean_kernel

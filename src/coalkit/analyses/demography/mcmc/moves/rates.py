@@ -2,12 +2,7 @@
 
 import math
 
-from coalkit.analyses.demography.mcmc.chain import (
-    Chain,
-    count_loci,
-    locus_of,
-    subsets_of,
-)
+from coalkit.analyses.demography.mcmc.chain import Chain, count_loci, locus_of, subsets_of
 from coalkit.analyses.demography.mcmc.moves.history import CHEAP_STEPS
 from coalkit.analyses.demography.mcmc.moves.whole_tree import (
     expected_substitutions,
@@ -19,11 +14,7 @@ from coalkit.analyses.demography.mcmc.moves.whole_tree import (
 )
 from coalkit.analyses.demography.mcmc.paths import TRANSITION, TRANSVERSION
 from coalkit.analyses.demography.mcmc.random_draws import accept, symmetric_step
-from coalkit.analyses.demography.mcmc.tuning import (
-    LOCUS_RATE,
-    tune,
-    tuned_step,
-)
+from coalkit.analyses.demography.mcmc.tuning import LOCUS_RATE, tune, tuned_step
 from coalkit.analyses.demography.model.priors import Density, log_density_of_log, log_rates_density, log_sums
 from coalkit.arrays import Floats
 from coalkit.phylogeny.substitution import PerBase, row_of, transversion_rate
@@ -127,7 +118,7 @@ def _trade_rates(rates: Floats, weights: Floats, tallies: Floats, rng: Stream) -
 
 @lean_kernel
 def move_locus_rates(chain: Chain, rng: Stream) -> None:
-    """With the genealogies held still."""
+    """Trade the loci's rates, with the genealogies held still."""
     rates = chain.values.locus_rates
     for number in range(len(rates)):
         locus = by_reference(locus_of(chain, number))

@@ -9,9 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coalkit.analyses.demography.mcmc.chain import (
-    LocusView,
-)
+from coalkit.analyses.demography.mcmc.chain import LocusView
 from coalkit.analyses.demography.mcmc.density import log_density_change, move_node
 from coalkit.analyses.demography.mcmc.random_draws import accept, symmetric_step
 from coalkit.arrays import Floats, Integers

@@ -6,20 +6,11 @@ log sizes are then nearly normal, with a tridiagonal precision matrix, so a prop
 
 import math
 
-from coalkit.analyses.demography.mcmc.chain import (
-    CELL_ROWS,
-    Chain,
-    count_loci,
-    locus_of,
-)
+from coalkit.analyses.demography.mcmc.chain import CELL_ROWS, Chain, count_loci, locus_of
 from coalkit.analyses.demography.mcmc.density import sort_nodes
 from coalkit.analyses.demography.mcmc.moves.history import log_prior
 from coalkit.analyses.demography.mcmc.random_draws import accept, normal
-from coalkit.analyses.demography.mcmc.tuning import (
-    PRECISION,
-    tune,
-    tuned_step,
-)
+from coalkit.analyses.demography.mcmc.tuning import PRECISION, tune, tuned_step
 from coalkit.analyses.demography.model.curve import update_curve
 from coalkit.arrays import Floats
 from coalkit.phylogeny.genealogy import count_tips

@@ -2,9 +2,7 @@
 
 import math
 
-from coalkit.analyses.demography.mcmc.chain import (
-    LocusView,
-)
+from coalkit.analyses.demography.mcmc.chain import LocusView
 from coalkit.analyses.demography.mcmc.density import log_coalescent
 from coalkit.analyses.demography.model.curve import clock_at, time_at
 from coalkit.phylogeny.genealogy import count_tips, floor_of, root_edge_length
