@@ -73,7 +73,7 @@ def _approximate(cells: Floats, precision: float) -> float:
             step = work[cell] = (work[cell] + precision * step) / pivots[cell]
             longest = max(longest, abs(step))
         for cell in range(count):
-            mode[cell] += work[cell] * min(1.0, _LONGEST_NEWTON_STEP / longest)
+            mode[cell] += work[cell] * (_LONGEST_NEWTON_STEP / max(longest, _LONGEST_NEWTON_STEP))
         if longest < _CLOSE_TO_MODE:
             break
     log_determinant = 0.0
