@@ -132,7 +132,7 @@ def test_parts_and_threads_change_nothing(files, name, request):
             in_parts = read(files[name], workers, populations=files["panel"])
         assert_same(in_parts, whole)
         assert in_parts.account.counts == whole.account.counts
-        assert np.array_equal(in_parts.unphased, whole.unphased)
+        assert np.array_equal(in_parts.tally.unphased, whole.tally.unphased)
 
 
 @pytest.mark.usefixtures("small_parts")

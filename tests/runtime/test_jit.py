@@ -86,5 +86,6 @@ def test_no_kernel_hands_python_a_tuple_of_arrays():
         if isinstance(node, ast.FunctionDef) and "kernel" in map(ast.unparse, node.decorator_list)
     ]
     returned = {ast.unparse(each.returns) for each in kernels}
-    plain = {"None", "Floats", "Integers", "Booleans", "Patterns"}
+    # Only other kernels ask for a _Work.
+    plain = {"None", "Floats", "Integers", "Booleans", "Patterns", "_Work"}
     assert len(kernels) > 30 and not [each for each in returned - plain if not each.islower()]

@@ -109,7 +109,7 @@ def _crossings(lines: Floats, others: Floats) -> int:
     return int((straddles(lines[:, None], others[None]) & straddles(others[None], lines[:, None])).sum())
 
 
-class Route(NamedTuple):
+class Course(NamedTuple):
     control: Floats
     """Of the arrow's quadratic curve."""
     label: Floats
@@ -118,7 +118,7 @@ class Route(NamedTuple):
 
 def route_arrows(
     ends: Floats, lines: Floats, boxes: Floats, bounds: Floats, label_size: Floats
-) -> list[Route]:
+) -> list[Course]:
     """Bend each arrow and place its label, clear of `lines`, of `boxes` of text and of the other arrows.
 
     Everything is in inches. A box, like `bounds`, is its lowest and its highest corner.
@@ -129,7 +129,7 @@ def route_arrows(
         for (start, end), choices in zip(ends, controls, strict=True)
     ]
     branches = np.sort(lines, axis=1)
-    routes: dict[int, Route] = {}
+    routes: dict[int, Course] = {}
     paths: dict[int, Floats] = {}
     # In the second round each arrow also knows of those that come after it.
     for _, arrow in itertools.product(range(2), range(len(ends))):
@@ -163,7 +163,7 @@ def route_arrows(
             )
             choices.append((line_cost + label_cost.min(), places[label_cost.argmin()]))
         best = min(range(len(choices)), key=[cost for cost, _ in choices].__getitem__)
-        routes[arrow], paths[arrow] = Route(controls[arrow][best], choices[best][1]), curves[arrow][best]
+        routes[arrow], paths[arrow] = Course(controls[arrow][best], choices[best][1]), curves[arrow][best]
     return list(routes.values())
 
 

@@ -11,7 +11,7 @@ from matplotlib.path import Path
 
 from coalkit.arrays import Floats
 from coalkit.drawing.canvas import Canvas
-from coalkit.drawing.graph_layout import Backbone, Route, backbone, route_arrows
+from coalkit.drawing.graph_layout import Backbone, Course, backbone, route_arrows
 from coalkit.drawing.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED, SKY
 from coalkit.drawing.tree import branch_lines, drawn_name
 from coalkit.models.branch import WEAK_SUPPORT, Admixture, Branch, format_support
@@ -60,7 +60,7 @@ def draw_graph(
     key = []
     for number, (pulse, ends, route) in enumerate(zip(admixture, points[frame.arrows], routes, strict=True)):
         colour = _COLOURS[number % len(_COLOURS)]
-        _draw_arrow(canvas, pulse, ends, Route(route.control / inches, route.label / inches), colour)
+        _draw_arrow(canvas, pulse, ends, Course(route.control / inches, route.label / inches), colour)
         key.append(Line2D([], [], color=colour, lw=1.8, linestyle=_WEAK_LINE if _is_weak(pulse) else "-"))
     if any(map(_is_weak, admixture)):
         label = f"Admixture or direction with support under {WEAK_SUPPORT}"
@@ -93,7 +93,7 @@ def _write_supports(
     return np.array(boxes).reshape(-1, 2, 2)
 
 
-def _draw_arrow(canvas: Canvas, pulse: Admixture, ends: Floats, route: Route, colour: str) -> None:
+def _draw_arrow(canvas: Canvas, pulse: Admixture, ends: Floats, route: Course, colour: str) -> None:
     path = Path([ends[0], route.control, ends[1]], [Path.MOVETO, Path.CURVE3, Path.CURVE3])
     # The head is drawn apart, because a dashed outline would fray it.
     for style, line, width in (("-", _WEAK_LINE if _is_weak(pulse) else "-", 1.5), ("-|>", "-", 0)):

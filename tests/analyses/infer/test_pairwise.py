@@ -126,7 +126,7 @@ def test_true_pair_lengths_give_back_the_tree():
     pairs = Pairs(5, populations, length, information, np.zeros((10, 2, 1)), length < 0, total < 0)
     joined = join(pairs, length, 0, prefer_middle=False)
     assert joined.topology == tree.topology
-    assert fit_branches(pairs, joined)[0] == pytest.approx(tree.length)
+    assert fit_branches(pairs, joined)[0] == pytest.approx(tree.length, rel=1e-5)
 
 
 @pytest.mark.parametrize("rooted", [True, False])

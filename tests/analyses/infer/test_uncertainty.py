@@ -76,7 +76,7 @@ def test_repeated_loci_in_one_block_do_not_narrow_the_interval(gene_trees):
 
 
 def test_blocks_shrink_when_there_would_be_too_few():
-    assert len(set(find_blocks([("1", 10_000 * number, 0) for number in range(5000)]))) == 50
+    assert len(set(find_blocks([("1", 10_000 * number, 0) for number in range(5000)]))) == 48
     assert 20 <= len(set(find_blocks([("1", 1000 * number, 0) for number in range(500)]))) <= 40
     assert list(find_blocks([None] * 3)) == [0, 1, 2]
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coalkit.analyses.demography.rooting import node_times, root_by_dates, waiting_times
 from coalkit.arrays import Booleans, Floats
 from coalkit.models.phylogram import Phylogram, root_at_midpoint
+from coalkit.phylogeny.dating import node_times, root_by_dates, waiting_times
 
 _MOST_CUTS = 8
 _LEAST_INGROUP = 4
@@ -91,7 +91,7 @@ def _pruned(tree: Phylogram, kept: Booleans) -> Phylogram:
 
 
 def _mean_distances(tree: Phylogram, chosen: Booleans) -> Floats:
-    """From each tip to the chosen ones, along the tree."""
+    """Each tip's mean distance along the tree to the chosen tips, shaped (tips,)."""
     share, upwards = np.append(chosen / chosen.sum(), np.zeros(len(chosen) - 1)), tree.upwards()
     for node in upwards:
         share[node] = share[tree.children[node]].sum()

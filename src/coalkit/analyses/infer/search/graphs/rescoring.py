@@ -51,7 +51,8 @@ class Rescoring(Steps):
         self._annealing = Annealing(surrogate, rules, run)
 
     def begin(self, starts: Sequence[PopulationGraph]) -> Growth:
-        growth = Growth(_ranked(self._fit_all(starts, Precision.STEADY)))
+        options = FitOptions(precision=Precision.STEADY)
+        growth = Growth(_ranked(self._evidence.fit_all(starts, options, self._run.workers)))
         return (self._best_with(growth.edges, growth, WIDE) or growth) if growth.edges else growth
 
     def add_edge(self, growth: Growth, is_last: bool) -> Growth | None:
@@ -78,8 +79,10 @@ class Rescoring(Steps):
     def _fit_all(
         self, graphs: Sequence[PopulationGraph], precision: Precision, floor: float = -math.inf
     ) -> list[Fit]:
+        """Without the fits that broke up the outgroup, by making a minor parent the major one."""
         options = FitOptions(precision=precision, give_up_below=floor)
-        return self._evidence.fit_all(graphs, options, self._run.workers)
+        fits = self._evidence.fit_all(graphs, options, self._run.workers)
+        return [fit for fit in fits if self._keeps_outgroup(fit.model)]
 
     def _proposals(self, edges: int, start: PopulationGraph, width: int) -> list[Fit]:
         proposed: list[Fit] = []
@@ -128,7 +131,10 @@ class Rescoring(Steps):
         starts = CoalescentStarts(known, known if own is None else root_near(own.model, side))
         # The surrogate holds only one population at the root, and an edge must not gain by breaking up more.
         rooted = (root_near(graph, side) for graph in proposed)
-        return [starts(graph) for graph in rooted if not self._run.outgroup or side in root_sides(graph)]
+        return [starts(graph) for graph in rooted if self._keeps_outgroup(graph)]
+
+    def _keeps_outgroup(self, graph: PopulationGraph) -> bool:
+        return not self._run.outgroup or self._run.outgroup in root_sides(graph)
 
     def _resolutions(self, graph: PopulationGraph) -> list[PopulationGraph]:
         """The other ways to resolve each branch of next to no length. They start as high as the graph itself,
@@ -147,7 +153,7 @@ class Rescoring(Steps):
         close = [
             fit for fit in fits if fit.log_likelihood > fits[0].log_likelihood - HOPELESS - 2 * fit.error
         ]
-        finer = self._fit_all([fit.model for fit in close[:MOST_REFITTED]], Precision.STEADY)
+        finer = self._fit_all([fit.model for fit in close[:MOST_REFITTED]], Precision.STEADY) or close[:1]
         leader = _ranked(finer)[0]
         finer += self._fit_all(self._resolutions(leader.model), Precision.STEADY, leader.log_likelihood)
         ceiling = max(fit.log_likelihood for fit in finer)
