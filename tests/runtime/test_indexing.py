@@ -2,9 +2,10 @@ import numba
 import numpy as np
 import pytest
 
-from coalkit.runtime.compilation.indexing import Compiler
+from coalkit.runtime.compilation.indexing import UnsignedCompiler
+from coalkit.runtime.compilation.jit import kernel, unsigned_indices
 
-checked = numba.njit(pipeline_class=Compiler, boundscheck=True)
+checked = numba.njit(pipeline_class=UnsignedCompiler, boundscheck=True)
 
 
 def test_literal_indices_count_from_the_end_also_beside_computed_ones():
@@ -22,3 +23,12 @@ def test_literal_indices_count_from_the_end_also_beside_computed_ones():
 def test_a_computed_index_does_not_wrap_around(function):
     with pytest.raises(IndexError):
         checked(function)(np.zeros((2, 2)), -1)
+
+
+def test_only_a_kernel_that_asks_loses_negative_indices():
+    def pick(row, index):
+        return row[2:][index]
+
+    pick.__module__ = kernel.__module__
+    assert kernel(pick)(np.arange(5), -1) == 4
+    assert kernel(unsigned_indices(pick))._compiler.pipeline_class is UnsignedCompiler

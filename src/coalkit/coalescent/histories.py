@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from coalkit.arrays import Floats, Integers
 from coalkit.coalescent.transitions import Transitions, cell, tabulate_transitions
-from coalkit.runtime.compilation.jit import kernel, lean_kernel
+from coalkit.runtime.compilation.jit import kernel, lean_kernel, unsigned_indices
 from coalkit.runtime.compilation.references import by_reference
 from coalkit.runtime.parallel import Workers, split_by_cost
 
@@ -133,6 +133,7 @@ def shares(histories: Histories, length: Floats) -> Floats:
 
 
 @kernel
+@unsigned_indices
 def find_bounds(histories: Histories) -> None:
     entering, leaving, fewest, most = histories.entering, histories.leaving, histories.fewest, histories.most
     for column in range(len(most)):
@@ -151,6 +152,7 @@ def _cell_of(histories: Histories, table: Transitions, history: int, column: int
 
 
 @kernel
+@unsigned_indices
 def _evaluate(
     histories: Histories,
     table: Transitions,
@@ -195,6 +197,7 @@ def _evaluate(
 
 
 @lean_kernel
+@unsigned_indices
 def _add_information(
     histories: Histories,
     table: Transitions,

@@ -12,7 +12,7 @@ from coalkit.arrays import Integers
 from coalkit.coalescent.arithmetic import common_ancestor, is_within
 from coalkit.coalescent.gene_graphs import GeneGraphs, Loci, find_lowest, gather_runs
 from coalkit.models.population_tree import PopulationTree
-from coalkit.runtime.compilation.jit import lean_kernel
+from coalkit.runtime.compilation.jit import lean_kernel, unsigned_indices
 
 Rows = TypeVar("Rows")
 
@@ -62,6 +62,7 @@ def new_index(loci: Loci, chosen: Integers, tree: PopulationTree) -> Index:
 
 
 @lean_kernel
+@unsigned_indices
 def open_locus(
     graphs: GeneGraphs, tree: PopulationTree, layout: Index, tables: Rows, number: int
 ) -> LocusTables:
@@ -71,6 +72,7 @@ def open_locus(
 
 
 @lean_kernel
+@unsigned_indices
 def reset_pools(locus: LocusTables) -> None:
     graphs, tree, layout = locus.graphs, locus.tree, locus.layout
     root = len(tree.parent) - 1
@@ -91,11 +93,13 @@ def reset_pools(locus: LocusTables) -> None:
 
 
 @lean_kernel
+@unsigned_indices
 def pool_input(locus: LocusTables, pool: int, position: int) -> int:
     return locus.graphs.member[locus.graphs.member_start[locus.pool_start + pool] + position]
 
 
 @lean_kernel
+@unsigned_indices
 def most_waiting(locus: LocusTables, pool: int, mask: int, branch: int) -> int:
     count = locus.layout.leaves[pool, branch]
     while mask:
@@ -105,6 +109,7 @@ def most_waiting(locus: LocusTables, pool: int, mask: int, branch: int) -> int:
 
 
 @lean_kernel
+@unsigned_indices
 def _first_branch(locus: LocusTables, pool: int, mask: int) -> int:
     """The first branch on which a subset still needs its rows; -1 if it has them all."""
     if locus.layout.row[locus.layout.subset_start[pool] + mask, len(locus.tree.parent) - 1] != UNFILLED:
@@ -120,6 +125,7 @@ def _first_branch(locus: LocusTables, pool: int, mask: int) -> int:
 
 
 @lean_kernel
+@unsigned_indices
 def next_unfilled(locus: LocusTables, pool: int, wanted: int, mask: int, branch: int) -> tuple[int, int]:
     """The subset of `wanted` and the branch to fill after these, with smaller subsets first.
 
@@ -139,6 +145,7 @@ def next_unfilled(locus: LocusTables, pool: int, wanted: int, mask: int, branch:
 
 
 @lean_kernel
+@unsigned_indices
 def reserve_rows(locus: LocusTables, pool: int, mask: int, branch: int, next_row: int) -> int:
     """Give a subset a row for each number of waiting lineages, from `next_row` on, and return how many."""
     most = most_waiting(locus, pool, mask, branch)
@@ -148,6 +155,7 @@ def reserve_rows(locus: LocusTables, pool: int, mask: int, branch: int, next_row
 
 
 @lean_kernel
+@unsigned_indices
 def waiting_row(locus: LocusTables, pool: int, mask: int, branch: int, waiting: int) -> int:
     if waiting == 0:
         return ONE
@@ -165,6 +173,7 @@ class Join(NamedTuple):
 
 
 @lean_kernel
+@unsigned_indices
 def find_join(locus: LocusTables, pool: int, mask: int, branch: int) -> Join:
     left, right = locus.tree.left[branch], locus.tree.right[branch]
     if left < 0:
@@ -195,6 +204,7 @@ def shares_from_left(join: Join, waiting: int) -> tuple[int, int]:
 
 
 @lean_kernel
+@unsigned_indices
 def joined_rows(
     locus: LocusTables, pool: int, branch: int, join: Join, from_left: int, from_right: int
 ) -> tuple[int, int]:

@@ -177,13 +177,17 @@ def build_graph(
 def _numbered(children: Mapping[int, Sequence[int]], root: int) -> tuple[PopulationGraph, list[int]]:
     """With no lengths, and with parents and depths that hold for a tree. Also each node's old number."""
     rank: dict[int, tuple[int, int]] = {}
+    ordered: dict[int, Sequence[int]] = {}
     for node in _postorder(children, root):
-        if any(child not in rank for child in children.get(node, ())):
+        if (below := children.get(node)) is None:
+            rank[node] = node, 0
+            continue
+        if below[0] not in rank or below[-1] not in rank:
             raise InputError("a population of the graph is its own ancestor; check its admixture edges")
-        below = [rank[child] for child in children.get(node, ())] or [(node, 0)]
+        first, last = rank[below[0]], rank[below[-1]]
         # Two children may lead to the same lowest population, and then the taller comes second.
-        rank[node] = min(below)[0], 1 + max(below[0][1], below[-1][1])
-    ordered = {node: sorted(children[node], key=rank.__getitem__) for node in rank if node in children}
+        ordered[node] = below if first <= last else below[::-1]
+        rank[node] = min(first[0], last[0]), 1 + max(first[1], last[1])
     tips = len(rank) - len(ordered)
     order = [*range(tips), *(node for node in _postorder(ordered, root) if node in ordered)]
     number = {node: position for position, node in enumerate(order)}
@@ -204,10 +208,13 @@ def _postorder(children: Mapping[int, Sequence[int]], root: int) -> list[int]:
     """Each node once, after its children, which are visited in their order."""
     order, seen, path = [], {root}, [(root, iter(children.get(root, ())))]
     while path:
-        child = next((child for child in path[-1][1] if child not in seen), None)
-        if child is None:
-            order.append(path.pop()[0])
+        for child in path[-1][1]:
+            if child not in seen:
+                seen.add(child)
+                if child in children:
+                    path.append((child, iter(children[child])))
+                    break
+                order.append(child)
         else:
-            seen.add(child)
-            path.append((child, iter(children.get(child, ()))))
+            order.append(path.pop()[0])
     return order

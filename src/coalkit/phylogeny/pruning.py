@@ -16,7 +16,7 @@ from coalkit.phylogeny.genealogy import Genealogy, branch_length, list_downwards
 from coalkit.phylogeny.sites import Masks, Sites
 from coalkit.phylogeny.substitution import HkyTransitions, PerBase, hky_branch, propagate, row_of
 from coalkit.phylogeny.vector_math import log, total
-from coalkit.runtime.compilation.jit import lean_kernel
+from coalkit.runtime.compilation.jit import lean_kernel, unsigned_indices
 
 # When any pattern falls below the first, all those below the second are scaled up to 1.
 _RESCALE_TRIGGER = 1e-100
@@ -80,6 +80,7 @@ def partials_of(sites: Sites, categories: int) -> Partials:
 
 
 @lean_kernel
+@unsigned_indices
 def count_categories(partials: Partials) -> int:
     return partials.rates.shape[1]
 
@@ -96,6 +97,7 @@ def outside_slot(partials: Partials, depth: int) -> int:
 
 
 @lean_kernel
+@unsigned_indices
 def start_walk(partials: Partials) -> None:
     """Nothing lies outside the root."""
     slot = outside_slot(partials, 0) - len(partials.masks)
@@ -104,6 +106,7 @@ def start_walk(partials: Partials) -> None:
 
 
 @lean_kernel
+@unsigned_indices
 def column(vector: NDArray[Any], pattern: int) -> PerBase:
     """Each base's likelihood, from a vector or a tip's masks. Callers are compiled apart for the two."""
     if vector.ndim == 2:
@@ -118,11 +121,13 @@ def column(vector: NDArray[Any], pattern: int) -> PerBase:
 
 
 @lean_kernel
+@unsigned_indices
 def _scale_of(partials: Partials, slot: int) -> float:
     return partials.log_scale[slot - len(partials.masks)] if slot >= len(partials.masks) else 0.0
 
 
 @lean_kernel
+@unsigned_indices
 def _multiply(
     result: Floats,
     left: NDArray[Any],
@@ -143,6 +148,7 @@ def _multiply(
 
 
 @lean_kernel
+@unsigned_indices
 def combine(
     partials: Partials, slot: int, first: int, first_length: float, second: int, second_length: float
 ) -> None:
@@ -172,6 +178,7 @@ def combine(
 
 
 @lean_kernel
+@unsigned_indices
 def _rescale(partials: Partials, row: int) -> None:
     vector = partials.vectors[row]
     for pattern in range(len(partials.weights)):
@@ -187,6 +194,7 @@ def _rescale(partials: Partials, row: int) -> None:
 
 
 @lean_kernel
+@unsigned_indices
 def _add_across(
     site: Floats,
     near: NDArray[Any],
@@ -201,6 +209,7 @@ def _add_across(
 
 
 @lean_kernel
+@unsigned_indices
 def log_likelihood_across(partials: Partials, first: int, second: int, length: float) -> float:
     """The log-likelihood of all the data, from the slots at the two ends of one branch."""
     first, second, tips = min(first, second), max(first, second), len(partials.masks)
@@ -226,17 +235,20 @@ def log_likelihood_across(partials: Partials, first: int, second: int, length: f
 
 
 @lean_kernel
+@unsigned_indices
 def update_node(partials: Partials, tree: Genealogy, node: int) -> None:
     left, right = tree.children[node, 0], tree.children[node, 1]
     combine(partials, node, left, branch_length(tree, left), right, branch_length(tree, right))
 
 
 @lean_kernel
+@unsigned_indices
 def root_log_likelihood(partials: Partials, tree: Genealogy) -> float:
     return log_likelihood_across(partials, tree.children[-1, 0], tree.children[-1, 1], root_edge_length(tree))
 
 
 @lean_kernel
+@unsigned_indices
 def prune(partials: Partials, tree: Genealogy) -> float:
     """Bring every node's vector up to date, and return the log-likelihood."""
     list_downwards(tree, partials.order)

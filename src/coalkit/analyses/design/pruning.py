@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from coalkit.analyses.design.clade import Shape
 from coalkit.arrays import Floats, Integers
-from coalkit.runtime.compilation.jit import kernel, lean_kernel
+from coalkit.runtime.compilation.jit import kernel, lean_kernel, unsigned_indices
 
 Patterns = NDArray[np.uint8]
 """The states at the leaves, shaped (leaves, sites)."""
@@ -60,6 +60,7 @@ def _new_work(shape: Shape, states: int, joint: bool) -> _Work:
 
 
 @kernel
+@unsigned_indices
 def simulate_patterns(shape: Shape, states: int, sites: int, generator: np.random.Generator) -> Patterns:
     """All states are alike, so the ancestor's can be 0."""
     nodes = len(shape.length)
@@ -81,6 +82,7 @@ def simulate_patterns(shape: Shape, states: int, sites: int, generator: np.rando
 
 
 @kernel
+@unsigned_indices
 def score_patterns(shape: Shape, states: int, joint: bool, patterns: Patterns, rows: Integers) -> Floats:
     """Credits and probabilities, shaped (2, sites). `rows` gives each leaf's row of `patterns`, or -1."""
     work = _new_work(shape, states, joint)
@@ -100,6 +102,7 @@ def score_patterns(shape: Shape, states: int, joint: bool, patterns: Patterns, r
 
 
 @kernel
+@unsigned_indices
 def flip_gains(
     shape: Shape,
     states: int,
@@ -144,6 +147,7 @@ def flip_gains(
 
 
 @lean_kernel
+@unsigned_indices
 def _prune(shape: Shape, work: _Work, patterns: Patterns, rows: Integers, begin: int) -> None:
     for site in range(len(work.chance)):
         work.chance[site] = 1.0
@@ -160,6 +164,7 @@ def _prune(shape: Shape, work: _Work, patterns: Patterns, rows: Integers, begin:
 
 
 @lean_kernel
+@unsigned_indices
 def _fill_leaf(vector: Floats, observed: Patterns, begin: int) -> None:
     """Columns past the last site hold state 0, so that they do no harm."""
     layers, states, width = vector.shape
@@ -180,6 +185,7 @@ def _branch(length: float, states: int) -> tuple[float, float]:
 
 
 @lean_kernel
+@unsigned_indices
 def _join(work: _Work, slot: int, pending: float, sibling: int, target: int) -> tuple[int, float]:
     """Fill `target` if both sides have taxa. Returns the parent's slot and pending length.
 
@@ -218,6 +224,7 @@ def _join(work: _Work, slot: int, pending: float, sibling: int, target: int) -> 
 
 
 @lean_kernel
+@unsigned_indices
 def _reconstruct(work: _Work, slot: int, pending: float, answer: Floats) -> None:
     """The ancestor's posterior, and the guess, which the states that tie in the last layer share."""
     _, layers, states, width = work.vectors.shape

@@ -52,7 +52,7 @@ from coalkit.coalescent.pools import (
 )
 from coalkit.errors import LimitError
 from coalkit.models.population_tree import PopulationTree
-from coalkit.runtime.compilation.jit import kernel, lean_kernel
+from coalkit.runtime.compilation.jit import kernel, lean_kernel, unsigned_indices
 from coalkit.runtime.compilation.references import by_reference
 from coalkit.runtime.parallel import Workers, split_by_cost
 
@@ -107,6 +107,7 @@ def predict_compact_cost(loci: Loci, tree: PopulationTree) -> CompactCost:
 
 
 @kernel
+@unsigned_indices
 def _count(
     graphs: GeneGraphs,
     tree: PopulationTree,
@@ -194,6 +195,7 @@ def compact_histories(
 
 
 @kernel
+@unsigned_indices
 def _run(job: _CompactJob, numbers: Integers, first: int) -> int:
     """Return the position reached: the end, or that of a locus whose tables did not fit."""
     job = by_reference(job)
@@ -204,6 +206,7 @@ def _run(job: _CompactJob, numbers: Integers, first: int) -> int:
 
 
 @lean_kernel
+@unsigned_indices
 def _tabulate(job: _CompactJob, number: int, position: int) -> bool:
     graphs, tables = job.graphs, job.tables
     locus = open_locus(graphs, job.tree, job.layout, tables, number)
@@ -229,6 +232,7 @@ def _tabulate(job: _CompactJob, number: int, position: int) -> bool:
 
 
 @lean_kernel
+@unsigned_indices
 def _set_fields(job: _CompactJob, number: int) -> None:
     tables, root = job.tables, len(job.tree.parent) - 1
     tables.field_shift[0] = tables.above[root] = 0
@@ -245,6 +249,7 @@ def _set_fields(job: _CompactJob, number: int) -> None:
 
 
 @lean_kernel
+@unsigned_indices
 def _pair(job: _CompactJob, first: int, second: int, clade: int) -> int:
     both = first + second
     if first != ONE and second != ONE:
@@ -258,6 +263,7 @@ def _pair(job: _CompactJob, first: int, second: int, clade: int) -> int:
 
 
 @lean_kernel
+@unsigned_indices
 def _pool(job: _CompactJob, locus: LocusTables, pool: int, wanted: int) -> int:
     mask, branch = next_unfilled(locus, pool, wanted, 0, -1)
     while branch >= 0:
@@ -269,6 +275,7 @@ def _pool(job: _CompactJob, locus: LocusTables, pool: int, wanted: int) -> int:
 
 
 @lean_kernel
+@unsigned_indices
 def _fill_subset(job: _CompactJob, locus: LocusTables, pool: int, mask: int, branch: int) -> None:
     tables = job.tables
     most = reserve_rows(locus, pool, mask, branch, tables.state[0]["num_tables"])
@@ -294,6 +301,7 @@ def _fill_subset(job: _CompactJob, locus: LocusTables, pool: int, mask: int, bra
 
 
 @lean_kernel
+@unsigned_indices
 def _sum_roots(job: _CompactJob, number: int, sign: int) -> int:
     """The sum of the roots of one sign. That of the negative ones follows the other's order of terms."""
     graphs, tables = job.graphs, job.tables
@@ -312,6 +320,7 @@ def _sum_roots(job: _CompactJob, number: int, sign: int) -> int:
 
 
 @lean_kernel
+@unsigned_indices
 def _write(job: _CompactJob, number: int, position: int, added: int, removed: int) -> None:
     tree, tables, output, leaving = job.tree, job.tables, job.output, job.leaving
     logarithmic, row = tables.state[0]["logarithmic"], output.end[position]

@@ -24,7 +24,7 @@ from coalkit.coalescent.exact.configuration_space import Cost, Space, entering_r
 from coalkit.coalescent.gene_graphs import GeneGraphs, Loci, find_lowest
 from coalkit.coalescent.transitions import Transitions, cell, tabulate_transitions
 from coalkit.models.population_tree import PopulationTree
-from coalkit.runtime.compilation.jit import kernel, lean_kernel
+from coalkit.runtime.compilation.jit import kernel, lean_kernel, unsigned_indices
 from coalkit.runtime.compilation.references import by_reference
 from coalkit.runtime.parallel import Workers, split_by_cost
 
@@ -141,6 +141,7 @@ def _allocate(
 
 
 @kernel
+@unsigned_indices
 def _rescale(table: Transitions, length: Floats, plain: Floats) -> None:
     for branch in range(len(length) - 1):
         for entering in range(table.most[branch] + 1):
@@ -150,6 +151,7 @@ def _rescale(table: Transitions, length: Floats, plain: Floats) -> None:
 
 
 @kernel
+@unsigned_indices
 def _run(job: _ConfigurationJob, chosen: Integers, log_probability: Floats, gradient: Floats) -> None:
     job = by_reference(job)
     graphs = job.graphs
@@ -173,6 +175,7 @@ def _run(job: _ConfigurationJob, chosen: Integers, log_probability: Floats, grad
 
 
 @lean_kernel
+@unsigned_indices
 def _rooting(job: _ConfigurationJob, locus: int, root: int) -> float:
     """Above the branch where all its lineages meet, a gene tree sees just one endless population."""
     tree, space, states = job.tree, job.space, job.states
@@ -204,6 +207,7 @@ def _width(job: _ConfigurationJob, branch: int, top: int) -> int:
 
 
 @lean_kernel
+@unsigned_indices
 def _entry(job: _ConfigurationJob, branch: int, width: int, left: int, right: int) -> int:
     """Where in `paths` two child configurations land. Column 0 is for the most lineages."""
     states = job.states
@@ -212,6 +216,7 @@ def _entry(job: _ConfigurationJob, branch: int, width: int, left: int, right: in
 
 
 @lean_kernel
+@unsigned_indices
 def _enter(job: _ConfigurationJob, branch: int, top: int, logarithmic: bool) -> None:
     states, paths, width = job.states, job.scratch.paths, _width(job, branch, top)
     zero = from_plain(0.0, logarithmic)
@@ -229,6 +234,7 @@ def _enter(job: _ConfigurationJob, branch: int, top: int, logarithmic: bool) -> 
 
 
 @lean_kernel
+@unsigned_indices
 def _set_decay(job: _ConfigurationJob, branch: int, logarithmic: bool) -> None:
     """exp(-L_v t) relative to the fewest lineages, whose own factor is kept as a logarithm."""
     fewest, length = job.space.fewest[branch], job.tree.length[branch]
@@ -238,6 +244,7 @@ def _set_decay(job: _ConfigurationJob, branch: int, logarithmic: bool) -> None:
 
 
 @lean_kernel
+@unsigned_indices
 def _chance(job: _ConfigurationJob, branch: int, entering: int, leaving: int, logarithmic: bool) -> float:
     here = cell(job.chances.table, branch, entering, leaving)
     if logarithmic:
@@ -246,6 +253,7 @@ def _chance(job: _ConfigurationJob, branch: int, entering: int, leaving: int, lo
 
 
 @lean_kernel
+@unsigned_indices
 def _cross(job: _ConfigurationJob, branch: int, top: int, num_nodes: int, logarithmic: bool) -> None:
     """Visit the configurations like an odometer, so that each comes after all that lead to it."""
     space, states, paths = job.space, job.states, job.scratch.paths
@@ -316,6 +324,7 @@ def _cross(job: _ConfigurationJob, branch: int, top: int, num_nodes: int, logari
 
 
 @lean_kernel
+@unsigned_indices
 def _leave(job: _ConfigurationJob, branch: int, state: int, width: int, logarithmic: bool) -> None:
     states, most = job.states, job.space.most[branch]
     leaving, source = states.lineages[state], states.number[state] * width
@@ -335,6 +344,7 @@ def _leave(job: _ConfigurationJob, branch: int, state: int, width: int, logarith
 
 
 @lean_kernel
+@unsigned_indices
 def _normalise(job: _ConfigurationJob, branch: int, logarithmic: bool) -> None:
     states = job.states
     largest = -math.inf
@@ -348,6 +358,7 @@ def _normalise(job: _ConfigurationJob, branch: int, logarithmic: bool) -> None:
 
 
 @lean_kernel
+@unsigned_indices
 def _reverse(job: _ConfigurationJob, branch: int, top: int, logarithmic: bool) -> None:
     """Turn the adjoints at a branch's top into its derivative and its children's adjoints."""
     states, paths, width = job.states, job.scratch.paths, _width(job, branch, top)

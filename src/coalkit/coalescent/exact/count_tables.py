@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from coalkit.arrays import Floats, Integers
 from coalkit.coalescent.arithmetic import from_log, from_plain, plus, times
-from coalkit.runtime.compilation.jit import lean_kernel
+from coalkit.runtime.compilation.jit import lean_kernel, unsigned_indices
 
 KEY_BITS = 62
 FEWEST_DENSE_PRODUCTS = 48
@@ -67,6 +67,7 @@ def new_count_tables(capacity: int, branches: int) -> CountTables:
 
 
 @lean_kernel
+@unsigned_indices
 def clear_tables(tables: CountTables, logarithmic: bool) -> None:
     """Leave only the constant 1, given the fields."""
     state = tables.state[0]
@@ -82,11 +83,13 @@ def clear_tables(tables: CountTables, logarithmic: bool) -> None:
 
 
 @lean_kernel
+@unsigned_indices
 def count_on(tables: CountTables, key: int, branch: int) -> int:
     return (key & ((1 << tables.field_shift[branch + 1]) - 1)) >> tables.field_shift[branch]
 
 
 @lean_kernel
+@unsigned_indices
 def _factor(tables: CountTables, log_factor: float) -> float:
     """`log_factor` relative to the open table's scale, which its first term sets."""
     table = tables.state[0]["num_tables"]
@@ -96,6 +99,7 @@ def _factor(tables: CountTables, log_factor: float) -> float:
 
 
 @lean_kernel
+@unsigned_indices
 def _add_terms(tables: CountTables, table: int, added_key: int, factor: float) -> None:
     state, keys, weights, slots = tables.state[0], tables.key, tables.weight, tables.slot
     first, stop, end = tables.start[table], tables.start[table + 1], state["end"]
@@ -120,11 +124,13 @@ def _add_terms(tables: CountTables, table: int, added_key: int, factor: float) -
 
 
 @lean_kernel
+@unsigned_indices
 def add_table(tables: CountTables, table: int, added_key: int, log_factor: float) -> None:
     _add_terms(tables, table, added_key, _factor(tables, tables.log_scale[table] + log_factor))
 
 
 @lean_kernel
+@unsigned_indices
 def add_product(tables: CountTables, one: int, other: int, completes_on: int) -> None:
     """Add the product of two tables. Given a branch, `one` stands for its rate of completing there."""
     logarithmic = tables.state[0]["logarithmic"]
@@ -140,6 +146,7 @@ def add_product(tables: CountTables, one: int, other: int, completes_on: int) ->
 
 
 @lean_kernel
+@unsigned_indices
 def add_whole_product(tables: CountTables, one: int, other: int) -> None:
     """Make the open table, which must be empty and takes nothing more, the product of two others.
 
@@ -173,6 +180,7 @@ def add_whole_product(tables: CountTables, one: int, other: int) -> None:
 
 
 @lean_kernel
+@unsigned_indices
 def _key_range(tables: CountTables, table: int) -> tuple[int, int]:
     """The least and the greatest key, without the root's field."""
     mask = tables.state[0]["slot_key_mask"]
@@ -184,6 +192,7 @@ def _key_range(tables: CountTables, table: int) -> tuple[int, int]:
 
 
 @lean_kernel
+@unsigned_indices
 def _gather(tables: CountTables, low: int, high: int, some_key: int) -> None:
     """Move the dense terms to the open table. The root brings each to as many coalescences as `some_key`."""
     state, dense, keys, weights = tables.state[0], tables.dense, tables.key, tables.weight
@@ -214,6 +223,7 @@ def _gather(tables: CountTables, low: int, high: int, some_key: int) -> None:
 
 
 @lean_kernel
+@unsigned_indices
 def add_coalescence_on(tables: CountTables, table: int, branch: int) -> None:
     """Add the terms of `table` that can take one more coalescence, above all theirs, on `branch`.
 
@@ -235,6 +245,7 @@ def add_coalescence_on(tables: CountTables, table: int, branch: int) -> None:
 
 
 @lean_kernel
+@unsigned_indices
 def integrate_on(tables: CountTables, branch: int) -> None:
     """Divide each term of the open table by its count on `branch`, if it has one."""
     state = tables.state[0]
@@ -246,6 +257,7 @@ def integrate_on(tables: CountTables, branch: int) -> None:
 
 
 @lean_kernel
+@unsigned_indices
 def close_table(tables: CountTables) -> int:
     """Return its number. After `full` is set, the tables are wrong but stay safe to use."""
     state = tables.state[0]

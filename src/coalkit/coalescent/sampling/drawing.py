@@ -31,7 +31,7 @@ from coalkit.coalescent.sampling.tilted_tables import (
     num_forks,
     row_size,
 )
-from coalkit.runtime.compilation.jit import lean_kernel
+from coalkit.runtime.compilation.jit import lean_kernel, unsigned_indices
 from coalkit.runtime.random_numbers import Stream, below, new_stream, uniform
 
 History = NDArray[np.int16]
@@ -74,6 +74,7 @@ def new_walker(loci: Loci, branches: int) -> Walker:
 
 
 @lean_kernel
+@unsigned_indices
 def weigh_roots(locus: LocusTables, walker: Walker) -> float:
     """Ready `walker` for newly filled tables, and return the log of the weight of all histories."""
     graphs, tables = locus.graphs, locus.tables
@@ -93,11 +94,13 @@ def weigh_roots(locus: LocusTables, walker: Walker) -> float:
 
 
 @lean_kernel
+@unsigned_indices
 def _num_roots(locus: LocusTables) -> int:
     return locus.graphs.root_start[locus.number + 1] - locus.graphs.root_start[locus.number]
 
 
 @lean_kernel
+@unsigned_indices
 def _choose(running: Floats, count: int, stream: Stream) -> int:
     if count == 1:
         return 0
@@ -108,6 +111,7 @@ def _choose(running: Floats, count: int, stream: Stream) -> int:
 
 
 @lean_kernel
+@unsigned_indices
 def _choose_coalescences(tables: Tables, row: int, stream: Stream) -> int:
     start, last = tables.start[row], row_size(tables, row) - 1
     if last == 0:
@@ -121,6 +125,7 @@ def _choose_coalescences(tables: Tables, row: int, stream: Stream) -> int:
 
 
 @lean_kernel
+@unsigned_indices
 def draw_history(locus: LocusTables, walker: Walker, history: History) -> None:
     graphs, tree, tables = locus.graphs, locus.tree, locus.tables
     for branch in range(len(tables.log_share)):
@@ -145,6 +150,7 @@ def draw_history(locus: LocusTables, walker: Walker, history: History) -> None:
 
 
 @lean_kernel
+@unsigned_indices
 def _place(
     locus: LocusTables, walker: Walker, history: History, clade: int, branch: int, k: int, slot: int
 ) -> None:
@@ -159,6 +165,7 @@ def _place(
 
 
 @lean_kernel
+@unsigned_indices
 def _add_coalescence(walker: Walker, history: History, branch: int, slot: int) -> int:
     """Return the slot of its first child."""
     coalescence = walker.heights[1]
@@ -169,6 +176,7 @@ def _add_coalescence(walker: Walker, history: History, branch: int, slot: int) -
 
 
 @lean_kernel
+@unsigned_indices
 def _split_odds(
     tables: Tables, one: int, other: int, total: int, as_rate: bool, odds: Floats
 ) -> tuple[int, int]:
@@ -186,6 +194,7 @@ def _split_odds(
 
 
 @lean_kernel
+@unsigned_indices
 def _draw_pair(
     locus: LocusTables, walker: Walker, history: History, clade: int, branch: int, k: int, slot: int
 ) -> None:
@@ -214,6 +223,7 @@ def _draw_pair(
 
 
 @lean_kernel
+@unsigned_indices
 def _descend_graph(locus: LocusTables, walker: Walker, clade: int, branch: int) -> tuple[int, int]:
     """Follow a lineage down from the foot of an edge, to a tip or to the edge where it formed, with its k."""
     tree, tables, k = locus.tree, locus.tables, 0
@@ -232,6 +242,7 @@ def _descend_graph(locus: LocusTables, walker: Walker, clade: int, branch: int) 
 
 
 @lean_kernel
+@unsigned_indices
 def _choose_fork(locus: LocusTables, walker: Walker, clade: int, branch: int, k: int) -> int:
     tables, depth = locus.tables, locus.tree.depth[branch]
     row = tables.clade_row[clade, depth]
@@ -251,6 +262,7 @@ def _choose_fork(locus: LocusTables, walker: Walker, clade: int, branch: int, k:
 
 
 @lean_kernel
+@unsigned_indices
 def _draw_pool(
     locus: LocusTables, walker: Walker, history: History, clade: int, branch: int, k: int, slot: int
 ) -> bool:
@@ -294,6 +306,7 @@ def _draw_pool(
 
 
 @lean_kernel
+@unsigned_indices
 def _choose_step(
     locus: LocusTables, walker: Walker, pool: int, mask: int, branch: int, waiting: int, k: int
 ) -> tuple[int, int]:
@@ -328,6 +341,7 @@ def _choose_step(
 
 
 @lean_kernel
+@unsigned_indices
 def _split_pool(
     locus: LocusTables,
     walker: Walker,

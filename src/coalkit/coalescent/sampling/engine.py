@@ -45,7 +45,7 @@ from coalkit.coalescent.sampling.tilts import (
 )
 from coalkit.errors import LimitError
 from coalkit.models.population_tree import PopulationTree
-from coalkit.runtime.compilation.jit import kernel, lean_kernel
+from coalkit.runtime.compilation.jit import kernel, lean_kernel, unsigned_indices
 from coalkit.runtime.compilation.references import by_reference
 from coalkit.runtime.parallel import Workers, split_by_cost
 from coalkit.runtime.random_numbers import restart
@@ -190,6 +190,7 @@ def expected_lineages(model: PopulationTree | Edges, at_tips: Integers) -> Float
 
 
 @kernel
+@unsigned_indices
 def _run(plan: _Plan, first: int, stop: int, scratch: _DrawScratch) -> int:
     """Return the position reached: `stop`, or that of a locus whose tables did not fit."""
     plan, scratch = by_reference(plan), by_reference(scratch)
@@ -228,6 +229,7 @@ def _run(plan: _Plan, first: int, stop: int, scratch: _DrawScratch) -> int:
 
 
 @lean_kernel
+@unsigned_indices
 def _draw_counts(
     locus: LocusTables, walker: Walker, history: History, entering: Integers, leaving: Integers
 ) -> None:
@@ -247,6 +249,7 @@ def _draw_counts(
 
 
 @lean_kernel
+@unsigned_indices
 def _tune(plan: _Plan, locus: LocusTables, scratch: _DrawScratch) -> float:
     """Leave the tables filled for good tilts, and return log Z; NaN if the tables do not fit."""
     tuning, tables, pilot = plan.tuning, locus.tables, scratch.pilot

@@ -35,7 +35,7 @@ from coalkit.coalescent.sampling.forests import (
 from coalkit.coalescent.transitions import Transitions, cell, tabulate_transitions
 from coalkit.models.population_tree import PopulationTree
 from coalkit.models.rearrange import interchange
-from coalkit.runtime.compilation.jit import kernel, lean_kernel
+from coalkit.runtime.compilation.jit import kernel, lean_kernel, unsigned_indices
 from coalkit.runtime.compilation.references import by_reference
 from coalkit.runtime.random_numbers import Stream, hashed, new_stream, restart, uniform
 
@@ -136,6 +136,7 @@ class Neighbourhood:
 
 
 @kernel
+@unsigned_indices
 def _mark_sides(parent: Integers, label: Integers, branches: Integers, side: Integers) -> None:
     for column in range(LOWER):
         side[label[branches[column]]] = 1 << column
@@ -159,6 +160,7 @@ def _find_patterns(filed: Ancestries, forest: Forest, rows: int) -> _Patterns:
 
 
 @kernel
+@unsigned_indices
 def _sort_draws(filed: Ancestries, forest: Forest, found: _Patterns, slots: Integers, keys: Integers) -> int:
     """Return the number of patterns."""
     filed, forest, found = by_reference(filed), by_reference(forest), by_reference(found)
@@ -179,6 +181,7 @@ def _sort_draws(filed: Ancestries, forest: Forest, found: _Patterns, slots: Inte
 
 
 @lean_kernel
+@unsigned_indices
 def _add_pattern(
     filed: Ancestries, forest: Forest, found: _Patterns, draw: int, coalescences: int, pattern: int
 ) -> None:
@@ -201,12 +204,14 @@ def _add_pattern(
 
 
 @lean_kernel
+@unsigned_indices
 def _widen(found: _Patterns, column: int, entering: int, leaving: int) -> None:
     found.fewest[column] = min(found.fewest[column], leaving)
     found.most[column] = max(found.most[column], entering)
 
 
 @lean_kernel
+@unsigned_indices
 def _middle_cells(
     found: _Patterns, table: Transitions, pattern: int, outside: int, lower: int
 ) -> tuple[int, int]:
@@ -220,6 +225,7 @@ def _middle_cells(
 
 
 @lean_kernel
+@unsigned_indices
 def _weigh(
     found: _Patterns, table: Transitions, pattern: int, outside: int, terms: Floats, slope: Floats
 ) -> tuple[float, float]:
@@ -243,11 +249,13 @@ def _weigh(
 
 
 @lean_kernel
+@unsigned_indices
 def _ratio(found: _Patterns, pattern: int, log_scale: float, total: float) -> float:
     return total * math.exp(min(max(log_scale - found.log_own[pattern], -MOST_LOG_RATIO), MOST_LOG_RATIO))
 
 
 @kernel
+@unsigned_indices
 def _weigh_own(found: _Patterns, table: Transitions) -> None:
     terms, slope = np.empty(found.most[UPPER] + 1), np.empty(2)
     found, table = by_reference(found), by_reference(table)
@@ -257,12 +265,14 @@ def _weigh_own(found: _Patterns, table: Transitions) -> None:
 
 
 @lean_kernel
+@unsigned_indices
 def _cell_below(job: _Neighbour, column: int, draw: int) -> int:
     label = job.labels[column]
     return cell(job.table, column, job.filed.entering[label, draw], job.filed.leaving[label, draw])
 
 
 @kernel
+@unsigned_indices
 def _mix(job: _Neighbour, by_locus: Floats, score: Floats) -> None:
     """Write the fields of a `Likelihood`."""
     terms, by_pattern = np.empty(job.patterns.most[UPPER] + 1), np.empty((len(job.patterns.log_own), 3))
@@ -293,6 +303,7 @@ def _mix(job: _Neighbour, by_locus: Floats, score: Floats) -> None:
 
 
 @kernel
+@unsigned_indices
 def _move(job: _Neighbour, forest: Forest, seed: int, stream: Stream) -> None:
     terms, slope, lower = np.empty(job.patterns.most[UPPER] + 1), np.empty(2), np.empty_like(forest.size)
     job, forest = by_reference(job), by_reference(forest)
@@ -316,6 +327,7 @@ def _move(job: _Neighbour, forest: Forest, seed: int, stream: Stream) -> None:
 
 
 @lean_kernel
+@unsigned_indices
 def _refile(filed: Ancestries, forest: Forest, draw: int, count: int, outside: int, lower: Integers) -> None:
     x, y, first = forest.labels[LOWER], forest.labels[UPPER], filed.first[draw]
     beside = filed.leaving[forest.labels[outside], draw]

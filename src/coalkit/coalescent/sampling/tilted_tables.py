@@ -32,7 +32,7 @@ from coalkit.coalescent.pools import (
     waiting_row,
 )
 from coalkit.models.population_tree import PopulationTree
-from coalkit.runtime.compilation.jit import lean_kernel
+from coalkit.runtime.compilation.jit import lean_kernel, unsigned_indices
 
 UNREACHED = -2
 """In place of a row, on an edge of a graph that some of the clade's leaves cannot reach."""
@@ -87,6 +87,7 @@ def new_tables(
 
 
 @lean_kernel
+@unsigned_indices
 def fill_tables(locus: LocusTables) -> bool:
     """Fill every row, given `lowest` and `log_tilt`. Return False if they do not fit."""
     graphs, tree, tables = locus.graphs, locus.tree, locus.tables
@@ -129,6 +130,7 @@ def is_on_graph(locus: LocusTables) -> bool:
 
 
 @lean_kernel
+@unsigned_indices
 def log_complete(locus: LocusTables, clade: int, branch: int) -> float:
     """On a graph: the log of the weight of a clade's leaving an edge as one lineage."""
     if branch < locus.layout.lowest[clade]:
@@ -138,6 +140,7 @@ def log_complete(locus: LocusTables, clade: int, branch: int) -> float:
 
 
 @lean_kernel
+@unsigned_indices
 def _log_fed(locus: LocusTables, clade: int, branch: int) -> float:
     """The same for its entering the edge."""
     here, left, log_fed = locus.clade_start + clade, locus.tree.left[branch], -math.inf
@@ -150,6 +153,7 @@ def _log_fed(locus: LocusTables, clade: int, branch: int) -> float:
 
 
 @lean_kernel
+@unsigned_indices
 def _can_complete(locus: LocusTables, clade: int, branch: int) -> bool:
     """Whether a clade's two parts can meet on an edge."""
     parts = locus.layout.parts
@@ -161,11 +165,13 @@ def _can_complete(locus: LocusTables, clade: int, branch: int) -> bool:
 
 
 @lean_kernel
+@unsigned_indices
 def row_size(tables: Tables, row: int) -> int:
     return tables.start[row + 1] - tables.start[row]
 
 
 @lean_kernel
+@unsigned_indices
 def _open_row(tables: Tables, size: int) -> bool:
     start = tables.start[tables.used[0]]
     if start + size > len(tables.coefficient):
@@ -177,6 +183,7 @@ def _open_row(tables: Tables, size: int) -> bool:
 
 
 @lean_kernel
+@unsigned_indices
 def _close_row(tables: Tables, size: int, log_before: float, log_scale: float) -> int:
     """Integrate the open row, whose coefficient k holds that of x^(k - 1) in its derivative.
 
@@ -217,6 +224,7 @@ def _constant_row(tables: Tables, log_total: float) -> int:
 
 
 @lean_kernel
+@unsigned_indices
 def _add_shifted(tables: Tables, row: int, factor: float, shift: int) -> None:
     size = row_size(tables, row)
     source = tables.coefficient[tables.start[row] : tables.start[row] + size]
@@ -227,12 +235,14 @@ def _add_shifted(tables: Tables, row: int, factor: float, shift: int) -> None:
 
 
 @lean_kernel
+@unsigned_indices
 def _note_source(tables: Tables, owner: int, mask: int, branch: int, waiting: int) -> None:
     source = tables.source[tables.used[0]]
     source[0], source[1], source[2], source[3] = owner, mask, branch, waiting
 
 
 @lean_kernel
+@unsigned_indices
 def num_forks(locus: LocusTables, clade: int) -> int:
     """A pair counts as a choice of one."""
     here = locus.clade_start + clade
@@ -240,6 +250,7 @@ def num_forks(locus: LocusTables, clade: int) -> int:
 
 
 @lean_kernel
+@unsigned_indices
 def find_fork(locus: LocusTables, clade: int, fork: int) -> tuple[int, int, float]:
     """The two clades that one of a clade's forks joins, and the log of its weight."""
     graphs, here = locus.graphs, locus.clade_start + clade
@@ -250,6 +261,7 @@ def find_fork(locus: LocusTables, clade: int, fork: int) -> tuple[int, int, floa
 
 
 @lean_kernel
+@unsigned_indices
 def fork_rows(locus: LocusTables, clade: int, fork: int, depth: int) -> tuple[int, int, float]:
     """The rows of a fork's two clades, and the log of their weight together."""
     tables = locus.tables
@@ -259,6 +271,7 @@ def fork_rows(locus: LocusTables, clade: int, fork: int, depth: int) -> tuple[in
 
 
 @lean_kernel
+@unsigned_indices
 def _forks_row(locus: LocusTables, clade: int, branch: int, log_below: float) -> int:
     tables, depth = locus.tables, locus.tree.depth[branch]
     size, log_scale = 0, -math.inf
@@ -284,6 +297,7 @@ def _forks_row(locus: LocusTables, clade: int, branch: int, log_below: float) ->
 
 
 @lean_kernel
+@unsigned_indices
 def log_joined(
     locus: LocusTables, pool: int, branch: int, join: Join, from_left: int, from_right: int
 ) -> float:
@@ -292,6 +306,7 @@ def log_joined(
 
 
 @lean_kernel
+@unsigned_indices
 def _fill_pool(locus: LocusTables, pool: int, wanted: int) -> bool:
     """Fill the rows of every subset of `wanted`. Return False if they do not fit."""
     mask, branch = next_unfilled(locus, pool, wanted, 0, -1)
@@ -308,6 +323,7 @@ def _fill_pool(locus: LocusTables, pool: int, wanted: int) -> bool:
 
 
 @lean_kernel
+@unsigned_indices
 def _log_entering(locus: LocusTables, pool: int, branch: int, join: Join, waiting: int) -> float:
     """The sum of `log_joined` over all ways to share the waiting lineages between the two sides."""
     least, stop = shares_from_left(join, waiting)
@@ -341,6 +357,7 @@ class Step(NamedTuple):
 
 
 @lean_kernel
+@unsigned_indices
 def find_step(
     locus: LocusTables, pool: int, mask: int, branch: int, waiting: int, most: int, position: int
 ) -> Step:
@@ -359,6 +376,7 @@ def find_step(
 
 
 @lean_kernel
+@unsigned_indices
 def _pool_row(
     locus: LocusTables, pool: int, mask: int, branch: int, waiting: int, most: int, log_before: float
 ) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 
 from coalkit.arrays import Floats, Integers
 from coalkit.formats.genotypes.calls import NO_POSITION, Calls, Copies
-from coalkit.runtime.compilation.jit import kernel, lean_kernel
+from coalkit.runtime.compilation.jit import kernel, lean_kernel, unsigned_indices
 
 WINDOW_BASES = 50_000
 WINDOW_SNPS = 400
@@ -37,6 +37,7 @@ def count_alleles(calls: Calls, starts: Integers) -> AlleleCounts:
 
 
 @kernel
+@unsigned_indices
 def _sum_columns(values: Copies, starts: Integers, sums: Integers) -> None:
     for row in range(len(values)):
         for population in range(len(starts) - 1):
@@ -47,6 +48,7 @@ def _sum_columns(values: Copies, starts: Integers, sums: Integers) -> None:
 
 
 @kernel
+@unsigned_indices
 def _count_repeats(
     alt: Copies, copies: Copies, place: Integers, is_minor: np.ndarray, witness: Integers, repeats: Floats
 ) -> None:
@@ -72,6 +74,7 @@ def _count_repeats(
 
 
 @lean_kernel
+@unsigned_indices
 def _agree(
     alt: Copies, copies: Copies, one: int, other: int, mirrored: int, witness: Integers, found: int
 ) -> bool:

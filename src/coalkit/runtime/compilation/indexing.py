@@ -1,6 +1,6 @@
 """A compiler for kernels in which only a literal index, as in `row[-1]`, may count from the end.
 
-Numba otherwise tests every index for a minus sign, which costs the engines a sixth of their time.
+Numba otherwise tests every index for a minus sign, which keeps it from vectorising a tight loop.
 """
 
 from typing import Any
@@ -41,7 +41,7 @@ def _unsigned(state: Any, variable: Any, kind: Any) -> Any:
     return kind
 
 
-class Compiler(CompilerBase):
+class UnsignedCompiler(CompilerBase):
     def define_pipelines(self) -> list[Any]:
         pipeline = DefaultPassBuilder.define_nopython_pipeline(self.state)
         pipeline.add_pass_after(_UnsignedIndices, NopythonRewrites)

@@ -17,7 +17,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event, types
 
-from coalkit.runtime.compilation.indexing import Compiler
+from coalkit.runtime.compilation.indexing import UnsignedCompiler
 from coalkit.runtime.compilation.interpreted import interpreted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -49,6 +49,16 @@ def lean_kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
+def unsigned_indices(function: Function) -> Function:
+    """Write this under either decorator, and only a literal index, as in `row[-1]`, may count from the end.
+
+    A computed index that is negative then reads outside the array. So ask for it only in the loops of an
+    engine that it is measured to make a tenth faster.
+    """
+    vars(function)["pipeline_class"] = UnsignedCompiler
+    return function
+
+
 def _compile(function: Function, cache_folder: Path | None, **options: bool) -> Function:
     if not IS_COMPILED:
         return cast(Function, interpreted(function))
@@ -60,7 +70,7 @@ def _compile(function: Function, cache_folder: Path | None, **options: bool) -> 
             cache=cache_folder is not None,
             error_model="numpy",
             no_cfunc_wrapper=True,
-            pipeline_class=Compiler,
+            pipeline_class=vars(function).get("pipeline_class"),
             **options,
         )
         return cast(Function, decorate(function))

@@ -6,10 +6,11 @@ Rows are added to rows, which the compiler can vectorise without fast math.
 import math
 
 from coalkit.arrays import Floats
-from coalkit.runtime.compilation.jit import lean_kernel
+from coalkit.runtime.compilation.jit import lean_kernel, unsigned_indices
 
 
 @lean_kernel
+@unsigned_indices
 def add_row(
     target: Floats, row: int, source: Floats, other: int, factor: float, start: int, stop: int
 ) -> None:
@@ -18,6 +19,7 @@ def add_row(
 
 
 @lean_kernel
+@unsigned_indices
 def clear(matrix: Floats, first: int, stop: int, columns: int) -> None:
     for row in range(first, stop):
         for column in range(columns):
@@ -25,6 +27,7 @@ def clear(matrix: Floats, first: int, stop: int, columns: int) -> None:
 
 
 @lean_kernel
+@unsigned_indices
 def invert(matrix: Floats, first: int, stop: int) -> float:
     """Invert a square on the diagonal in place, and return its log determinant; NaN unless it is positive."""
     log_determinant = 0.0
@@ -44,6 +47,7 @@ def invert(matrix: Floats, first: int, stop: int) -> float:
 
 
 @lean_kernel
+@unsigned_indices
 def solve(system: Floats, size: int) -> None:
     """Solve in place a positive definite system that is given by its upper triangle and then one column."""
     for pivot in range(size):
@@ -56,6 +60,7 @@ def solve(system: Floats, size: int) -> None:
 
 
 @lean_kernel
+@unsigned_indices
 def multiply(left: Floats, right: Floats, product: Floats, size: int) -> None:
     clear(product, 0, size, size)
     for row in range(size):
