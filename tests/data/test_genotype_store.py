@@ -9,7 +9,7 @@ from coalkit.data.genotypes import counting, store
 from coalkit.data.genotypes.blocks import find_blocks
 from coalkit.data.genotypes.sequences import SequenceLocus, Sequences
 from coalkit.formats.alignments.alignment import Alignment
-from coalkit.formats.genotypes.calls import NO_POSITION, Calls, Tally, join_calls
+from coalkit.formats.genotypes.calls import LAYERS, NO_POSITION, Calls, Tally, join_calls, layer_shape
 from coalkit.formats.genotypes.packed_genotypes import pack, unpack
 
 
@@ -36,6 +36,15 @@ def same(one, other):
 def test_packing_loses_nothing(most):
     calls = random_calls(['a"\n', "染色体", "染色体", ""], [2**40, 7, 3, NO_POSITION], 7, most)
     assert same(unpack(pack(calls), 7), calls)
+
+
+def test_packing_keeps_every_layer():
+    generator = np.random.default_rng(2)
+    calls = random_calls(["1"] * 9, range(9))
+    layers = {
+        name: generator.integers(200, size=(9, *layer_shape(name, 5)), dtype=np.uint8) for name in LAYERS
+    }
+    assert same(unpack(pack(calls._replace(**layers)), 5), calls._replace(**layers))
 
 
 @pytest.mark.parametrize("in_memory", [10, 2**24])

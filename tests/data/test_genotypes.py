@@ -4,6 +4,7 @@ import gzip
 import json
 import zipfile
 from concurrent.futures import Executor, Future
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -23,6 +24,7 @@ from harness.genotype_files import write_bcf, write_eigenstrat, write_plink1, wr
 from harness.genotypes import linked_snps, random_history
 from tests.data.files import write
 
+STORED = Path(__file__).parent / "stored"
 FORMATS = ["vcf", "bgzip", "gzip", "bcf", "plink1", "plink2", "plain", "packed", "transposed", "saved"]
 
 
@@ -231,3 +233,22 @@ def test_simulate_drops_phase_and_calls_from_the_same_haplotypes(tmp_path):
     agrees = [((gappy.alt == alt) | (gappy.copies == 0)).all(axis=1) for alt in (same.alt, 2 - same.alt)]
     assert np.logical_or(*agrees).all() and set(gappy.copies.flat) == {0, 2}
     assert np.mean(gappy.copies == 0) == pytest.approx(0.19, abs=0.02)
+
+
+def test_genotypes_saved_in_version_1_open_whole():
+    """coalkit 0.2.0 saved this file from the VCF beside it."""
+    saved, original = (read(STORED / name) for name in ("version1.coalkit", "version1.vcf.gz"))
+    assert_same(saved, original)
+    assert saved.account.counts[Count.RECORDS_READ] == 680 and len(saved.store) == 666
+
+
+def test_saved_genotypes_keep_the_stretches_that_have_records(files, snps):
+    covered = [
+        (contig, position)
+        for contig, edges in read(files["saved"]).covered()
+        for start, end in edges.tolist()
+        for position in range(start, end)
+    ]
+    assert covered == [
+        (f"c{contig}", position) for contig, position in zip(snps.contig, snps.position, strict=True)
+    ]

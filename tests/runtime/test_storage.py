@@ -67,3 +67,13 @@ def test_without_a_folder_nothing_is_kept():
     checkpoint.save({"x": 1})
     assert checkpoint.load() is None
     checkpoint.clear()
+
+
+def test_the_parts_of_a_checkpoint_are_kept_and_checked_apart(tmp_path):
+    Checkpoint(tmp_path, {"seed": 1}, "trees").save([np.arange(3)])
+    Checkpoint(tmp_path, {"seed": 1, "edges": 2}, "graphs").save({"done": 1})
+    assert [path.name for path in tmp_path.iterdir()] == ["checkpoint.npz"]
+    assert Checkpoint(tmp_path, {"seed": 1}, "trees").load()[0].tolist() == [0, 1, 2]
+    assert Checkpoint(tmp_path, {"seed": 1}, "other").load() is None
+    with pytest.raises(InputError, match="differs in: edges;"):
+        Checkpoint(tmp_path, {"seed": 1, "edges": 3}, "graphs").load()
