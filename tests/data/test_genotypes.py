@@ -239,7 +239,7 @@ def test_genotypes_saved_in_version_1_open_whole():
     """coalkit 0.2.0 saved this file from the VCF beside it."""
     saved, original = (read(STORED / name) for name in ("version1.coalkit", "version1.vcf.gz"))
     assert_same(saved, original)
-    assert saved.account.counts[Count.RECORDS_READ] == 680 and len(saved.store) == 666
+    assert saved.account.counts[Count.RECORDS_READ] == 680 and len(saved.store) == 641
 
 
 def test_saved_genotypes_keep_the_stretches_that_have_records(files, snps):

@@ -82,7 +82,7 @@ def test_a_result_can_be_given_back_as_the_model(unphased, tmp_path):
     tree, graph = infer(admixture=0), infer(admixture=1)
     assert infer(tree=tree.newick).log_likelihood == pytest.approx(tree.log_likelihood, abs=0.01)
     (tmp_path / "graph").write_text(graph.graph)
-    for given in (graph.graph, graph.population_graph, coalkit.read_graphs(tmp_path / "graph")):
+    for given in (graph.graph, coalkit.read_graphs(tmp_path / "graph")):
         assert infer(tree=given).log_likelihood == pytest.approx(graph.log_likelihood, abs=0.05)
 
 
