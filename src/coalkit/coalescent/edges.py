@@ -1,10 +1,11 @@
 """An admixture graph as the branches that lineages pass along, and the likelihood of histories on them."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
 
-from coalkit.arrays import Floats, Integers
+from coalkit.arrays import Booleans, Floats, Integers
 from coalkit.coalescent.histories import Histories, Likelihood, evaluate, shares_of
 from coalkit.models.population_graph import NONE, PopulationGraph
 from coalkit.models.population_tree import PopulationTree
@@ -29,16 +30,26 @@ class Edges(NamedTuple):
 
     @classmethod
     def of(cls, graph: PopulationGraph) -> "Edges":
-        node = np.repeat(np.arange(len(graph.parent)), 1 + (graph.second != NONE))
-        is_minor = np.diff(node, prepend=-1) == 0
-        above = np.where(is_minor, graph.second[node], graph.parent[node])
-        feeders = np.full((2, len(node)), NONE)
-        below = np.eye(len(node), graph.num_populations, dtype=np.int64)
-        for edge in range(graph.num_populations, len(node)):
-            feeding = np.flatnonzero(above == node[edge])
-            feeders[: len(feeding), edge], below[edge] = feeding, below[feeding].max(axis=0)
-        length = np.where(is_minor, graph.second_length[node], graph.length[node])
-        return cls(node, feeders, below, np.flatnonzero(is_minor), length, graph.proportion[graph.admixed])
+        parents = tuple(graph.parent.tolist()), tuple(graph.second.tolist())
+        node, feeders, below, minor = _wiring(*parents, graph.num_populations)
+        length = graph.length[node]
+        length[minor] = graph.second_length[node[minor]]
+        return cls(node, feeders, below, minor, length, graph.proportion[node[minor]])
+
+    def open_to(self, lineages: Integers) -> Booleans:
+        """Whether two lineages of some locus may enter each edge. `lineages` is shaped (loci, populations)."""
+        return (lineages @ self.below.T.astype(float)).max(axis=0, initial=0) > 1
+
+    @property
+    def routed(self) -> Integers:
+        """The edges to the admixed nodes' first parents, and then those to their second."""
+        return np.append(self.minor - 1, self.minor)
+
+    def columns(self, lineages: Integers) -> Integers:
+        """The edges that histories must record: those that are open or routed, and the root's."""
+        is_recorded = self.open_to(lineages)
+        is_recorded[[*self.routed, -1]] = True
+        return np.flatnonzero(is_recorded)
 
     def onto(self, graph: PopulationGraph) -> PopulationGraph:
         """The graph that these came from, with their lengths and proportions. A second parent may be
@@ -68,16 +79,34 @@ class Edges(NamedTuple):
 
     def with_shares(self, histories: Histories) -> Histories:
         """Weighted by the chance that their lineages go the ways that they do."""
-        routed = np.append(self.minor - 1, self.minor)
-        return histories._replace(
-            log_weight=histories.log_weight + histories.entering[:, routed] @ self.log_share[routed]
-        )
+        log_weight = histories.log_weight + self._routes(histories) @ self.log_share[self.routed]
+        return histories._replace(log_weight=log_weight)
+
+    def _routes(self, histories: Histories) -> Floats:
+        """The lineages that take each of the `routed` edges, shaped (histories, edges)."""
+        return histories.entering[:, np.searchsorted(histories.branches, self.routed)].astype(float)
 
     def likelihood(self, histories: Histories, count: Floats, workers: Workers) -> tuple[Likelihood, Floats]:
         """Also the derivatives in the proportions, shaped (loci, admixed nodes)."""
-        major, minor = histories.entering[:, self.minor - 1], histories.entering[:, self.minor]
-        log_share = self.log_share
         found, log_term = evaluate(self.with_shares(histories), count, self.length, workers)
         weight = shares_of(histories, found, log_term)
-        slopes = minor * np.exp(-log_share[self.minor]) - major * np.exp(-log_share[self.minor - 1])
-        return found, np.add.reduceat(weight[:, None] * slopes, histories.start[:-1])
+        expected = np.add.reduceat(weight[:, None] * self._routes(histories), histories.start[:-1])
+        major, minor = np.split(expected * np.exp(-self.log_share[self.routed]), 2, axis=1)
+        return found, minor - major
+
+
+@functools.lru_cache(maxsize=8)
+def _wiring(
+    parent: tuple[int, ...], second: tuple[int, ...], num_populations: int
+) -> tuple[Integers, Integers, Integers, Integers]:
+    """The first four fields of `Edges`. A fit asks for those of one graph at each of its steps."""
+    node = np.repeat(np.arange(len(parent)), 1 + (np.array(second) != NONE))
+    is_minor = np.diff(node, prepend=-1) == 0
+    above = np.where(is_minor, np.take(second, node), np.take(parent, node))
+    feeders = np.full((2, len(node)), NONE)
+    below = np.eye(len(node), num_populations, dtype=np.int64)
+    for edge in range(num_populations, len(node)):
+        feeding = np.flatnonzero(above == node[edge])
+        feeders[: len(feeding), edge] = feeding
+        below[edge] = below[feeding].max(axis=0)
+    return node, feeders, below, np.flatnonzero(is_minor)

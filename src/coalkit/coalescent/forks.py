@@ -4,6 +4,7 @@ On a tree, all of a polytomy's leaves below a branch enter it, which lets a pool
 node they need not, so a polytomy becomes one clade for each set of its members.
 """
 
+import functools
 import itertools
 import math
 from collections import Counter
@@ -41,23 +42,28 @@ class _Locus:
         return self._joined[members]
 
     def forks(self, members: Members) -> list[Fork]:
-        if math.prod(math.comb(copies + 2, 2) for _, copies in members) > MOST_FORKS:
-            raise LimitError(
-                "a gene tree has a polytomy that is too large for an admixture graph, where the limit is 12 "
-                "different members; resolve it, or drop leaves"
-            )
         clades, whole = zip(*members, strict=True)
-        forks = []
-        for taken in itertools.product(*(range(copies + 1) for copies in whole)):
-            rest = tuple(copies - some for copies, some in zip(whole, taken, strict=True))
-            if any(taken) and taken <= rest:
-                one, other = (
-                    self.join(tuple(each for each in zip(clades, side, strict=True) if each[1]))
-                    for side in (taken, rest)
-                )
-                ways = math.prod(map(math.comb, whole, taken)) / (2 if taken == rest else 1)
-                forks.append((one, other, math.log(ways)))
-        return forks
+        parts, splits = _splits(whole)
+        joined = [self.join(tuple([(clades[place], some) for place, some in part])) for part in parts]
+        return [(joined[one], joined[other], log_ways) for one, other, log_ways in splits]
+
+
+@functools.lru_cache(maxsize=1024)
+def _splits(whole: tuple[int, ...]) -> tuple[list[Members], list[Fork]]:
+    """The parts of a polytomy with so many copies of each member, and its forks. Both refer to places."""
+    if math.prod(math.comb(copies + 2, 2) for copies in whole) > MOST_FORKS:
+        raise LimitError(
+            "a gene tree has a polytomy that is too large for an admixture graph, where the limit is 12 "
+            "different members; resolve it, or drop leaves"
+        )
+    # In this order, the rest of each part is as far from the end as the part is from the start.
+    parts = list(itertools.product(*(range(copies + 1) for copies in whole)))[1:-1]
+    forks = []
+    for one, taken in enumerate(parts[: (len(parts) + 1) // 2]):
+        other = len(parts) - 1 - one
+        ways = math.prod(map(math.comb, whole, taken)) / (2 if one == other else 1)
+        forks.append((one, other, math.log(ways)))
+    return [tuple((place, some) for place, some in enumerate(part) if some) for part in parts], forks
 
 
 def as_forks(loci: Loci) -> Loci:

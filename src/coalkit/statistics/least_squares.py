@@ -1,6 +1,7 @@
 """Nonlinear least squares, by Gauss-Newton steps."""
 
 from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -8,8 +9,10 @@ from scipy.sparse.linalg import spsolve
 
 from coalkit.arrays import Floats
 
-Residuals = Callable[[Floats], tuple[Floats, Floats | sparse.csr_array]]
-"""From parameters to residuals in standard errors, and their slopes, shaped (residuals, parameters)."""
+Slopes: TypeAlias = Floats | sparse.csr_array
+"""Shaped (residuals, parameters)."""
+Residuals = Callable[[Floats], tuple[Floats, Slopes]]
+"""From parameters to residuals in standard errors, and their slopes."""
 
 SETTLED = 1e-4
 """A step that gains less than this, in the sum of squares, moves nothing by more than 1% of its error."""
@@ -19,6 +22,19 @@ LONGEST_STEP = 2.0
 """The parameters are logarithms or standard normals, for which slopes say little about longer steps."""
 HALVINGS = 30
 """After so many, a step is a billionth of what it was."""
+
+
+def scaled(factors: Floats, slopes: Slopes) -> Slopes:
+    """With a factor for each row."""
+    if isinstance(slopes, np.ndarray):
+        return factors[:, None] * slopes
+    values = slopes.data * factors.repeat(np.diff(slopes.indptr))
+    # SciPy sorts the entries of a row in place, so two arrays must not share their columns.
+    return sparse.csr_array((values, slopes.indices.copy(), slopes.indptr.copy()), shape=slopes.shape)
+
+
+def stacked(*rows: Slopes) -> Slopes:
+    return np.vstack(rows) if isinstance(rows[0], np.ndarray) else sparse.vstack(rows, format="csr")
 
 
 def least_squares(residuals: Residuals, start: Floats) -> Floats:

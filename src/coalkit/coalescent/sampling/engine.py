@@ -119,7 +119,7 @@ def draw(
     coalescences, at_tips = lineages.sum(axis=1) - 1, lineages.max(axis=0)
     branches: Integers
     if isinstance(model, Edges):
-        tree, branches, log_share = model.as_branches(), np.arange(len(model.length)), model.log_share
+        tree, branches, log_share = model.as_branches(), model.columns(lineages), model.log_share
         most = np.minimum(model.below @ at_tips, MOST_GUIDED_ON_GRAPH) + 2
     else:
         tree, branches, log_share = model, open_branches(loci, model), np.empty(0)

@@ -33,6 +33,7 @@ class NetworkFitter(Fitter):
         """If it `keeps_tree`, no minor parent may become the major one."""
         super().__init__(loci, Constraints(), seed)
         self.loci = as_forks(loci)
+        self._samples = np.unique(loci.graphs.lineages, axis=0)
         self._most_odds = 1 - LEAST_ODDS if keeps_tree else 1 / LEAST_ODDS
         blurred = best.with_lengths(np.append(np.minimum(best.length[:-1], 2) / 4, np.inf))
         draws = self.draw(blurred, self.budget.draws[Precision.STEADY], 0, Workers())
@@ -44,7 +45,7 @@ class NetworkFitter(Fitter):
 
     def is_open(self, edges: Edges) -> np.ndarray:
         """For each edge, whether two lineages may enter it. The root's is not."""
-        return np.append((edges.below @ self.loci.graphs.lineages.T).max(axis=1)[:-1] > 1, False)
+        return np.append(edges.open_to(self._samples)[:-1], False)
 
     def coordinates(self, model: PopulationGraph) -> Coordinates:
         edges = Edges.of(model)

@@ -5,15 +5,15 @@ half of theta. The parameters are the log lengths of the branches, then the log 
 last the log variance of a clade's rate among loci.
 """
 
-from typing import TypeAlias
-
 import numpy as np
 from scipy import sparse
 
 from coalkit.arrays import Floats
 from coalkit.models.population_tree import PopulationTree
+from coalkit.statistics.least_squares import Slopes, scaled, stacked
 
-Slopes: TypeAlias = sparse.csr_array
+MOST_DENSE = 50
+"""Among more species than this, sparse slopes repay their overhead."""
 
 
 def ancestry(tree: PopulationTree) -> Floats:
@@ -24,27 +24,23 @@ def ancestry(tree: PopulationTree) -> Floats:
     return above
 
 
-def scaled(factors: Floats, slopes: Slopes) -> Slopes:
-    """With a factor for each row."""
-    values = slopes.data * factors.repeat(np.diff(slopes.indptr))
-    # SciPy sorts the entries of a row in place, so two arrays must not share their columns.
-    return sparse.csr_array((values, slopes.indices.copy(), slopes.indptr.copy()), shape=slopes.shape)
-
-
 class Expectation:
     def __init__(self, tree: PopulationTree) -> None:
         self._tree = tree
-        self._ancestry = sparse.coo_array(ancestry(tree))
-        identity = sparse.eye_array(2 * tree.root + 2, format="csr")
+        self._ancestry = sparse.csr_array(ancestry(tree))
+        self._pairs = self._ancestry.nonzero()
+        self.matrix = np.asarray if tree.num_populations <= MOST_DENSE else sparse.csr_array
+        """Makes slopes of the kind that suits the tree's size."""
+        identity = self.matrix(np.eye(2 * tree.root + 2, dtype=bool)).astype(float)
         self.of_length, self.of_size, self.of_unevenness = (
             identity[: tree.root],
             identity[tree.root : -1],
             identity[-1:],
         )
         """The slopes of the three kinds of parameter."""
-        self._fused = sparse.eye_array(tree.root, format="lil")
-        self._fused[tree.left[tree.root], tree.right[tree.root]] = 1
-        self._fused = self._fused.tocsr()
+        fused = np.eye(tree.root)
+        fused[tree.left[tree.root], tree.right[tree.root]] = 1
+        self._fused = self.matrix(fused)
 
     def __call__(self, free: Floats) -> tuple[Floats, Slopes]:
         """In the order of a flattened `Measures.mean`."""
@@ -63,7 +59,7 @@ class Expectation:
         discord = apart * (wait - first)[parent] / 2
         discord_slopes = scaled(apart / 2, (wait_slopes - first_slopes)[parent])
         discord_slopes -= scaled(discord, self._fused @ unit_slopes)
-        slopes = sparse.vstack((self._fused @ span_slopes, discord_slopes, wait_slopes[:-1]), format="csr")
+        slopes = stacked(self._fused @ span_slopes, discord_slopes, wait_slopes[:-1])
         return np.concatenate((self._fused @ span, discord, wait[:-1])), slopes
 
     def variance_of_wait(self, free: Floats) -> tuple[Floats, Slopes]:
@@ -91,9 +87,11 @@ class Expectation:
 
     def _reaches(self, pairs: int, units: Floats) -> Slopes:
         """The chance that none of so many pairs coalesces between the row's node and the column's."""
-        lower, upper = self._ancestry.coords
+        lower, upper = self._pairs
         depth = self._ancestry @ np.append(units, 0)
-        return sparse.csr_array((np.exp(-pairs * (depth[lower] - depth[upper])), (lower, upper)))
+        chance = np.exp(-pairs * (depth[lower] - depth[upper]))
+        reaches = sparse.csr_array((chance, upper, self._ancestry.indptr), shape=self._ancestry.shape)
+        return reaches if self.matrix is sparse.csr_array else reaches.toarray()
 
     def _wait(self, pairs: int, size: Floats, units: Floats, unit_slopes: Slopes) -> tuple[Floats, Slopes]:
         """The mean substitutions from each node until the first of so many pairs coalesces."""

@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from coalkit.arrays import Floats
-from coalkit.evidence.gene_trees.lengths.expecting import Expectation, Slopes, ancestry, scaled
+from coalkit.evidence.gene_trees.lengths.expecting import Expectation, ancestry
 from coalkit.evidence.gene_trees.lengths.measuring import (
     DISCORD,
     SPAN,
@@ -20,7 +20,7 @@ from coalkit.evidence.gene_trees.lengths.measuring import (
 from coalkit.evidence.gene_trees.lengths.spreads import Spreads, measure_spreads
 from coalkit.models.gene_tree import GeneTree
 from coalkit.models.population_tree import PopulationTree
-from coalkit.statistics.least_squares import least_squares
+from coalkit.statistics.least_squares import Slopes, least_squares, scaled, stacked
 
 SIZE_STEP = 0.6
 """The standard deviation of the change in log size from a branch to the next: a factor of three is rare."""
@@ -94,8 +94,8 @@ class _Problem:
         self._variance = self._variances().ravel()[self._used]
         of_length, of_size = self._expect.of_length, self._expect.of_size
         steps = (of_size[:-1] - of_size[tree.parent[:-1]]) / SIZE_STEP
-        vague = sparse.vstack((of_length, of_size[-1:], self._expect.of_unevenness)) / VAGUE
-        self._prior = sparse.vstack((steps, vague), format="csr")
+        vague = stacked(of_length, of_size[-1:], self._expect.of_unevenness) / VAGUE
+        self._prior = stacked(steps, vague)
         centres = span, span / TYPICAL_UNITS, UNEVENNESS
         self._centre = np.log(np.repeat(centres, [tree.root, tree.root + 1, 1]))
         paths = ancestry(tree)[: tree.num_populations, :-1]
@@ -145,7 +145,7 @@ class _Problem:
         spreads, errors = self._spreads, self._spread_errors
         variance, slopes = self._expect.variance_of_wait(free)
         uneven = np.exp(free[-1]) * spreads.squared_height
-        slopes = slopes[spreads.nodes] + sparse.csr_array(uneven[:, None]) @ self._expect.of_unevenness
+        slopes = slopes[spreads.nodes] + self._expect.matrix(uneven[:, None]) @ self._expect.of_unevenness
         return (variance[spreads.nodes] + uneven - spreads.variance) / errors, scaled(1 / errors, slopes)
 
     def residuals(self, free: Floats) -> tuple[Floats, Slopes]:
@@ -154,7 +154,7 @@ class _Problem:
         parts = self._sides * np.exp(free[: self._tree.root])
         depths = parts.sum(axis=1)
         tilt = np.log(depths[0] / depths[1]) / LOPSIDED
-        tilt_slopes = sparse.csr_array([parts[0] / depths[0] - parts[1] / depths[1]]) / LOPSIDED
+        tilt_slopes = self._expect.matrix([parts[0] / depths[0] - parts[1] / depths[1]]) / LOPSIDED
         spread_misses, spread_slopes = self._spread_misses(free)
         rows = (
             scaled(factors, slopes[self._used]),
@@ -163,13 +163,13 @@ class _Problem:
             tilt_slopes @ self._expect.of_length,
         )
         residuals = np.concatenate((misses, spread_misses, self._prior @ (free - self._centre), [tilt]))
-        return residuals, sparse.vstack(rows, format="csr")
+        return residuals, stacked(*rows)
 
     def errors(self, free: Floats) -> Floats:
         """Each locus is one cause, which moves all the measures together. The others are what the loci do not
         show of each residual's variance, which for a prior is all of it."""
         _, departures, rates, _ = self._measures
-        slopes = self.residuals(free)[1]
+        slopes = sparse.csr_array(self.residuals(free)[1])
         factors = self._misses(self._expect(free)[0][self._used])[1]
         by_locus = departures.reshape(len(rates), -1)[:, self._used] * factors
         by_locus = np.hstack((by_locus, self._spreads.departures / self._spread_errors))
@@ -178,5 +178,5 @@ class _Problem:
         unseen[: len(by_rate)] -= (by_locus**2).sum(axis=0)
         by_locus += np.outer((rates - 1) / len(rates), by_rate)
         of_loci = slopes[: len(by_rate)].T @ by_locus.T
-        of_rest = scaled(np.sqrt(unseen.clip(0)), slopes).T.toarray()
+        of_rest = slopes.T.toarray() * np.sqrt(unseen.clip(0))
         return splu((slopes.T @ slopes).tocsc()).solve(np.hstack((of_loci, of_rest)))

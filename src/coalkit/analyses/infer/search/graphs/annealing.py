@@ -85,14 +85,15 @@ class Annealing(Steps):
         if not (fits := _merged(self.refitted(starts))):
             return None
         growth = Growth(fits, [fits[number % len(fits)] for number in range(max(RESTARTS, len(fits)))])
-        return (self._searched(growth, adds=False) or growth) if growth.edges else growth
+        return (self._searched(growth, False, self._kept) or growth) if growth.edges else growth
 
-    def add_edge(self, growth: Growth, is_last: bool = False) -> Growth | None:
-        return self._searched(growth, adds=True)
+    def add_edge(self, growth: Growth, is_last: bool = True) -> Growth | None:
+        """A further edge starts only from each search's best graph."""
+        return self._searched(growth, True, self._kept if is_last else 1)
 
-    def _searched(self, growth: Growth, adds: bool) -> Growth | None:
+    def _searched(self, growth: Growth, adds: bool, kept: int) -> Growth | None:
         tasks = [
-            Exploration(fit.model, 1, self._seed(fit.model, adds, number), self._kept)
+            Exploration(fit.model, 1, self._seed(fit.model, adds, number), kept)
             for number, fit in enumerate(growth.restarts)
         ]
         if not (found := [fits for fits in self._search_all(tasks, adds) if fits]):
