@@ -199,12 +199,12 @@ def test_calls_that_lean_toward_ref_are_named_and_make_no_edge(sound, strength):
 
 
 @pytest.mark.parametrize("strength", [0.3, 0.9])
-def test_shared_false_snps_make_no_sure_edge(sound, strength):
-    result = flaws.shared_false_snps(sound, A_AND_C, strength, generator()).run(coalkit.infer, seed=1)
-    assert (
-        result.set_aside == ("rare alleles",)
-        or 0 < max(each.support for each in result.admixture) < SURE_SUPPORT
-    )
+def test_false_snps_that_two_populations_share_are_set_aside(sound, strength):
+    flawed = flaws.shared_false_snps(sound, A_AND_C, strength, generator())
+    assert flawed.run(coalkit.infer, seed=1, skip_checks="stability").admixture
+    result = flawed.run(coalkit.infer, seed=1)
+    assert (splits(result.tree), result.admixture) == (splits(AGES), ())
+    assert result.set_aside == ("alleles with no homozygote",)
 
 
 def test_inbred_samples_do_not_lean_when_the_commoner_allele_is_called_ref(sound):

@@ -65,13 +65,15 @@ def test_a_species_that_only_slow_loci_have_is_not_slow():
 
 
 @pytest.mark.parametrize("method", [Expectation.__call__, Expectation.variance_of_wait])
-def test_slopes_match_differences(method):
+@pytest.mark.parametrize("most_dense", [0, 50])
+def test_slopes_match_differences(method, most_dense, monkeypatch):
+    monkeypatch.setattr("coalkit.evidence.gene_trees.lengths.expecting.MOST_DENSE", most_dense)
     study = simulate_species(6, 2, 2, 1)
     tree = numbered(study.gene_trees, study.substitutions)[1]
     expect = functools.partial(method, Expectation(tree))
     free = np.random.default_rng(1).normal(size=2 * tree.root + 2)
     steps = [(expect(free + step)[0] - expect(free - step)[0]) / 2e-6 for step in 1e-6 * np.eye(len(free))]
-    assert expect(free)[1].toarray() == pytest.approx(np.transpose(steps), abs=1e-6)
+    assert expect(free)[1] @ np.eye(len(free)) == pytest.approx(np.transpose(steps), abs=1e-6)
 
 
 @pytest.mark.parametrize("sites", [None, 300])

@@ -37,7 +37,7 @@ class Edges(NamedTuple):
         return cls(node, feeders, below, minor, length, graph.proportion[node[minor]])
 
     def open_to(self, lineages: Integers) -> Booleans:
-        """Whether two lineages of some locus may enter each edge. `lineages` is shaped (loci, populations)."""
+        """Whether two lineages of a locus may enter each edge. `lineages` is shaped (loci, populations)."""
         return (lineages @ self.below.T.astype(float)).max(axis=0, initial=0) > 1
 
     @property

@@ -112,10 +112,9 @@ class Rest(Protocol):
     part: str
     name: str
 
-    def log_likelihood(self, graph: PopulationGraph, admixed: int, proportion: float) -> float:
-        """With this admixed node's proportion held."""
-
-    def log_likelihood_of_own_tree(self) -> float: ...
+    def scores_of_pulse(self, graph: PopulationGraph, admixed: int) -> tuple[float, float]:
+        """In standard errors: how clearly these data show it, and how clearly they would if they had it as
+        strongly as all the data do."""
 
     def proportion(self, graph: PopulationGraph, admixed: int) -> float: ...
 

@@ -25,5 +25,11 @@ def chance_of_artefact(if_true: Floats, if_absent: Floats, odds: float) -> Float
     return np.exp(-np.logaddexp(0, -lead))
 
 
+def chance_of_false_flow(found: Floats, expected: Floats, num_tests: int = 1) -> Floats:
+    """From the signal in the rest and the one that the whole predicts for it, both in standard errors."""
+    if_true = -((found[..., None] - expected[..., None] * SIZES) ** 2) / 2
+    return chance_of_artefact(if_true, -(found[..., None] ** 2) / 2, ODDS_FOR_FLOW / num_tests)
+
+
 def _log_mean(log_likelihoods: Floats) -> Floats:
     return np.logaddexp.reduce(log_likelihoods, axis=-1) - np.log(log_likelihoods.shape[-1])

@@ -140,5 +140,8 @@ def test_papionini(shared_data):
     assert {"Cercocebus", "Mandrillus"} in clades and {"Papio", "Theropithecus"} in clades
     # In every quartet with these two, the minor topology that joins them is the commoner by 70 trees or so.
     (edge,) = result.admixture
-    assert {*edge.populations, *edge.minor_source} == {"Theropithecus_gelada", "Mandrillus_leucophaeus"}
+    assert edge.minor_source == ("Mandrillus_leucophaeus",)
+    # The ancestor that it shares with the baboon fits as well, to within the error of the draws.
+    assert {*edge.populations} - {"Papio_anubis"} == {"Theropithecus_gelada"}
+    assert result.log_likelihood > result.gene_flow.close_graphs[0].log_likelihood - 1 > -2390
     assert all(each.length is None or each.length < 10 for each in result.branches)

@@ -8,7 +8,7 @@ from coalkit.account import Account
 from coalkit.data.checks.pruning import lacks_twin_snps
 from coalkit.data.checks.rare_alleles import RareAlleles
 from coalkit.data.checks.review import Review
-from coalkit.data.genotypes.parts import Part
+from coalkit.data.genotypes.parts import BY_FREQUENCY
 from coalkit.data.genotypes.projection import whole_copies
 from coalkit.data.genotypes.snp_data import SnpData
 from coalkit.data.genotypes.spectrum import (
@@ -30,7 +30,7 @@ _log = logging.getLogger(__name__)
 def least_trusted_in_genotypes(review: Review, account: Account) -> int:
     """The fewest copies of the rarer allele at which the spectrum is whole."""
     snps = review.snps
-    if Part.RARE in snps.treatment.parts:
+    if BY_FREQUENCY & snps.treatment.parts:
         raise _refusal("their rare alleles are at odds with the common ones, and were set aside")
     singletons = count_singletons(snps)
     if chosen := review.bias or find_choice_of_snps(snps, singletons):

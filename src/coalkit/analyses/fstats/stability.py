@@ -10,7 +10,7 @@ from coalkit.arrays import Floats
 from coalkit.data.genotypes.parts import Part, is_worth_testing
 from coalkit.data.genotypes.snp_data import SnpData
 from coalkit.models.branch import SURE_SUPPORT
-from coalkit.statistics.stability import ODDS_FOR_FLOW, SIZES, chance_of_artefact
+from coalkit.statistics.stability import chance_of_false_flow
 
 SIGNIFICANT = 3.0
 """The z at which a D is usually taken as a claim."""
@@ -35,9 +35,7 @@ def measure_stability(
         return []
     value, error = np.array([(each.value, each.standard_error) for each in tested]).T
     found, error = rest[1, rows] / rest[2, rows], error * np.sqrt(denominator[rows] / rest[2, rows])
-    if_true = -(((found[:, None] - np.outer(value, SIZES)) / error[:, None]) ** 2) / 2
-    if_absent = -((found / error)[:, None] ** 2) / 2
-    chances = chance_of_artefact(if_true, if_absent, ODDS_FOR_FLOW / len(tested))
+    chances = chance_of_false_flow(found / error, value / error, len(tested))
     return [
         StabilityOfD(each.populations, str(part), part.rest, in_rest, round(chance, 3))
         for each, in_rest, chance in zip(tested, found.tolist(), chances.tolist(), strict=True)

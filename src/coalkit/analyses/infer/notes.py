@@ -123,7 +123,7 @@ def _claim(test: StabilityTest) -> str:
 
 
 def carried_claim(test: StabilityTest) -> str:
-    return f"A first fit had {_claim(test)}, which {test.part} alone carry and {test.rest} contradict"
+    return f"A first fit had {_claim(test)}, which {test.rest} contradict"
 
 
 def stability_sentences(result: Inference) -> list[str]:

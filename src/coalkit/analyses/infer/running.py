@@ -20,7 +20,7 @@ from coalkit.analyses.infer.settings import Settings
 from coalkit.analyses.populations.unlabelled import refuse_without_panel
 from coalkit.data.genotypes.genotypes import Genotypes
 from coalkit.data.genotypes.links import placed_genotypes
-from coalkit.data.genotypes.parts import Part
+from coalkit.data.genotypes.parts import BY_FREQUENCY, Part
 from coalkit.data.genotypes.reading import read_genotypes
 from coalkit.data.haplotypes.reading import comment_on_loci
 from coalkit.data.inputs import Paths
@@ -93,7 +93,11 @@ def _from_frequencies(facts: GenotypeFacts, plan: Plan, limit: EdgeLimit) -> tup
         )
         # Rare alleles are the dearest to lose, and the other parts hold many of them.
         carried = [each for each in result.stability if each.chance > CARRIED]
-        if not (worst := min(carried, key=lambda each: each.part == Part.RARE, default=None)):
+        if not (
+            worst := min(
+                carried, key=lambda each: (each.part in BY_FREQUENCY, each.part == Part.RARE), default=None
+            )
+        ):
             return result, observed
         facts = facts.without(Part(worst.part), carried_claim(worst))
 

@@ -75,14 +75,17 @@ def find_single_copies(survey: Survey, is_kept: Booleans) -> dict[int, str]:
     return found | dict.fromkeys(np.flatnonzero(has_none).tolist(), "it has no heterozygotes")
 
 
+def is_gappy(survey: Survey) -> Booleans:
+    return survey.called.mean(axis=0) < 1 - SHALLOW_GAPS
+
+
 def find_shallow(survey: Survey) -> Booleans:
     """The gappy samples that have fewer ALT alleles than the rest.
 
     At about 1x a prior for REF also calls many ALT homozygotes heterozygous, so none seem to be lacking.
     """
-    is_gappy = survey.called.mean(axis=0) < 1 - SHALLOW_GAPS
     usual = survey.pooled @ survey.called
-    return is_gappy & (survey.frequency.sum(axis=0) < (1 - LEAST_LEAN) * usual)
+    return is_gappy(survey) & (survey.frequency.sum(axis=0) < (1 - LEAST_LEAN) * usual)
 
 
 def has_leaning_calls(survey: Survey, samples: Integers, tests: int) -> bool:

@@ -18,6 +18,7 @@ from coalkit.data.checks.copies import (
     find_shallow,
     find_single_copies,
     has_leaning_calls,
+    is_gappy,
     lost_alleles,
 )
 from coalkit.data.checks.reads import models_from_reads
@@ -193,6 +194,8 @@ class _Reviewer:
                 self.record.note(
                     place, "too many of its rare alleles are transitions", "transitions set aside"
                 )
+            # Were they dropped for these samples alone, the transitions would lack those samples' own SNPs,
+            # and that makes false edges in large data sets.
             self._treat(parts=frozenset([Part.TRANSITIONS]))
             self.record.set_aside.append(str(Part.TRANSITIONS))
             what = "Only transversions are used, because of spare transitions, as from damaged DNA, in"
@@ -302,10 +305,14 @@ class _Reviewer:
         for samples in groups_leaning:
             stretch[samples] = lost_alleles(self._survey, samples, leaning)
         self._is_one_copy[leaning] = True
-        self._snps = self._snps.treated(models=self._snps.treatment.models._replace(stretch=stretch))
+        # One caller has one prior, so the others that it called from few reads lean too, if less plainly.
+        models = self._snps.treatment.models._replace(stretch=stretch)
+        may_lean = is_gappy(self._survey) & (models.ploidy == 0)
+        may_lean[leaning] = True
+        self._snps = self._snps.treated(models=models, may_lean=may_lean)
         what = (
-            "Only gross gene flow can be told, and lengths are relative. A VCF with AD or PL would mend "
-            "that, since heterozygotes were called as one allele more often than the other in"
+            "Lengths are relative, and slight gene flow may be missed. A VCF with AD or PL would mend that, "
+            "since heterozygotes were called as one allele more often than the other in"
         )
         self.record.warn_of("one-copy", what, leaning.tolist())
 

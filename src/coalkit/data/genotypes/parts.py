@@ -20,12 +20,22 @@ class Part(StrEnum):
     TRANSITIONS = "transitions"
     RARE = "rare alleles"
     SHALLOW = "poorly covered SNPs"
+    HETEROZYGOUS = "alleles with no homozygote"
+    """Reads that are mapped to the wrong place make heterozygotes alone."""
 
     @property
     def rest(self) -> str:
-        return {"TRANSITIONS": "transversions", "RARE": "common alleles", "SHALLOW": "well covered SNPs"}[
-            self.name
-        ]
+        return _RESTS[self]
+
+
+_RESTS = {
+    Part.TRANSITIONS: "transversions",
+    Part.HETEROZYGOUS: "alleles with a homozygote",
+    Part.SHALLOW: "well covered SNPs",
+    Part.RARE: "common alleles",
+}
+BY_FREQUENCY = frozenset([Part.HETEROZYGOUS, Part.RARE])
+"""Without either, the spectrum has no singletons, and divergence no clock."""
 
 
 class Parting(NamedTuple):
@@ -47,7 +57,16 @@ class Parting(NamedTuple):
             Part.TRANSITIONS: calls.is_transition(),
             Part.RARE: np.minimum(mean, 1 - mean) < self.rarest_common,
             Part.SHALLOW: coverage < self.least_coverage,
+            Part.HETEROZYGOUS: _lacks_a_homozygote(calls),
         }
+
+
+def _lacks_a_homozygote(calls: Calls) -> Booleans:
+    """Pools and counts have no genotypes, so none of their SNPs does."""
+    is_called = calls.copies > 0
+    has_first = (is_called & (calls.alt == 0)).any(axis=1)
+    has_second = (is_called & (calls.alt == calls.copies)).any(axis=1)
+    return ~(has_first & has_second) & (calls.copies.max(axis=1) == 2)
 
 
 def is_worth_testing(members: Booleans) -> bool:

@@ -4,7 +4,7 @@ import numpy as np
 
 from coalkit.arrays import Floats, Integers
 from coalkit.data.genotypes.counting import AlleleCounts
-from coalkit.data.genotypes.parts import Part
+from coalkit.data.genotypes.parts import BY_FREQUENCY
 from coalkit.data.genotypes.snp_data import SnpData
 from coalkit.data.spectra import PairSpectra, row_slices, subsample
 from coalkit.formats.genotypes.calls import NO_POSITION, Calls, DepthSource, rows_at_once
@@ -137,6 +137,6 @@ def _share_of_sites(snps: SnpData, windows: int) -> float:
         calls = whole.pilot[0]
         alt, called = (each.sum(axis=1) for each in whole_copies(whole, calls))
         members, is_common = whole.parts_of(calls), np.minimum(alt, called - alt) > COMMON * called
-        is_lost = np.any([members[part] for part in snps.treatment.parts - {Part.RARE}], axis=0)
+        is_lost = np.any([members[part] for part in snps.treatment.parts - BY_FREQUENCY], axis=0)
         share *= 1 - is_lost[is_common].mean()
     return float(share)

@@ -7,7 +7,7 @@ import numpy as np
 
 from coalkit.arrays import Floats, Integers
 from coalkit.data.genotypes.counting import WINDOW_BASES
-from coalkit.data.genotypes.parts import Part
+from coalkit.data.genotypes.parts import BY_FREQUENCY
 from coalkit.data.genotypes.snp_data import SnpData
 from coalkit.formats.genotypes.calls import NO_POSITION, Calls
 
@@ -41,8 +41,8 @@ def find_ascertainment(snps: SnpData) -> Ascertainment | None:
 
 def lacks_singletons(snps: SnpData, counts: Singletons) -> bool:
     singletons, expected = counts
-    return Part.RARE in snps.treatment.parts or bool(
-        _is_short(singletons.sum(), expected.sum(), FEW_SINGLETONS)
+    return bool(
+        BY_FREQUENCY & snps.treatment.parts or _is_short(singletons.sum(), expected.sum(), FEW_SINGLETONS)
     )
 
 

@@ -18,6 +18,8 @@ under 1% of the sound SNPs whose frequency is a half, and hardly any others."""
 class Treatment:
     is_left_out: Booleans
     """For each sample."""
+    may_lean: Booleans
+    """The samples with calls from few reads, once some of those have been seen to favour REF."""
     models: SampleModels
     merged_batches: tuple[tuple[Integers, Copies], ...] = ()
     """Samples with their ploidies. Where all of a batch is missing, it is taken as homozygous for REF."""
@@ -29,7 +31,7 @@ class Treatment:
 
     @classmethod
     def none(cls, num_samples: int) -> "Treatment":
-        return cls(np.zeros(num_samples, dtype=bool), SampleModels.as_called(num_samples))
+        return cls(*np.zeros((2, num_samples), dtype=bool), models=SampleModels.as_called(num_samples))
 
     @property
     def uses_reads(self) -> bool:

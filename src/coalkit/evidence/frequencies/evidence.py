@@ -7,9 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from coalkit.arrays import Floats
+from coalkit.arrays import Booleans, Floats
 from coalkit.counts import Count, LeftOut
-from coalkit.data.genotypes.parts import Part, is_worth_testing
+from coalkit.data.genotypes.parts import BY_FREQUENCY, Part, is_worth_testing
 from coalkit.data.genotypes.snp_data import SnpData
 from coalkit.data.genotypes.spectrum import Ascertainment, find_ascertainment
 from coalkit.errors import InputError, some_of
@@ -20,7 +20,7 @@ from coalkit.evidence.frequencies.drift.interchanges import score_interchanges
 from coalkit.evidence.frequencies.drift.likelihood import NONE
 from coalkit.evidence.frequencies.drift.residuals import worst_residuals
 from coalkit.evidence.frequencies.moments import Reduced, Weighting, reduce_snps, shared_snps
-from coalkit.evidence.frequencies.rests import FrequencyRest
+from coalkit.evidence.frequencies.rests import FrequencyRest, Summed
 from coalkit.evidence.frequencies.surrogate import DriftSurrogate
 from coalkit.evidence.frequencies.units import Calibration
 from coalkit.evidence.interface import (
@@ -47,6 +47,9 @@ MODEL_ERROR = dict.fromkeys(Ascertainment, 1.2e-3) | {
 }
 """The discrepancy that a false edge explained in simulations, however many SNPs there were. Choosing SNPs by
 some samples' alleles makes lineages unequal, which the weights of repeated SNPs assume that they are not."""
+DISCOUNT = 10.0
+"""A population whose calls lean counts as if it varied so many times as much. Its error then makes that much
+less of a false edge, and true edges among the others show as before."""
 SURE_NOISE = 0.3
 """SNPs that were found in some of the samples make those vary more. Only this share of the estimated sampling
 variance is then taken as sure, and the tips' branches absorb the rest."""
@@ -89,6 +92,8 @@ class FrequencyEvidence(Evidence):
                 f"no SNP has calls for {some_of(absent)}; choose the other populations with --only"
             )
         plain, weighted, heterozygosity = _near_coalescent_units(reduced)
+        self._doubted = doubted = _doubted_populations(data)
+        weighted = weighted.discounting(doubted, DISCOUNT)
         self._start = join_with_outgroup(_distances(_drift(weighted)), self.constraints.outgroup)
         self._slack = slack = SURE_NOISE if self.ascertainment is Ascertainment.ONE_SIDED else 1.0
         self.blocks, starts = replace(weighted, noise=slack * weighted.noise).calibrated(self._start)
@@ -100,7 +105,8 @@ class FrequencyEvidence(Evidence):
             np.add.reduceat(heterozygosity, starts),
             is_ascertained=self.ascertainment is not None,
         )
-        self.surrogate = DriftSurrogate(self.blocks, MODEL_ERROR[self.ascertainment] * self.blocks.scale)
+        model_error = MODEL_ERROR[self.ascertainment] / (DISCOUNT if doubted.any() else 1)
+        self.surrogate = DriftSurrogate(self.blocks, model_error * self.blocks.scale)
         lasts = np.append(starts[1:], len(data.blocks.rows)) - 1
         self.block_names = list(map(data.blocks.name, starts.tolist(), lasts.tolist()))
         unused = (
@@ -149,28 +155,22 @@ class FrequencyEvidence(Evidence):
         return _divergence(self._units.plain, self._units.heterozygosity)
 
     def rests(self) -> list[Rest]:
-        rests: list[Rest] = []
+        rests, whole = list[Rest](), Summed(self.blocks, self._start)
         for part, reduced in zip(self._parts, self._reduced_rests, strict=True):
             if not reduced.together.all():
                 continue
             plain, weighted, heterozygosity = _near_coalescent_units(reduced)
             # The weights are free of bias only with the rare alleles, and any false ones have shaped them.
             own = plain if part is Part.RARE else weighted
+            own = own.discounting(self._doubted, DISCOUNT)
             blocks = replace(own, noise=self._slack * own.noise).merged(self._starts)
             divergence = _divergence(
                 plain.merged(self._starts), np.add.reduceat(heterozygosity, self._starts)
             )
             blocks = blocks.calibrated(self._start, may_merge=False)[0]
-            rests.append(
-                FrequencyRest(
-                    str(part),
-                    part.rest,
-                    blocks,
-                    join_with_outgroup(_distances(_drift(blocks)), 1),
-                    None if part is Part.RARE else divergence,
-                    self.seed,
-                )
-            )
+            summed = Summed(blocks, join_with_outgroup(_distances(_drift(blocks)), 1))
+            clock = None if part in BY_FREQUENCY else divergence
+            rests.append(FrequencyRest(str(part), part.rest, summed, whole, clock, self.seed))
         return rests
 
     def most_divergent(self) -> int:
@@ -227,6 +227,12 @@ class FrequencyEvidence(Evidence):
         total = distances.sum(axis=0)
         influence = (distances - np.outer(self.blocks.share, total)) * self.blocks.unbias
         return PairExcess(np.ones(len(total), dtype=bool), -total, influence, self.num_blocks - 1)
+
+
+def _doubted_populations(data: SnpData) -> Booleans:
+    """Those with calls that may lean; none if fewer than a quartet of others could show gene flow."""
+    is_doubted = np.logical_or.reduceat(data.treatment.may_lean, data.starts[:-1])
+    return is_doubted & (np.count_nonzero(~is_doubted) >= 4)
 
 
 def _near_coalescent_units(reduced: Reduced) -> tuple[BlockMoments, BlockMoments, Floats]:

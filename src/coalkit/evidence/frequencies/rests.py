@@ -1,7 +1,9 @@
 """The frequencies that are left when one part of the SNPs is taken away, on which claims are tested."""
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,27 +17,46 @@ from coalkit.models.population_graph import PopulationGraph
 from coalkit.models.population_tree import PopulationTree
 
 
+class Summed(NamedTuple):
+    blocks: BlockMoments
+    tree: PopulationTree
+    """That of these SNPs alone, by neighbour joining."""
+
+    def score_of_pulse(self, graph: PopulationGraph, admixed: int) -> float:
+        """The signed root of twice what it gains at its proportion, in units of the discrepancy."""
+        total = self.blocks.total()
+
+        def discrepancy(proportion: float) -> float:
+            drift = as_drift(graph)
+            drift.value[admixed] = proportion
+            return self.blocks.fit(drift, total._replace(held=admixed))[0]
+
+        # An artefact can also bend the tree, and a second edge then only undoes that. The other edges each
+        # gain about a unit by chance, with their two free parameters.
+        of_tree = self.blocks.fit(as_drift(self.tree), total)[0] - (len(graph.admixed) - 1) / total.scale
+        # The false parent may be the major one.
+        gain = min(discrepancy(0), discrepancy(1), of_tree) - discrepancy(graph.proportion[admixed])
+        return math.copysign(math.sqrt(2 * abs(gain)), gain)
+
+
 @dataclass(eq=False)
 class FrequencyRest(Rest):
     part: str
     name: str
-    blocks: BlockMoments
-    tree: PopulationTree
-    """That of these SNPs alone, by neighbour joining."""
+    own: Summed
+    whole: Summed
     divergence: Floats | None
     """As `root_chances` takes it; None if these SNPs have no clock."""
     seed: int
 
     def __post_init__(self) -> None:
+        self.blocks = self.own.blocks
         self._total = self.blocks.total()
 
-    def log_likelihood(self, graph: PopulationGraph, admixed: int, proportion: float) -> float:
-        drift = as_drift(graph)
-        drift.value[admixed] = proportion
-        return -self._total.scale * self.blocks.fit(drift, self._total._replace(held=admixed))[0]
-
-    def log_likelihood_of_own_tree(self) -> float:
-        return -self._total.scale * self.blocks.fit(as_drift(self.tree), self._total)[0]
+    def scores_of_pulse(self, graph: PopulationGraph, admixed: int) -> tuple[float, float]:
+        found, expected = (each.score_of_pulse(graph, admixed) for each in (self.own, self.whole))
+        precision = math.sqrt(self.blocks.scale)
+        return found * precision, max(expected, 0) * precision
 
     def proportion(self, graph: PopulationGraph, admixed: int) -> float:
         drift = as_drift(graph)

@@ -142,11 +142,8 @@ class GeneTreeEvidence(Evidence):
         return tree_parameters(self._fitter, self.dataset, fit.details, unknown, self._correct_bias, workers)
 
     def by_locus(self, fit: Fit, workers: Workers) -> LocusTerms:
-        fitted = fit.details
-        found = fitted.likelihood
-        if isinstance(self._fitter, NetworkFitter):
-            found = self._fitter.own_likelihood(fitted.model, fitted.draws.histories, Workers())
-        elif (count := self.dataset.loci.count) @ found.variance**2 > fit.error / 2:
+        found, count = fit.details.likelihood, self.dataset.loci.count
+        if not isinstance(self._fitter, NetworkFitter) and count @ found.variance**2 > fit.error / 2:
             # In a tree of hundreds a few draws outweigh the rest, and each locus then comes out low by about
             # the square of its variance. At this error, the sum of those is half the total's error.
             error = (4 * count.sum()) ** (-1 / 6)

@@ -11,7 +11,7 @@ from coalkit.evidence.interface import Rest
 from coalkit.models.branch import SURE_SUPPORT
 from coalkit.models.population_graph import PopulationGraph, Pulse
 from coalkit.models.population_tree import PopulationTree
-from coalkit.statistics.stability import ODDS_FOR_FLOW, ODDS_FOR_SHAPE, SIZES, chance_of_artefact
+from coalkit.statistics.stability import ODDS_FOR_SHAPE, chance_of_artefact, chance_of_false_flow
 
 
 class Stability(NamedTuple):
@@ -51,13 +51,9 @@ def measure_stability(rests: list[Rest], model: PopulationGraph, claims_root: bo
 
 def _test_pulse(rest: Rest, graph: PopulationGraph, pulse: Pulse) -> tuple[float, float]:
     """The chance that the part made it, and its proportion in the rest."""
-    if_true = [rest.log_likelihood(graph, pulse.node, share) for share in pulse.proportion * SIZES]
-    # The false parent may be the major one.
-    if_absent = max(rest.log_likelihood(graph, pulse.node, share) for share in (0.0, 1.0))
-    # An artefact can also bend the tree, and a second edge then only undoes that. The other edges each gain
-    # about a unit by chance, with their two free parameters.
-    if_absent = max(if_absent, rest.log_likelihood_of_own_tree() + len(graph.admixed) - 1)
-    chance = chance_of_artefact(np.array(if_true), np.array([if_absent]), ODDS_FOR_FLOW)
+    # Free lengths let a graph mimic a tree, so a false edge often fits the rest as well as its absence does.
+    # What tells against it is that it gains far less there than it should.
+    chance = chance_of_false_flow(*np.array(rest.scores_of_pulse(graph, pulse.node)))
     return float(chance), round(rest.proportion(graph, pulse.node), 3)
 
 

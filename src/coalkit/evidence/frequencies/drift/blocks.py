@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from coalkit.arrays import Floats, Integers
+from coalkit.arrays import Booleans, Floats, Integers
 from coalkit.data.genotypes.blocks import FEWEST_BLOCKS
 from coalkit.evidence.frequencies.drift.likelihood import (
     NONE,
@@ -77,6 +77,15 @@ class BlockMoments:
         diagonal = np.arange(len(total))
         observed[:, diagonal, diagonal] += share[:, None] * noise.sum(axis=0) - noise
         return cls(observed, total, share, num_snps)
+
+    def discounting(self, populations: Booleans, factor: float) -> "BlockMoments":
+        """With noise that multiplies what the other populations leave unexplained of each one's variance."""
+        if not populations.any():
+            return self
+        unexplained = 1 / pseudoinverse(centre(self.observed.sum(axis=0))).diagonal()
+        extra = populations * (factor - 1) * unexplained
+        observed = self.observed + self.share[:, None, None] * np.diag(extra)
+        return replace(self, observed=observed, noise=self.noise + extra)
 
     def total(self, weight: Floats | None = None) -> Moments:
         """Of the blocks under these weights, as for a resample or for those that are not held out."""
