@@ -31,7 +31,8 @@ class Treatment:
 
     @classmethod
     def none(cls, num_samples: int) -> "Treatment":
-        return cls(*np.zeros((2, num_samples), dtype=bool), models=SampleModels.as_called(num_samples))
+        is_left_out, may_lean = np.zeros((2, num_samples), dtype=bool)
+        return cls(is_left_out, may_lean, SampleModels.as_called(num_samples))
 
     @property
     def uses_reads(self) -> bool:
