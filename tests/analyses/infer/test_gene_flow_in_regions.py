@@ -12,9 +12,10 @@ from coalkit.evidence.gene_trees.diagnostics.asymmetry import spanning_quartets
 from coalkit.evidence.gene_trees.prepare.dataset import Dataset
 from coalkit.models.gene_tree import GeneTree
 from coalkit.models.graph_moves import with_pulse
+from coalkit.models.graph_rooting import major_clades
 from coalkit.models.population_tree import members
 from harness.estimated_trees import alignments_on, write_alignments
-from harness.genotypes import random_history
+from harness.genotypes import random_history, with_pulses
 from harness.simulated import loaded_gene_trees, splits
 
 TWO_HYBRIDS = (
@@ -128,3 +129,15 @@ def test_gene_flow_between_fast_species_is_not_taken_for_attraction(tmp_path):
     panel = {f"{name}_1": name for name in "ABCDEFGO"}
     result = coalkit.infer(tmp_path, populations=panel, outgroup="O", seed=1, bootstrap=0)
     assert edges_of(result) == {(("B",), ("A",), ("F",))}
+
+
+def test_a_region_grows_until_it_undoes_the_tree_that_a_distant_hybrid_bent():
+    """The best tree joins the two parents' clades, which are three nodes apart."""
+    history = with_pulses(random_history(59, 8, 1005), 1, 1005)
+    history = replace(history, pulses=tuple(each._replace(share=0.3) for each in history.pulses))
+    truth, names = history.graph(), tuple(history.populations)
+    genes = coalkit.simulate_gene_trees((truth, names), haplotypes=1, num_loci=500, seed=1005)
+    result = coalkit.infer(loaded_gene_trees(genes), outgroup="O", seed=1)
+    true = {frozenset(names[each] for each in members(clade)) for clade in major_clades(truth)}
+    assert {frozenset(each.populations) for each in result.branches if (each.support or 0) >= 0.95} <= true
+    assert [each.populations for each in result.admixture] == [("P3",)]

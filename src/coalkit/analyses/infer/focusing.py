@@ -19,8 +19,8 @@ from coalkit.analyses.infer.search.graphs.regions import (
     Region,
     connecting,
     cut_out,
+    nodes_to_open,
     patched,
-    subtrees_at_edges,
     tips_of,
     with_margin,
 )
@@ -112,8 +112,7 @@ class Focusing:
             progress.attracted += [sum(groups[tip] for tip in members(each)) for each in growth.attracted]
             return
         progress.add(Searched(region, larger))
-        # An edge that ends on the stem of a whole subtree may belong within it.
-        while closed := subtrees_at_edges(self._tree, Patch(region, larger.pool[0].model)):
+        while closed := nodes_to_open(self._tree, Patch(region, larger.pool[0].model)):
             region, start = self._joined([*region, *closed], progress.regions)
             larger = self._steps_in(region, start, []).begin([start])
             progress.add(Searched(region, larger))

@@ -1,5 +1,6 @@
 """Cuts a region out of a large tree, and puts an admixture graph back in its place."""
 
+import itertools
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -47,15 +48,28 @@ def connecting(tree: PopulationTree, nodes: Iterable[int]) -> Region:
 
 
 def with_margin(tree: PopulationTree, region: Region) -> Region:
-    """One node further at each end. Two lineages on either side of an edge tell its direction, and a subtree
-    beside all the rest tells the root."""
+    """One node further at each end, and two at the top. Two lineages on either side of an edge tell its
+    direction, and a subtree beside all the rest tells the root."""
     ends = [node for node in region if tree.left[node] not in region and tree.right[node] not in region]
     below = [node for node in tips_of(tree, ends) if node >= tree.num_populations]
-    above = [] if region[-1] == tree.root else [int(tree.parent[region[-1]])]
-    return sorted([*region, *below, *above])
+    above = [int(tree.parent[region[-1]]), int(tree.parent[tree.parent[region[-1]]])]
+    return sorted([*region, *below, *itertools.takewhile(lambda node: node != NONE, above)])
 
 
-def subtrees_at_edges(tree: PopulationTree, patch: Patch) -> list[int]:
+def nodes_to_open(tree: PopulationTree, patch: Patch) -> list[int]:
+    """Those just outside a region that its edges may involve.
+
+    An edge that ends on the stem of a whole subtree may belong within it. And a hybrid draws its parents'
+    clades together in the tree, so the branch above the split of its parents must be searched too.
+    """
+    top, clades, children = patch.region[-1], patch.graph.clades(), patch.graph.children()
+    forks = (children.get(node, ()) for node in children[patch.graph.root])
+    is_cramped = any(len(fork) == 2 and clades[fork[0]] & clades[fork[1]] for fork in forks)
+    above = [int(tree.parent[top])] if is_cramped and top != tree.root else []
+    return [*_subtrees_at_edges(tree, patch), *above]
+
+
+def _subtrees_at_edges(tree: PopulationTree, patch: Patch) -> list[int]:
     """The tips of a region that hold several populations, and on whose own branch an edge starts or ends."""
     graph = patch.graph
     ends = {*graph.admixed, *graph.parent[graph.admixed].tolist(), *graph.second[graph.admixed].tolist()}
@@ -92,7 +106,14 @@ def _patched_nodes(tree: PopulationTree, patches: Sequence[Patch]) -> _Nodes:
         nodes.proportion[own] = graph.proportion[:-1]
         # A branch with one tip below it may have held a single lineage, so its length says nothing.
         is_told = np.array([clade.bit_count() > 1 for clade in graph.clades()[:-1]])
+        # Beside a single lineage at the root, unrooted gene trees set no upper limit on a length.
+        longest = np.where(graph.parent[:-1] == graph.root, _below_top(tree, region), np.inf)
         inner = slice(graph.num_populations, graph.root)
-        nodes.length[own[inner]] = (graph.length[:-1] * is_told)[inner]
+        nodes.length[own[inner]] = (np.minimum(graph.length[:-1], longest) * is_told)[inner]
         nodes.second_length[own] = graph.second_length[:-1] * is_told
     return nodes
+
+
+def _below_top(tree: PopulationTree, region: Region) -> float:
+    """The length of the region's highest branch."""
+    return max(float(tree.length[node]) for node in tree.children()[region[-1]] if node in region)
