@@ -1,7 +1,7 @@
 """Accuracy and time on estimated gene trees, beside weighted ASTRAL and TREE-QMC.
 
 python -m benchmarks.gene_tree_errors accuracy --fasttree PATH --wastral PATH [--tree-qmc PATH]
-python -m benchmarks.gene_tree_errors public scaling --wastral PATH [--tree-qmc PATH] --data FOLDER
+python -m benchmarks.gene_tree_errors noisy public scaling --wastral PATH [--tree-qmc PATH] --data FOLDER
 """
 
 import argparse
@@ -26,7 +26,7 @@ from harness.estimated_trees import (
     weighted_astral,
 )
 from harness.peers import run
-from harness.simulated import print_header, print_row, random_tree, splits
+from harness.simulated import clade_lengths, print_header, print_row, random_tree, splits
 
 LOCI = 50
 MODELS = {1: (5.0, 0.02), 4: (2.0, 0.01)}
@@ -105,6 +105,21 @@ def accuracy(arguments, folder):
         print_row(f"all, {what}", "", "", "", *counts)
 
 
+def noisy(arguments, folder):
+    """Of 40 species. The target is to take no longer than weighted ASTRAL."""
+    print_header("lineages", "sites", "coalkit (s)", "with --outgroup", "weighted ASTRAL (s)")
+    for lineages, sites in itertools.product(arguments.lineages, (200, 800)):
+        study = simulate_study(40, lineages, sites, LOCI, *MODELS[lineages], seed=sites + lineages)
+        genes, populations, tree = folder / "noisy.tre", folder / "noisy.map", study.species_tree
+        write_trees(genes, trees := estimate_gene_trees(arguments.fasttree, study))
+        populations.write_text("".join(f"{leaf} {name}\n" for leaf, name in species_of(trees).items()))
+        outgroup = set(tree.leaf_names()) - max(clade_lengths(tree), key=len)
+        rootings = [], ["--outgroup", ",".join(sorted(outgroup))]
+        seconds = [coalkit(genes, "--populations", populations, *each)[1] for each in rootings]
+        seconds.append(weighted_astral(arguments.wastral, genes, populations)[1])
+        print_row(lineages, sites, *(f"{each:.1f}" for each in seconds))
+
+
 def public(arguments, folder):
     truth = splits(parse_newick((arguments.data / "s100.true.tre").read_text()))
     # The first run may have to compile.
@@ -144,7 +159,7 @@ def scaling(arguments, folder):
 
 
 def main():
-    parts = {each.__name__: each for each in (accuracy, public, scaling)}
+    parts = {each.__name__: each for each in (accuracy, noisy, public, scaling)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--fasttree", default="FastTree")

@@ -100,6 +100,7 @@ def workloads(folder, data):
     trees, human = data / "gene_trees", data / "1000g"
     for name, target, arguments in (
         ("primates", 10, [trees / "song_primates.424.gene.tre"]),
+        ("papionini", 4, [trees / "papionini.gene.tre.gz", "--threads", 1]),
         ("mammals", 45, [trees / "song_mammals.424.gene.tre"]),
         ("tiliquini", 900, [trees / "tiliquini.gene.tre.gz", "--populations", trees / "tiliquini.map"]),
         (

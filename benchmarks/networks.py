@@ -127,7 +127,7 @@ def among_many(species, height, hybrids, seed):
     truth, names, row = history.graph(), tuple(history.populations), {}
     genes = coalkit.simulate_gene_trees((truth, names), haplotypes=1, num_loci=LOCI, seed=seed)
     loci = loaded_gene_trees(genes)
-    for admixture in ("auto",) if hybrids else (0, "auto"):
+    for admixture in (1, "auto") if hybrids else (0, "auto"):
         start = time.process_time()
         result = coalkit.infer(loci, admixture=admixture, outgroup="O", seed=1, threads=1)
         row[f"--admixture {admixture}: CPU seconds"] = time.process_time() - start

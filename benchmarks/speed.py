@@ -120,6 +120,22 @@ def probabilities(files, stells):
         )
 
 
+def many_trees(folder, stells):
+    """As whole processes, less coalkit's start-up. STELLS is timed on a tenth of the trees."""
+    tree, model = random_tree(16, 1, seed=1), folder / "many.model"
+    trees = coalkit.simulate_gene_trees(tree, haplotypes=1, num_loci=20_000, seed=1)
+    write_model(model, tree)
+    for count in (1, 2000, 20_000):
+        write_topologies(folder / str(count), trees[:count])
+    command = [Path(sys.executable).with_name("coalkit"), "prob", "--tree", model, "--json", "--threads", 1]
+    start_up, whole = (
+        np.median([peers.run([*command, name], folder).seconds for _ in range(3)]) for name in ("1", "20000")
+    )
+    theirs = 10 * peers.run([stells, "-O", "-B", "-g", "2000", "-s", model], folder).seconds
+    print_header("trees of 16x1", "STELLS (s)", "prob --json (s)", "times faster (target 70)")
+    print_row("20,000", f"{theirs:.0f}", f"{whole - start_up:.2f}", f"{theirs / (whole - start_up):.0f}")
+
+
 def searches(files, stells, cap, only):
     print_header(
         "search, rooted",
@@ -213,6 +229,7 @@ def main(stells, astral, data, cap, only, loci):
         if stells:
             files = prepare(Path(folder), data, loci)
             probabilities(files, stells)
+            many_trees(Path(folder), stells)
             print()
             searches(files, stells, cap, only)
     if astral and data:

@@ -92,15 +92,14 @@ def test_counts_and_repeats_match_their_definitions():
         assert total.tolist() == [[row[0], sum(row[1:])] for row in each.tolist()]
     near = (calls.contig[:, None] == calls.contig) & (abs(calls.position[:, None] - calls.position) <= 50_000)
     alike = (calls.alt[:, None] == calls.alt).all(axis=2) | (calls.alt[:, None] == 2 - calls.alt).all(axis=2)
-    repeats = counting.count_repeats(calls, found)
+    repeats = counting.count_repeats(calls)
     assert repeats.tolist() == (near & alike).sum(axis=1).tolist() and repeats.max() > 2
 
 
 def test_a_missing_call_does_not_hide_a_repeat():
     alt, copies = np.array([[[1, 0, 2], [1, 0, 0], [0, 1, 2]], [[2, 2, 2], [2, 2, 0], [2, 2, 2]]], np.uint8)
     calls = Calls(np.array(["1"] * 3, dtype=object), np.arange(3), alt, copies)
-    counts = counting.count_alleles(calls, np.array([0, 3]))
-    assert counting.count_repeats(calls, counts).tolist() == [2, 2, 1]
+    assert counting.count_repeats(calls).tolist() == [2, 2, 1]
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,7 @@ def test_repeats_match_a_comparison_of_every_pair(seed):
     alike = (alt[:, None] == alt).all(axis=2) | (alt[:, None] == 2 - alt).all(axis=2)
     counts = count_alleles(calls, np.array([0, 3, 8]))
     assert (
-        count_repeats(calls, counts).tolist()
+        count_repeats(calls).tolist()
         == (alike & (abs(position[:, None] - position) <= WINDOW_BASES)).sum(axis=1).tolist()
     )
     assert counts.alt[:, 1].tolist() == alt[:, 3:].sum(axis=1).tolist()

@@ -34,12 +34,14 @@ class BuiltGeneTrees:
     warnings: list[str]
 
 
-def build_gene_trees(paths: Paths, *, options: InputOptions | None = None) -> BuiltGeneTrees:
+def build_gene_trees(
+    paths: Paths, *, options: InputOptions | None = None, threads: int | None = None
+) -> BuiltGeneTrees:
     """The perfect phylogeny of each locus, from all chosen haplotypes; or the trees that the input holds.
 
     Newick cannot say that a root is partly known, so such a tree is marked unrooted.
     """
-    loaded = load_loci(paths, options)
+    loaded = load_loci(paths, options, threads=threads)
     loci, partly_rooted = [], 0
     for number, (name, position) in enumerate(zip(loaded.names, loaded.positions, strict=True)):
         site_counts: list[int] = []

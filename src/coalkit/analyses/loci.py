@@ -46,14 +46,16 @@ class LocusSurvey:
     warnings: list[str]
 
 
-def choose_loci(paths: Paths, *, options: InputOptions | None = None) -> LocusSurvey:
+def choose_loci(
+    paths: Paths, *, options: InputOptions | None = None, threads: int | None = None
+) -> LocusSurvey:
     """The loci that inference would use with these options."""
     options = options or InputOptions()
     files, kind = inspect_inputs(paths, options)
     refuse_spectrum(files, kind)
     if kind is not InputKind.VCF:
         raise InputError(f"the file holds {kind.value}, but loci are chosen from a VCF or BCF", files[0])
-    snps = SnpData.untreated(read_phased(files, kind, options))
+    snps = SnpData.untreated(read_phased(files, kind, options, threads))
     account = snps.genotypes.account
     choice = choose_windows(snps, account)
     usable = usable_loci(snps, choice.windows, account)

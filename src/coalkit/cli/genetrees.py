@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from coalkit.cli import options
 from coalkit.cli.input_options import input_files, locus_options, side_files
 from coalkit.cli.output import Output, output_options
 
@@ -27,8 +28,11 @@ _COLUMNS = (
 @click.command("genetrees")
 @input_files
 @locus_options
+@options.threads
 @output_options
-def command(inputs: tuple[Path, ...], input_options: "InputOptions", output: Output) -> None:
+def command(
+    inputs: tuple[Path, ...], input_options: "InputOptions", threads: int | None, output: Output
+) -> None:
     """Build each locus's gene tree, and print it as Newick.
 
     INPUT is anything that `coalkit infer` reads. Leaves are named by their population, and each tree
@@ -38,7 +42,7 @@ def command(inputs: tuple[Path, ...], input_options: "InputOptions", output: Out
     from coalkit.formats.tables.table import format_table
     from coalkit.formats.trees.newick import format_newick
 
-    built = build_gene_trees(inputs, options=input_options)
+    built = build_gene_trees(inputs, options=input_options, threads=threads)
     lines = [("[&R] " if locus.tree.rooted else "[&U] ") + format_newick(locus.tree) for locus in built.loci]
     loci = []
     for locus, line in zip(built.loci, lines, strict=True):

@@ -19,8 +19,11 @@ if TYPE_CHECKING:
 @click.command("loci")
 @click.argument("inputs", nargs=-1, required=True, type=options.INPUT_FILE, metavar="VCF...")
 @vcf_options
+@options.threads
 @output_options
-def command(inputs: tuple[Path, ...], input_options: "InputOptions", output: Output) -> None:
+def command(
+    inputs: tuple[Path, ...], input_options: "InputOptions", threads: int | None, output: Output
+) -> None:
     """Choose the loci of a VCF, and print them as BED.
 
     These are the loci that `coalkit infer` uses with the same options. A table on stderr shows how
@@ -30,7 +33,7 @@ def command(inputs: tuple[Path, ...], input_options: "InputOptions", output: Out
     from coalkit.formats.tables.bed import Interval, format_bed
     from coalkit.formats.tables.table import format_table
 
-    survey = choose_loci(inputs, options=input_options)
+    survey = choose_loci(inputs, options=input_options, threads=threads)
     logging.getLogger(__name__).info(_describe(survey))
     bed = format_bed(Interval(locus.contig, locus.start, locus.end, locus.name) for locus in survey.loci)
     result = {"num_loci": len(survey.loci), **asdict(survey)}

@@ -18,7 +18,7 @@ from coalkit.errors import InputError
 from coalkit.formats.input_kind import InputKind
 from coalkit.formats.text import FilePath
 from coalkit.models.tree import Tree
-from coalkit.runtime.parallel import Workers
+from coalkit.runtime.parallel import start_workers
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,30 +42,36 @@ def inspect_sources(
     return given, InputKind.GENE_TREES
 
 
-def load_loci(inputs: Paths | Sequence[Tree], options: InputOptions | None = None) -> LoadedLoci:
+def load_loci(
+    inputs: Paths | Sequence[Tree], options: InputOptions | None = None, *, threads: int | None = 1
+) -> LoadedLoci:
     """Read gene trees, tree sequences, VCF or BCF, alignments or ms output; `-` is standard input.
 
     Gene trees may also be given as `Tree` objects. `infer` gives the same result from these loci as from
-    their files.
+    their files. With `threads=None`, a large VCF is read on all cores.
     """
     options = options or InputOptions()
     sources, kind = inspect_sources(inputs, options)
     if kind.holds_trees:
         return load_gene_trees(sources, kind, options)
-    return haplotypes_of(read_phased([each for each in sources if not isinstance(each, Tree)], kind, options))
+    files = [each for each in sources if not isinstance(each, Tree)]
+    return haplotypes_of(read_phased(files, kind, options, threads))
 
 
 def read_haplotypes(paths: Paths, options: InputOptions | None = None) -> HaplotypeData:
     """Read VCF or BCF files, alignments or ms output. Loci without variation are kept."""
     options = options or InputOptions()
-    loaded = haplotypes_of(read_phased(*inspect_inputs(paths, options), options))
+    loaded = haplotypes_of(read_phased(*inspect_inputs(paths, options), options, 1))
     return HaplotypeData(loaded.populations, loaded.haplotypes or [], loaded.summary, loaded.warnings)
 
 
-def read_phased(files: Sequence[FilePath], kind: InputKind, options: InputOptions) -> Genotypes:
+def read_phased(
+    files: Sequence[FilePath], kind: InputKind, options: InputOptions, threads: int | None
+) -> Genotypes:
     refuse_spectrum(files, kind)
     if kind.may_hold_haplotypes:
-        genotypes = read_genotypes(files, kind, options, Workers(), KeepPhase.ALWAYS, keeps_possible=True)
+        with start_workers(threads) as workers:
+            genotypes = read_genotypes(files, kind, options, workers, KeepPhase.ALWAYS, keeps_possible=True)
         if genotypes.has_phase:
             return genotypes
     raise InputError(f"the file holds {kind.value}; haplotypes need a VCF, alignments or ms output", files[0])

@@ -61,6 +61,10 @@ def row_slices(copies: Sequence[int]) -> list[slice]:
 
 def subsample(alt: Integers, called: Integers, copies: int) -> Floats:
     """The hypergeometric chance of each number of ALT among so many copies; all 0 if too few are called."""
+    # Many SNPs have the same counts.
+    base = int(called.max(initial=0)) + 1
+    distinct, which = np.unique(called.astype(np.int64) * base + alt, return_inverse=True)
+    called, alt = np.divmod(distinct, base)
     drawn = np.arange(copies + 1)
     ways = np.array([math.comb(copies, each) for each in range(copies + 1)])
 
@@ -69,7 +73,8 @@ def subsample(alt: Integers, called: Integers, copies: int) -> Floats:
         return np.column_stack((np.ones(len(top)), factors.cumprod(axis=1)))
 
     chances = ways * falling(alt) * falling(called - alt)[:, ::-1]
-    return chances / np.maximum(chances.sum(axis=1, keepdims=True), 1e-300)
+    chances /= np.maximum(chances.sum(axis=1, keepdims=True), 1e-300)
+    return chances[which]
 
 
 def of_joint_spectra(given: Sequence[JointSpectrum], names: Sequence[str], most_copies: int) -> PairSpectra:

@@ -14,6 +14,8 @@ from coalkit.runtime.compilation.references import by_reference
 
 ROUNDS = 2
 """Of fitting a quartet's five lengths in turn. The first moves its changes to new branches."""
+HOPELESS = 20.0
+"""A rival that is so far behind after a round gets no more, since the branch's support would be 100%."""
 
 
 def interchange_margins(fitted: FittedTree, sites: Sites, rate_table: Floats) -> Floats:
@@ -41,9 +43,10 @@ def _margins(space: Partials, topology: Genealogy, length: Floats, walk: Integer
         uncle, left, right = sibling_of(tree, node), tree.children[node, 0], tree.children[node, 1]
         slot = outside_slot(partials, depth)
         if depth > 1:
-            own = _fit_quartet(partials, tree, length, node, slot, (left, right, uncle), columns)
-            one = _fit_quartet(partials, tree, length, node, slot, (uncle, right, left), columns)
-            other = _fit_quartet(partials, tree, length, node, slot, (left, uncle, right), columns)
+            own = _fit_quartet(partials, tree, length, node, slot, (left, right, uncle), columns, math.inf)
+            floor = own - HOPELESS
+            one = _fit_quartet(partials, tree, length, node, slot, (uncle, right, left), columns, floor)
+            other = _fit_quartet(partials, tree, length, node, slot, (left, uncle, right), columns, floor)
             margin[node] = own - max(one, other)
         combine(partials, slot, slot - 1, length[tree.parent[node]], uncle, length[uncle])
     return margin
@@ -58,10 +61,12 @@ def _fit_quartet(
     outside: int,
     clades: tuple[int, int, int],
     columns: float,
+    floor: float,
 ) -> float:
     """The log-likelihood with the first two clades below the node, and the third beside it.
 
     All five lengths are fitted, since a rival explains the branch's sites by changes on the other four.
+    The rounds end once the value is below `floor`.
     """
     a, b, c = clades
     d, inside = outside - 1, spare_slot(partials)
@@ -80,4 +85,6 @@ def _fit_quartet(
         to_d = fit_length(partials, outside, d, to_d, columns)[0]
         combine(partials, outside, c, to_c, d, to_d)
         middle, value = fit_length(partials, outside, inside, middle, columns)
+        if value < floor:
+            break
     return value

@@ -10,6 +10,7 @@ from coalkit.runtime.compilation.jit import kernel, lean_kernel, unsigned_indice
 
 WINDOW_BASES = 50_000
 WINDOW_SNPS = 400
+UNKNOWN = -1
 WITNESSES = 3
 
 
@@ -28,14 +29,17 @@ def count_alleles(calls: Calls, starts: Integers) -> AlleleCounts:
     return AlleleCounts(alt, copies)
 
 
-def count_repeats(calls: Calls, counts: AlleleCounts) -> Floats:
+def count_repeats(calls: Calls) -> Floats:
     """For each SNP, how many nearby have its genotypes, and so lie on one branch of a gene tree."""
     repeats = np.ones(len(calls.alt))
     if (calls.position != NO_POSITION).all():
         new_contig = np.append(False, calls.contig[1:] != calls.contig[:-1])
         place = calls.position + new_contig.cumsum() * 2**40
-        is_minor = 2 * counts.alt.sum(axis=1) <= counts.copies.sum(axis=1)
-        _count_repeats(calls.alt, calls.copies, place, is_minor, np.empty(WITNESSES, dtype=np.int64), repeats)
+        alt, copies = (each.sum(axis=1, dtype=np.int64) for each in (calls.alt, calls.copies))
+        is_whole = copies == calls.copies.max(axis=0, initial=0).sum()
+        rarer = np.where(is_whole, np.minimum(alt, copies - alt), UNKNOWN)
+        witness = np.empty(WITNESSES, dtype=np.int64)
+        _count_repeats(calls.alt, calls.copies, place, 2 * alt <= copies, rarer, witness, repeats)
     return repeats
 
 
@@ -53,11 +57,18 @@ def _sum_columns(values: Copies, starts: Integers, sums: Integers) -> None:
 @kernel
 @unsigned_indices
 def _count_repeats(
-    alt: Copies, copies: Copies, place: Integers, is_minor: np.ndarray, witness: Integers, repeats: Floats
+    alt: Copies,
+    copies: Copies,
+    place: Integers,
+    is_minor: np.ndarray,
+    rarer: Integers,
+    witness: Integers,
+    repeats: Floats,
 ) -> None:
     """Two SNPs repeat each other if they agree, or are mirror images, wherever both are called.
 
-    A few samples that carry the first one's minor allele reject nearly all others at a glance.
+    Two without gaps must have as many copies of the `rarer` allele. A few samples that carry the first one's
+    minor allele reject nearly all others at a glance.
     """
     for one in range(len(alt)):
         found = 0
@@ -69,6 +80,8 @@ def _count_repeats(
         for other in range(one + 1, min(one + WINDOW_SNPS, len(alt))):
             if abs(place[other] - place[one]) > WINDOW_BASES:
                 break
+            if rarer[one] != rarer[other] and min(rarer[one], rarer[other]) != UNKNOWN:
+                continue
             for mirrored in range(2):
                 if _agree(alt, copies, one, other, mirrored, witness, found):
                     repeats[one] += 1

@@ -105,9 +105,8 @@ class SnpData:
 
     def all_frequencies(self, calls: Calls, finds_repeats: bool = False) -> tuple[Snps, Booleans]:
         """Of every SNP, and whether `frequencies` keeps it."""
-        counts = count_alleles(calls, self.starts)
-        found = self._estimate(calls, counts)
-        repeats = self._repeats(calls, counts) if finds_repeats else np.ones(len(calls.alt))
+        found = self._estimate(calls)
+        repeats = self._repeats(calls) if finds_repeats else np.ones(len(calls.alt))
         snps = Snps(found, repeats, self._parting.members(calls, found))
         is_kept = np.count_nonzero(found.copies, axis=1) > 0 if self.treatment.uses_reads else found.varies()
         for part in self.treatment.parts:
@@ -116,30 +115,28 @@ class SnpData:
 
     def parts_of(self, calls: Calls) -> dict[Part, Booleans]:
         """The members of each."""
-        return self._parting.members(calls, self._estimate(calls, count_alleles(calls, self.starts)))
+        return self._parting.members(calls, self._estimate(calls))
 
-    def _estimate(self, calls: Calls, counts: AlleleCounts) -> Frequencies:
-        found = Frequencies.of_counts(*counts)
+    def _estimate(self, calls: Calls) -> Frequencies:
+        found = Frequencies.of_counts(*count_alleles(calls, self.starts))
         if self.treatment.models.is_special.any():
             reestimate(found, calls, self.starts, self.treatment.models)
         return found
 
-    def _repeats(self, calls: Calls, counts: AlleleCounts) -> Floats:
+    def _repeats(self, calls: Calls) -> Floats:
         """By the plain samples alone, or else a SNP that a noisy one carries would seldom seem to repeat."""
         is_noisy = self.treatment.models.is_special
         if not is_noisy.any():
-            return count_repeats(calls, counts)
+            return count_repeats(calls)
         if (np.add.reduceat(is_noisy, self.starts[:-1]) >= MOST_NOISY * np.diff(self.starts)).any():
             return np.ones(len(calls.alt))
-        return count_repeats(
-            calls._replace(alt=calls.alt * ~is_noisy, copies=calls.copies * ~is_noisy), counts
-        )
+        return count_repeats(calls._replace(alt=calls.alt * ~is_noisy, copies=calls.copies * ~is_noisy))
 
     @functools.cached_property
     def _parting(self) -> Parting:
         calls = self.pilot[0]
         calls = calls.take(slice(None, None, len(calls.alt) // 2000 + 1))
-        return Parting.of(self._estimate(calls, count_alleles(calls, self.starts)))
+        return Parting.of(self._estimate(calls))
 
     @functools.cached_property
     def pilot(self) -> tuple[Calls, Integers]:
