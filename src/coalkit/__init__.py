@@ -16,6 +16,8 @@ _PUBLIC = {
     "date": "coalkit.analyses.date.date",
     "Dating": "coalkit.analyses.date.result",
     "write_dating": "coalkit.report.dating.files",
+    "draw": "coalkit.report.redrawing",
+    "data_frames": "coalkit.report.frames",
     "gene_tree_probabilities": "coalkit.analyses.probability",
     "fstats": "coalkit.analyses.fstats.estimate",
     "sources": "coalkit.analyses.sources.sources",

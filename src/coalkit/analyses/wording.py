@@ -2,13 +2,10 @@
 
 from collections.abc import Sequence
 
+from coalkit.models.clade_names import listed
+
 MOST_SET_ASIDE = 8
 """To name in one sentence."""
-
-
-def listed(phrases: Sequence[str]) -> str:
-    """As in "A, B and C"."""
-    return " and ".join(filter(None, (", ".join(phrases[:-1]), phrases[-1])))
 
 
 def set_aside_sentence(set_aside: Sequence[str]) -> str:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from coalkit.cli import options
+from coalkit.cli.help import Grouped
 from coalkit.cli.input_options import dating_options, input_files, side_files
 from coalkit.cli.output import Output, output_options
 
@@ -14,7 +15,11 @@ if TYPE_CHECKING:
     from coalkit.data.options import InputOptions
 
 
-@click.command("date")
+@click.command(
+    "date",
+    cls=Grouped,
+    first="populations outgroup mutation_rate generation_time sequence_length calibrate output",
+)
 @input_files
 @click.option(
     "--tree",

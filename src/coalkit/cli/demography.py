@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from coalkit.cli import options
+from coalkit.cli.help import Grouped
 from coalkit.cli.output import Output, output_options
 
 
@@ -22,7 +23,24 @@ def _names(context: click.Context, option: click.Parameter, texts: tuple[str, ..
     return [name for text in texts for name in options.comma_separated(context, option, text) or ()]
 
 
-@click.command("demography", short_help="Estimate population size through time from alignments.")
+_SUBJECTS = {
+    "The model": "method rate_categories grid_cells grid_cutoff grid_points",
+    "Dates and scale": "date_pattern date_format no_dates clock_rate time_unit generation_time",
+    "Loci": "partitions codon_positions linked inheritance locus_rates reference_locus",
+    "Choosing the data": "exclude constant_sites allow_ambiguity skip_checks",
+    "Priors": "theta_prior growth_prior kappa_prior shape_prior size_prior growth_rate_prior precision_prior "
+    "clock_rate_prior",
+    "Running": "chains ess time_limit trees seed threads scheduler",
+}
+
+
+@click.command(
+    "demography",
+    cls=Grouped,
+    first="model dates mutation_rate output",
+    own=_SUBJECTS,
+    short_help="Estimate population size through time from alignments.",
+)
 @click.argument("alignments", metavar="ALIGNMENT...", nargs=-1, required=True, type=options.INPUT_FILE)
 @click.option(
     "--model",

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from coalkit.cli import options
+from coalkit.cli.help import Grouped
 from coalkit.cli.output import Output, output_options
 
 if TYPE_CHECKING:
@@ -60,7 +61,7 @@ def command() -> None:
     """Plan a study: how many sites, and which genomes."""
 
 
-@command.command()
+@command.command(cls=Grouped, first="model leaves middle tree sites target")
 @click.option(
     "--model",
     type=click.Choice(["gonnet", "jc", "binary"], case_sensitive=False),
@@ -106,7 +107,7 @@ def quartet(output: Output, **given: Any) -> None:
         raise click.UsageError("give either --leaves and --middle, or --tree and perhaps --scale")
 
 
-@command.command()
+@command.command(cls=Grouped, first="states keep ancestor")
 @click.argument("tree", type=options.INPUT_FILE)
 @_states
 @_taxa("--keep", "Use only these taxa. The ancestor stays the same.")
@@ -130,7 +131,7 @@ def accuracy(output: Output, **given: Any) -> None:
     _finish(output, settings, result, accuracy_summary(result))
 
 
-@command.command()
+@command.command(cls=Grouped, first="k states ancestor")
 @click.argument("tree", type=options.INPUT_FILE)
 @click.option(
     "-k", type=int, required=True, metavar="N", help="The number of genomes, with any in --include."

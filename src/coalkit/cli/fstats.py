@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from coalkit.cli import options
+from coalkit.cli.help import Grouped
 from coalkit.cli.input_options import genotype_options, input_files, side_files
 from coalkit.cli.output import Output, output_options
 
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from coalkit.data.options import InputOptions
 
 
-@click.command("fstats")
+@click.command("fstats", cls=Grouped, first="populations outgroup listed output")
 @input_files
 @genotype_options
 @click.option("--outgroup", metavar="POP", help="End every quartet with it, and give each trio an f4-ratio.")

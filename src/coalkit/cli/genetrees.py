@@ -7,25 +7,15 @@ from typing import TYPE_CHECKING
 import click
 
 from coalkit.cli import options
+from coalkit.cli.help import Grouped
 from coalkit.cli.input_options import input_files, locus_options, side_files
 from coalkit.cli.output import Output, output_options
 
 if TYPE_CHECKING:
     from coalkit.data.options import InputOptions
 
-_COLUMNS = (
-    "name",
-    "contig",
-    "start",
-    "end",
-    "rooted",
-    "informative_sites",
-    "conflicting_sites",
-    "incomplete_sites",
-)
 
-
-@click.command("genetrees")
+@click.command("genetrees", cls=Grouped, first="populations")
 @input_files
 @locus_options
 @options.threads
@@ -39,16 +29,17 @@ def command(
     is marked [&R] if its root is known, or [&U] if not.
     """
     from coalkit.analyses.genetrees import build_gene_trees
-    from coalkit.formats.tables.table import format_table
     from coalkit.formats.trees.newick import format_newick
+    from coalkit.report.folder import Files
+    from coalkit.report.loci import gene_tree_table
 
     built = build_gene_trees(inputs, options=input_options, threads=threads)
     lines = [("[&R] " if locus.tree.rooted else "[&U] ") + format_newick(locus.tree) for locus in built.loci]
-    loci = []
-    for locus, line in zip(built.loci, lines, strict=True):
-        counts = locus.informative_sites, locus.conflicting_sites, locus.incomplete_sites
-        values = locus.name, *(locus.position or (None, None, None)), locus.tree.rooted, *counts
-        loci.append(dict(zip(_COLUMNS, values, strict=True), tree=line))
+    table = gene_tree_table(built)
+    loci = [
+        dict(zip(table.header, row, strict=True), tree=line)
+        for row, line in zip(table.rows, lines, strict=True)
+    ]
     result = {
         "num_loci": len(loci),
         "populations": built.populations,
@@ -57,6 +48,5 @@ def command(
         "warnings": built.warnings,
     }
     output.show(result, "\n".join(lines))
-    table = format_table(_COLUMNS, ([locus[column] for column in _COLUMNS] for locus in loci))
-    files = {"gene_trees.tre": "\n".join(lines) + "\n", "loci.tsv": table}
+    files: Files = {"gene_trees.tre": "\n".join(lines) + "\n", "loci.tsv": table}
     output.write(result, files, asdict(input_options), [*inputs, *side_files(input_options)])

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from coalkit.cli import options
+from coalkit.cli.help import Grouped
 from coalkit.cli.input_options import input_files, input_options, side_files
 from coalkit.cli.output import Output, output_options
 
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from coalkit.data.options import InputOptions
 
 
-@click.command("infer")
+@click.command("infer", cls=Grouped, first="populations outgroup admixture output")
 @input_files
 @click.option(
     "--evidence",

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from coalkit.cli import options
+from coalkit.cli.help import Grouped
 from coalkit.cli.input_options import side_files, vcf_options
 from coalkit.cli.output import Output, output_options
 
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from coalkit.data.options import InputOptions
 
 
-@click.command("loci")
+@click.command("loci", cls=Grouped, first="populations")
 @click.argument("inputs", nargs=-1, required=True, type=options.INPUT_FILE, metavar="VCF...")
 @vcf_options
 @options.threads
@@ -31,15 +32,15 @@ def command(
     """
     from coalkit.analyses.loci import choose_loci
     from coalkit.formats.tables.bed import Interval, format_bed
-    from coalkit.formats.tables.table import format_table
+    from coalkit.report.folder import Files
+    from coalkit.report.loci import thresholds_table
 
     survey = choose_loci(inputs, options=input_options, threads=threads)
     logging.getLogger(__name__).info(_describe(survey))
     bed = format_bed(Interval(locus.contig, locus.start, locus.end, locus.name) for locus in survey.loci)
     result = {"num_loci": len(survey.loci), **asdict(survey)}
     output.show(result, bed.rstrip("\n"))
-    rows = [(each.spacing, each.max_rate, each.num_loci) for each in survey.thresholds]
-    files = {"loci.bed": bed, "thresholds.tsv": format_table(["spacing", "max_rate", "num_loci"], rows)}
+    files: Files = {"loci.bed": bed, "thresholds.tsv": thresholds_table(survey)}
     output.write(result, files, asdict(input_options), [*inputs, *side_files(input_options)])
 
 

@@ -18,6 +18,7 @@ COMMANDS = (
     "infer",
     "populations",
     "date",
+    "draw",
     "fstats",
     "sources",
     "scan",
@@ -66,7 +67,7 @@ def _describe(error: Exception) -> str:
 @click.group(cls=_Commands, context_settings={"help_option_names": ["--help"], "max_content_width": 100})
 @click.version_option(VERSION, prog_name="coalkit")
 def main() -> None:
-    """Find how populations split, from genotypes or gene trees."""
+    """Find how populations split and mixed, and when, from genotypes or gene trees."""
     # No command uses BLAS's threads, which spin for a while even when they are only started.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Numba's and our own many small objects live to the end, so scanning them for cycles is wasted time.

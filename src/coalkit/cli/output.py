@@ -4,11 +4,14 @@ import functools
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from coalkit.cli.messages import print_result
+
+if TYPE_CHECKING:
+    from coalkit.report.folder import Content
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,7 @@ class Output:
     def write(
         self,
         result: Mapping[str, Any],
-        files: Mapping[str, str | bytes],
+        files: Mapping[str, "Content"],
         options: Mapping[str, Any],
         inputs: Iterable[Any],
     ) -> None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from coalkit.cli import options
+from coalkit.cli.help import Grouped
 from coalkit.cli.input_options import genotype_options, input_files, side_files
 from coalkit.cli.output import Output, output_options
 
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from coalkit.data.options import InputOptions
 
 
-@click.command("populations")
+@click.command("populations", cls=Grouped, first="populations output")
 @input_files
 @click.option(
     "--components", default=10, show_default=True, metavar="N", help="Principal components to give."
@@ -38,4 +39,4 @@ def command(inputs: tuple[Path, ...], input_options: "InputOptions", output: Out
     if output.folder is not None:
         recorded = asdict(input_options) | options.of_result(given)
         output.write(vars(result), populations_files(result), recorded, [*inputs, *side_files(input_options)])
-    output.show(vars(result), panel_table(result).rstrip("\n"))
+    output.show(vars(result), str(panel_table(result)).rstrip("\n"))

@@ -1,19 +1,17 @@
 """`coalkit prob`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from coalkit.cli import options
+from coalkit.cli.help import Grouped
 from coalkit.cli.input_options import collapse_below
 from coalkit.cli.output import Output, output_options
 
-if TYPE_CHECKING:
-    from coalkit.analyses.probability import GeneTreeProbabilities
 
-
-@click.command("prob")
+@click.command("prob", cls=Grouped, first="tree populations")
 @click.argument("gene_trees", nargs=-1, required=True, type=options.INPUT_FILE, metavar="GENE_TREES...")
 @click.option(
     "--tree",
@@ -50,21 +48,16 @@ def command(
     --unrooted is given. Logarithms are natural.
     """
     from coalkit.analyses.probability import gene_tree_probabilities
+    from coalkit.formats.tables.table import format_table
+    from coalkit.report.loci import probability_table
 
     found = gene_tree_probabilities(gene_trees, tree=tree, populations=populations, **settings)
+    table = probability_table(found)
     total = ("total", f"{found.log_likelihood:.10g}", f"{found.standard_error:.2g}", "")
     # For many small trees, a table takes a third as long as their probabilities do.
-    output.show(vars(found), "" if output.as_json else _table(found, total).rstrip())
+    output.show(
+        vars(found), "" if output.as_json else format_table(table.header, [*table.rows, total]).rstrip()
+    )
     if output.folder is not None:
         inputs = [*gene_trees, tree, populations]
-        output.write(vars(found), {"loci.tsv": _table(found)}, options.of_result(settings), inputs)
-
-
-def _table(found: "GeneTreeProbabilities", *last_rows: tuple[str, ...]) -> str:
-    from coalkit.formats.tables.table import format_table
-
-    rows = [
-        (number, locus.log_probability, float(f"{locus.standard_error:.2g}"), locus.engine)
-        for number, locus in enumerate(found.loci, start=1)
-    ]
-    return format_table(("tree", "log_probability", "standard_error", "engine"), [*rows, *last_rows])
+        output.write(vars(found), {"loci.tsv": table}, options.of_result(settings), inputs)

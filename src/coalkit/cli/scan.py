@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from coalkit.cli import options
+from coalkit.cli.help import Grouped
 from coalkit.cli.input_options import dating_options, input_files, side_files
 from coalkit.cli.output import Output, output_options
 
@@ -29,7 +30,7 @@ def _bases(_context: click.Context, _option: click.Parameter, text: str | None) 
     return int(length)
 
 
-@click.command("scan")
+@click.command("scan", cls=Grouped, first="populations window test output")
 @input_files
 @click.option(
     "--window",
@@ -63,4 +64,4 @@ def command(inputs: tuple[Path, ...], input_options: "InputOptions", output: Out
     if output.folder is not None:
         recorded = asdict(input_options) | options.of_result(given)
         output.write(vars(result), scan_files(result), recorded, [*inputs, *side_files(input_options)])
-    output.show(vars(result), "" if output.as_json else windows_table(result).rstrip("\n"))
+    output.show(vars(result), "" if output.as_json else str(windows_table(result)).rstrip("\n"))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from coalkit.cli import options
+from coalkit.cli.help import Grouped
 from coalkit.cli.output import Output, output_options
 from coalkit.errors import InputError
 
@@ -18,7 +19,7 @@ _RATE = click.FloatRange(min=0)
 _OF_CALLS = ("unphased", "missing")
 
 
-@click.command("simulate")
+@click.command("simulate", cls=Grouped, first="tree_path haplotypes num_loci theta")
 @click.option(
     "--tree",
     "tree_path",

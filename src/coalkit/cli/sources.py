@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from coalkit.cli import options
+from coalkit.cli.help import Grouped
 from coalkit.cli.input_options import genotype_options, input_files, side_files
 from coalkit.cli.output import Output, output_options
 
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from coalkit.data.options import InputOptions
 
 
-@click.command("sources")
+@click.command("sources", cls=Grouped, first="target sources references populations output")
 @input_files
 @click.option("--target", required=True, metavar="POP", help="The population to explain.")
 @click.option("--sources", required=True, metavar="POP,POP", help="Those that it may descend from.")

@@ -1,16 +1,17 @@
 """A dated history against a time axis, with sizes as widths."""
 
 import itertools
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from coalkit.drawing.history_scales import SizeScale, TimeScale, lanes
 from coalkit.drawing.history_sheet import TOP, Sheet
-from coalkit.drawing.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED
-from coalkit.drawing.tree import drawn_name
+from coalkit.drawing.style import BLUE, GREEN, GREY, INK, NUMERAL, ORANGE, PURPLE, RED
+from coalkit.drawing.tips import TipStyle
 from coalkit.formats.rounding import format_percent
+from coalkit.models.clade_names import Clade
 from coalkit.models.dated_history import DatedPulse, Deme, Interval, Migration, Populations, Split
 
 _DEME = {"facecolor": "#c9dfee", "edgecolor": BLUE, "lw": 0.7}
@@ -34,9 +35,11 @@ def draw_history(
     unsized: Collection[Populations],
     age_title: str,
     size_title: str,
+    style: TipStyle,
+    numerals: Mapping[Clade, str],
 ) -> Figure:
     """`splits` have the oldest first. The tips in `unsized` are drawn hollow, and of one width."""
-    history = _History(demes, splits, pulses, unsized)
+    history = _History(demes, splits, pulses, unsized, style)
     colours = dict(zip((pulse.demes[0] for pulse in pulses), itertools.cycle(_PULSE_COLOURS)))
     for number, deme in enumerate(demes):
         if deme.populations:
@@ -45,7 +48,7 @@ def draw_history(
             history.draw_unsampled(number, colours.get(number, GREY))
     history.fade_root()
     for split in splits:
-        history.draw_split(split)
+        history.draw_split(split, numerals.get(Clade(split.populations)))
     for pulse in pulses:
         history.draw_pulse(pulse, colours[pulse.demes[0]])
     for flow in migration:
@@ -63,10 +66,11 @@ class _History:
         splits: Sequence[Split],
         pulses: Sequence[DatedPulse],
         unsized: Collection[Populations],
+        style: TipStyle,
     ) -> None:
-        self._demes, self._unsized = demes, unsized
+        self._demes, self._unsized, self._style = demes, unsized, style
         self._number = {deme.populations: number for number, deme in enumerate(demes)}
-        self._lanes, breadth = lanes(demes, pulses)
+        self._lanes, breadth = lanes(demes, pulses, style)
         root = splits[0]
         reach = min(root.interval[1], _FURTHEST_INTERVAL * root.age)
         departures = [deme.start for deme in demes if deme.parent is not None]
@@ -80,7 +84,7 @@ class _History:
         ]
         # Gene trees may tell no size at all.
         self.sizes = SizeScale.of(sizes or [demes[-1].epochs[-1].size])
-        names = [drawn_name(deme.populations[0]) for deme in demes if len(deme.populations) == 1]
+        names = [style.name(deme.populations[0]) for deme in demes if len(deme.populations) == 1]
         self.sheet = Sheet(names, breadth, self.time)
         self._bar_width = min(2.2, 10 * self.sheet.lane_inches)
 
@@ -109,7 +113,8 @@ class _History:
         if deme.parent is not None:
             self.sheet.line([lane, self._lanes[deme.parent]], ends[0], color=BLUE, lw=1.1, zorder=2.1)
         if len(deme.populations) == 1:
-            self.sheet.write_name(drawn_name(deme.populations[0]), lane)
+            (tip,) = deme.populations
+            self.sheet.write_name(self._style.name(tip), lane, **self._style.text(tip))
             self.sheet.line(lane, [0, ends[-1]], color=GREY, lw=0.8, linestyle=":")
 
     def fade_root(self) -> None:
@@ -129,11 +134,14 @@ class _History:
         self.sheet.line(course, heights, color=colour, lw=1.1, linestyle=(0, (2, 1)), zorder=3)
         self.sheet.line(course[0], heights[0], color=colour, marker="o", ms=1.6 * self._bar_width, zorder=3)
 
-    def draw_split(self, split: Split) -> None:
+    def draw_split(self, split: Split, numeral: str | None) -> None:
         lane = self._lanes[self._number[split.populations]]
         self._draw_interval(lane, split.interval, INK, "95% interval")
         height = self.time.height(split.age)
         self.sheet.line(lane, height, color=INK, marker="o", ms=2 * self._bar_width, mew=0, zorder=4)
+        if numeral is not None:
+            x, y = self.sheet.points(lane, height)[0]
+            self.sheet.axes.text(x, y, numeral, ha="center", va="center", size=7.5, zorder=5, **NUMERAL)
 
     def _draw_interval(self, lane: float, interval: Interval, colour: str, label: str | None) -> None:
         low, high = self.time.height(interval)

@@ -30,7 +30,9 @@ class Backbone(NamedTuple):
     """The source and the target node of each pulse, shaped (pulses, 2)."""
 
 
-def backbone(graph: PopulationGraph, names: Sequence[str], unknown_clades: set[int]) -> Backbone:
+def backbone(
+    graph: PopulationGraph, names: Sequence[str], unknown_clades: set[int], untangles: bool = True
+) -> Backbone:
     """The branches of the major tree that are in `unknown_clades` lose their lengths."""
     parent, length, arrows = graph.parent.tolist(), graph.length.tolist(), []
     for node in graph.admixed:
@@ -58,8 +60,9 @@ def backbone(graph: PopulationGraph, names: Sequence[str], unknown_clades: set[i
         return Backbone(tree, [below[node] for node in order], number[ends]), number[:-1]
 
     ends = np.array(arrows, dtype=np.int64).reshape(-1, 2)
-    first, number = arranged()
-    children = _untangle(children, parent, graph.root, node_depths(first.tree)[number], ends)
+    if untangles:
+        first, number = arranged()
+        children = _untangle(children, parent, graph.root, node_depths(first.tree)[number], ends)
     return arranged()[0]
 
 

@@ -9,6 +9,7 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from coalkit.arrays import Floats
+from coalkit.drawing.tips import TipStyle
 from coalkit.models.dated_history import DatedPulse, Deme, oldest_first
 
 _UNSAMPLED_LANE = 0.4
@@ -18,16 +19,17 @@ _MOST_LINEAR, _MOST_SQUARE_ROOT = 8, 150
 _WIDEST_OVER_NARROWEST = 7
 
 
-def lanes(demes: Sequence[Deme], pulses: Sequence[DatedPulse]) -> tuple[Floats, float]:
+def lanes(demes: Sequence[Deme], pulses: Sequence[DatedPulse], style: TipStyle) -> tuple[Floats, float]:
     """The middle of each deme, and the breadth of them all.
 
     An ancestor stands in the gap between its two clades. An unsampled deme runs outside the clade that it
     leaves, on the side of its destination. So no two demes cross.
     """
     goes_first = dict.fromkeys(range(len(demes)), False)
-    first_children = {
-        deme.parent: number for number, deme in reversed([*enumerate(demes)]) if deme.populations
-    }
+    backwards = sorted(range(len(demes)), key=style.places([each.populations for each in demes]).__getitem__)[
+        ::-1
+    ]
+    first_children = {demes[number].parent: number for number in backwards if demes[number].populations}
     goes_first |= dict.fromkeys(first_children.values(), True)
     rank: dict[int | None, int] = {deme: place for place, deme in enumerate(_in_order(demes, goes_first))}
     for source, destination in (pulse.demes for pulse in pulses):

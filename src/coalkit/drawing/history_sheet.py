@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from coalkit.arrays import Floats
 from coalkit.drawing.history_scales import SizeScale, TimeScale
-from coalkit.drawing.style import INK, LIGHT_GREY, new_figure
+from coalkit.drawing.style import LIGHT_GREY, new_figure
 from coalkit.drawing.tree import INCHES_PER_LETTER
 from coalkit.formats.rounding import format_number
 
@@ -88,7 +88,7 @@ class Sheet:
         """In lanes, of a deme with this share of the greatest width."""
         return _FILLED_SHARE * share / 2
 
-    def write_name(self, name: str, lane: float) -> None:
+    def write_name(self, name: str, lane: float, **style: Any) -> None:
         offset, across, up = ((0, -6), "center", "top") if self.is_upright else ((6, 0), "left", "center")
         self.axes.annotate(
             name,
@@ -98,9 +98,8 @@ class Sheet:
             ha=across,
             va=up,
             size=self.name_size,
-            color=INK,
-            parse_math=False,
             annotation_clip=False,
+            **style,
         )
 
     def draw_time_axis(self, title: str) -> None:

@@ -1,6 +1,7 @@
 """An admixture graph: its major tree to scale, and an arrow for each minor parent."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -12,16 +13,18 @@ from coalkit.arrays import Floats
 from coalkit.drawing.canvas import Canvas
 from coalkit.drawing.graph_layout import Backbone, Course, backbone, route_arrows
 from coalkit.drawing.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED, SKY
-from coalkit.drawing.tree import branch_lines, drawn_name
+from coalkit.drawing.tips import PLAIN, TipStyle
+from coalkit.drawing.tree import branch_lines
 from coalkit.formats.rounding import format_percent
 from coalkit.models.branch import WEAK_SUPPORT, Admixture, Branch, format_support
+from coalkit.models.clade_names import CladeNames
 from coalkit.models.population_graph import PopulationGraph
+from coalkit.models.population_tree import to_named
 
 # Red comes last, because it also marks a clade's weak support.
 _COLOURS = (BLUE, ORANGE, GREEN, PURPLE, SKY, RED)
-_WEAK_LINE = (0, (2.5, 1.5))
+_WEAK_LINE = (0, (0.1, 1.8))
 _KEY_ROW_INCHES = 0.18
-_MOST_LETTERS_FOR_A_GROUP = 22
 
 
 def draw_graph(
@@ -33,16 +36,21 @@ def draw_graph(
     unit: str = "Coalescent units",
     root_support: float | None = None,
     root_is_arbitrary: bool = False,
+    style: TipStyle = PLAIN,
+    clade_names: CladeNames | None = None,
 ) -> Figure:
     """`admixture` is in the order of `graph.pulses()`, and `branches` describe `graph.major_tree()`.
 
-    An arrow is dashed if its admixture or its direction is weakly supported, and a key below the axis gives
-    its interval and supports.
+    An arrow is dotted if its admixture or its direction is weakly supported. If its proportion cannot be
+    identified, it is also faint and bears no number. A key below the axis gives the intervals and supports.
     """
     bit = {name: 1 << number for number, name in enumerate(names)}
     by_clade = {sum(bit[name] for name in branch.populations): branch for branch in branches}
-    frame = backbone(graph, names, {clade for clade, branch in by_clade.items() if branch.length is None})
-    canvas = Canvas(frame.tree, unit, _KEY_ROW_INCHES * len(admixture))
+    unknown = {clade for clade, branch in by_clade.items() if branch.length is None}
+    frame = backbone(graph, names, unknown, untangles=not style.table)
+    clade_names = clade_names or CladeNames(to_named(graph.major_tree(), names), ())
+    numerals = {sum(map(bit.__getitem__, clade)): numeral for clade, numeral in clade_names.numerals.items()}
+    canvas = Canvas(frame.tree, unit, style, _KEY_ROW_INCHES * len(admixture))
     column = canvas.set_reach(canvas.depth)
     for leaf, name in canvas.names.items():
         if not frame.populations[leaf]:
@@ -50,7 +58,7 @@ def draw_graph(
     inches = np.array([canvas.width / column, canvas.row_inches])
     supports = {clade: branch.support for clade, branch in by_clade.items()}
     supports[sum(bit.values())] = root_support
-    boxes = _write_supports(canvas, frame, supports, inches)
+    boxes = _label_nodes(canvas, frame, supports, numerals, inches)
 
     points = np.stack([canvas.x, canvas.y], axis=1)
     lines = branch_lines(points, np.arange(len(points) - 1), frame.tree.parent[:-1])
@@ -61,15 +69,15 @@ def draw_graph(
     for number, (pulse, ends, route) in enumerate(zip(admixture, points[frame.arrows], routes, strict=True)):
         colour = _COLOURS[number % len(_COLOURS)]
         _draw_arrow(canvas, pulse, ends, Course(route.control / inches, route.label / inches), colour)
-        key.append(Line2D([], [], color=colour, lw=1.8, linestyle=_WEAK_LINE if _is_weak(pulse) else "-"))
+        key.append(Line2D([], [], color=colour, lw=1.8, dash_capstyle="round", **_line(pulse)))
     if any(map(_is_weak, admixture)):
         label = f"Admixture or direction with support under {WEAK_SUPPORT}"
-        canvas.axes.plot([], [], color=GREY, lw=1.8, linestyle=_WEAK_LINE, label=label)
+        canvas.axes.plot([], [], color=INK, lw=1.8, linestyle=_WEAK_LINE, dash_capstyle="round", label=label)
     canvas.finish(root_is_arbitrary)
     if key:
         legend = canvas.figure.legend(
             key,
-            [_describe(pulse) for pulse in admixture],
+            [_describe(pulse, clade_names, style) for pulse in admixture],
             loc="outside lower left",
             frameon=False,
             fontsize=8.5,
@@ -79,68 +87,59 @@ def draw_graph(
     return canvas.figure
 
 
-def _write_supports(
-    canvas: Canvas, frame: Backbone, supports: dict[int, float | None], inches: Floats
+def _label_nodes(
+    canvas: Canvas,
+    frame: Backbone,
+    supports: dict[int, float | None],
+    numerals: dict[int, str],
+    inches: Floats,
 ) -> Floats:
-    """Return the boxes that they take, in inches."""
-    boxes, letter = [], canvas.text_size / 72
+    """Return the boxes that the labels take, in inches."""
+    boxes, half = [], canvas.text_size / 2
     for node, children in enumerate(frame.tree.children()):
-        is_fork = sum(bool(frame.populations[child]) for child in children) > 1
-        if is_fork and (support := supports.get(frame.populations[node])) is not None:
-            text = canvas.write_support(node, support, canvas.x[node]).get_text()
+        if sum(bool(frame.populations[child]) for child in children) > 1:
+            clade = frame.populations[node]
+            reach = canvas.label_node(node, supports.get(clade), numerals.get(clade))
             start = np.array([canvas.x[node], canvas.y[node]]) * inches
-            boxes.append(start + letter * np.array([[0.4, -0.5], [0.5 + 0.6 * len(text), 0.5]]))
+            boxes.append(start + np.array([[3, -half], [reach, half]]) / 72)
     return np.array(boxes).reshape(-1, 2, 2)
 
 
 def _draw_arrow(canvas: Canvas, pulse: Admixture, ends: Floats, route: Course, colour: str) -> None:
     path = Path([ends[0], route.control, ends[1]], [Path.MOVETO, Path.CURVE3, Path.CURVE3])
-    # The head is drawn apart, because a dashed outline would fray it.
-    for style, line, width in (("-", _WEAK_LINE if _is_weak(pulse) else "-", 1.5), ("-|>", "-", 0)):
-        canvas.axes.add_artist(
-            FancyArrowPatch(
-                path=path,
-                arrowstyle=style,
-                mutation_scale=15,
-                color=colour,
-                lw=width,
-                linestyle=line,
-                zorder=2.5,
-            )
-        )
+    line = _line(pulse)
+    shaft = FancyArrowPatch(path=path, arrowstyle="-", lw=1.8, capstyle="round", **line)
+    # The head is drawn apart, because a dotted outline would fray it.
+    head = FancyArrowPatch(path=path, arrowstyle="-|>", lw=0, mutation_scale=15, alpha=line["alpha"])
+    for part in (shaft, head):
+        part.set(color=colour, zorder=2.5)
+        canvas.axes.add_artist(part)
     canvas.axes.plot(*ends[0], "o", color=colour, markersize=4, zorder=2.6)
-    canvas.axes.text(
-        route.label[0],
-        route.label[1],
-        f"{format_percent(pulse.proportion)}%",
-        ha="center",
-        va="center",
-        size=canvas.text_size,
-        color=INK,
-        bbox={"boxstyle": "round,pad=0.2", "facecolor": "white", "edgecolor": colour, "linewidth": 1},
-    )
+    if pulse.has_proportion:
+        frame = {"boxstyle": "round,pad=0.2", "facecolor": "white", "edgecolor": colour, "linewidth": 1}
+        label = canvas.write(
+            f"{format_percent(pulse.proportion)}%", route.label[0], route.label[1], (0, 0), INK
+        )
+        label.set(ha="center", bbox=frame)
+
+
+def _line(pulse: Admixture) -> dict[str, Any]:
+    is_solid = pulse.has_proportion and not _is_weak(pulse)
+    return {"linestyle": "-" if is_solid else _WEAK_LINE, "alpha": 1 if pulse.has_proportion else 0.5}
 
 
 def _is_weak(pulse: Admixture) -> bool:
     return any(each is not None and each < WEAK_SUPPORT for each in (pulse.support, pulse.direction_support))
 
 
-def _describe(pulse: Admixture) -> str:
+def _describe(pulse: Admixture, names: CladeNames, style: TipStyle) -> str:
     low, high = pulse.interval
     interval = "" if low is None or high is None else f" ({format_percent(low)} to {format_percent(high)})"
+    share = f"{format_percent(pulse.proportion)}%{interval}" if pulse.has_proportion else "An unknown share"
+    target, source = (names.of(each, style.name) for each in (pulse.populations, pulse.minor_source))
     # Matplotlib hides a label that starts with an underscore, so a name does not come first.
-    parts = [
-        f"{format_percent(pulse.proportion)}%{interval} into {_group(pulse.populations)} "
-        f"from beside {_group(pulse.minor_source)}"
-    ]
+    parts = [f"{share} into {target} from beside {source}"]
     for name, support in (("support", pulse.support), ("direction", pulse.direction_support)):
         if support is not None:
             parts.append(f"{name} {format_support(support)}")
     return "; ".join(parts)
-
-
-def _group(populations: Sequence[str]) -> str:
-    whole = ", ".join(populations)
-    if len(populations) == 1 or len(whole) <= _MOST_LETTERS_FOR_A_GROUP:
-        return drawn_name(whole)
-    return f"{drawn_name(populations[0])} and {len(populations) - 1} more"

@@ -1,19 +1,27 @@
 """A population tree, with its support and intervals."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
+from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
+from matplotlib.path import Path
+from matplotlib.transforms import IdentityTransform
 
 from coalkit.arrays import Floats
 from coalkit.drawing.canvas import Canvas
-from coalkit.drawing.style import BLUE, GREY
+from coalkit.drawing.style import BLUE, GREEN, ORANGE
+from coalkit.drawing.tips import PLAIN, TipStyle
 from coalkit.models.branch import Branch
+from coalkit.models.clade_names import Clade
 from coalkit.models.tree import Tree
 
 _FURTHEST_INTERVAL = 1.25
 """Intervals are cut off at this many times the tree's depth, so that one cannot shrink the tree."""
+_LARGEST_PIE = 7.5
+"""Its radius, in points."""
+_PIE_KEY = {BLUE: "Quartets that agree", ORANGE: "First alternative", GREEN: "Second alternative"}
 
 
 def tree_figure(
@@ -23,21 +31,40 @@ def tree_figure(
     root_is_arbitrary: bool,
     *,
     unit: str = "Coalescent units",
+    style: TipStyle = PLAIN,
+    numerals: Mapping[Clade, str] | None = None,
+    pies: bool = False,
 ) -> Figure:
-    """The tree to scale. Each length's interval is at its branch's end, and the support follows it."""
-    canvas = Canvas(tree, unit)
-    ends = _draw_intervals(canvas, tree, branches)
-    canvas.set_reach(max(float(ends.max()), canvas.depth))
-    for node, support in enumerate([*(branch.support for branch in branches), root_support]):
-        if support is not None:
-            canvas.write_support(node, support, ends[node])
+    """The tree to scale. Each length's interval is at its branch's end, and each support at its node."""
+    canvas = Canvas(tree, unit, style)
+    canvas.set_reach(max(float(_draw_intervals(canvas, tree, branches).max()), canvas.depth))
+    shares = {node: each.quartets for node, each in enumerate(branches) if pies and each.quartets}
+    radius = min(_LARGEST_PIE, 0.33 * 72 * canvas.row_inches)
+    if shares:
+        _draw_pies(canvas, shares, radius)
+    canvas.label_node(len(branches), root_support, None, 5)
     for node, branch in enumerate(branches):
+        numeral = (numerals or {}).get(Clade(branch.populations))
+        canvas.label_node(node, branch.support, numeral, 3 + radius * (node in shares))
         if branch.length is None and (floor := branch.interval[0]):
-            middle = (canvas.x[node] + canvas.x[tree.parent[node]]) / 2
-            text = canvas.write(f"≥ {floor:.2g}", middle, canvas.y[node], (0, 0.7 * canvas.text_size), GREY)
-            text.set_horizontalalignment("center")
+            canvas.write_above(node, f"≥ {floor:.2g}")
     canvas.finish(root_is_arbitrary)
     return canvas.figure
+
+
+def _draw_pies(canvas: Canvas, shares: Mapping[int, Sequence[float]], radius: float) -> None:
+    """The radius is in points."""
+    places = np.column_stack((canvas.x, canvas.y))[list(shares)]
+    angles = 90 - 360 * np.cumsum([(0, *each) for each in shares.values()], axis=1)
+    for topology, (colour, label) in enumerate(_PIE_KEY.items()):
+        is_seen = angles[:, topology] > angles[:, topology + 1]
+        wedges = [Path.wedge(each[topology + 1], each[topology]) for each in angles[is_seen]]
+        pie = PathCollection(wedges, [radius**2], facecolors=colour, linewidths=0, zorder=3, clip_on=False)
+        pie.set(
+            offsets=places[is_seen], offset_transform=canvas.axes.transData, transform=IdentityTransform()
+        )
+        canvas.axes.add_collection(pie, autolim=False)
+        canvas.axes.plot([], [], "o", color=colour, label=label)
 
 
 def _draw_intervals(canvas: Canvas, tree: Tree, branches: Sequence[Branch]) -> Floats:
@@ -47,7 +74,7 @@ def _draw_intervals(canvas: Canvas, tree: Tree, branches: Sequence[Branch]) -> F
         node: (low, math.inf if high is None else high)
         for node, branch in enumerate(branches)
         for low, high in [branch.interval]
-        if branch.length is not None and low is not None
+        if branch.length is not None and low is not None and not canvas.is_shortened[node]
     }
     if not limits:
         return reach
@@ -57,7 +84,7 @@ def _draw_intervals(canvas: Canvas, tree: Tree, branches: Sequence[Branch]) -> F
     reach[nodes] = np.maximum(reach[nodes], np.minimum(ends, right))
     width = 5 if len(canvas.names) <= 30 else 4
     canvas.axes.hlines(
-        rows, starts, np.minimum(ends, right), BLUE, lw=width, alpha=0.22, zorder=1, label="95% interval"
+        rows, starts, np.minimum(ends, right), BLUE, lw=width, alpha=0.18, zorder=1, label="95% interval"
     )
     cut = rows[ends > right]
     canvas.axes.plot(np.full(len(cut), right), cut, ">", color=BLUE, alpha=0.5, markersize=width + 1, mew=0)

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from coalkit.arrays import Booleans
 from coalkit.drawing.style import GREY, INK, LIGHT_GREY, PALETTE, new_figure
-from coalkit.drawing.tree import drawn_name
+from coalkit.drawing.tips import drawn_name
 
 _COLOURS = (*PALETTE, "#332288", "#882255", "#999933", "#88ccbb", "#664400", "#ddcc77")
 """Small points can be told apart only by colour, so there are more than usual."""

@@ -23,6 +23,12 @@ PALETTE = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY)
 INK = "#22272e"
 GREY = "#7a838e"
 LIGHT_GREY = "#d8dde3"
+NUMERAL: dict[str, Any] = {
+    "weight": "bold",
+    "family": "serif",
+    "bbox": {"boxstyle": "round,pad=0.15", "facecolor": "white", "lw": 0.6},
+}
+"""The text that names a clade."""
 
 # Text stays text, so that it can be searched and edited, and the same figure gives the same bytes.
 _SAVING: Any = {"svg.fonttype": "none", "svg.hashsalt": "coalkit", "pdf.fonttype": 42}
@@ -42,20 +48,25 @@ def to_pdf(figure: Figure) -> bytes:
     return _save(figure, "pdf", {"CreationDate": None})
 
 
-def figure_files(figures: Mapping[str, Figure]) -> dict[str, str | bytes]:
-    """Each figure as SVG and as PDF, by file name."""
+def saved_figures(figures: Mapping[str, Figure]) -> tuple[dict[str, str | bytes], dict[str, Markup]]:
+    """Each figure as SVG and as PDF, by file name; and as an element for an HTML page, by its own name."""
     files: dict[str, str | bytes] = {}
+    elements = {}
     for name, figure in figures.items():
-        files[f"{name}.svg"] = to_svg(figure)
+        svg = to_svg(figure)
+        files[f"{name}.svg"], elements[name] = svg, _as_element(svg)
         # Laying a figure out takes longer than saving it, and once is enough.
         figure.set_layout_engine("none")
         files[f"{name}.pdf"] = to_pdf(figure)
-    return files
+    return files, elements
 
 
 def inline_svg(figure: Figure) -> Markup:
     """The figure as an element for an HTML page."""
-    svg = to_svg(figure)
+    return _as_element(to_svg(figure))
+
+
+def _as_element(svg: str) -> Markup:
     return Markup(svg[svg.index("<svg") :])
 
 

@@ -1,7 +1,7 @@
 """Draws a tree to scale, root on the left, on matplotlib axes."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,11 +9,12 @@ from matplotlib.collections import LineCollection
 from matplotlib.text import Annotation
 
 from coalkit.arrays import Floats, Integers
-from coalkit.drawing.style import INK
+from coalkit.drawing.style import GREY, INK
+from coalkit.drawing.tips import PLAIN, TipStyle
 from coalkit.models.tree import Tree
 
-LONGEST_DRAWN_NAME = 60
 INCHES_PER_LETTER = 0.085
+UNKNOWN_LINE: dict[str, Any] = {"color": GREY, "linestyle": (0, (4, 2))}
 _POINTS_PER_INCH = 72
 _NAME_GAP_POINTS = 6
 _LARGEST_NAME_POINTS = 10
@@ -34,46 +35,43 @@ def tree_height(num_leaves: int) -> float:
     return 0.9 + max(0.14 * num_leaves, min(0.32 * num_leaves, 4.0))
 
 
-def drawn_name(name: str, longest: int = LONGEST_DRAWN_NAME) -> str:
-    """Short enough for a figure, and without the control characters that SVG cannot hold."""
-    printable = "".join(letter if letter.isprintable() else " " for letter in name)
-    return printable if len(name) <= longest else printable[: longest - 1] + "…"
-
-
 def top_to_bottom(tree: Tree) -> list[int]:
     """The leaves in the order in which they are drawn."""
     children = tree.children()
     return [node for node in preorder(children, len(children) - 1) if not children[node]]
 
 
-def draw_tree(axes: Axes, tree: Tree, *, unit: str = "", own_rows: bool = False) -> TreeDrawing:
+def draw_tree(
+    axes: Axes, tree: Tree, *, unit: str = "", own_rows: bool = False, style: TipStyle = PLAIN
+) -> TreeDrawing:
     """Draw `tree`, with an axis labelled `unit`.
 
-    A branch without a length is dashed, and drawn at the median of the known positive lengths.
+    A branch without a length is grey and dashed, and drawn at the median of the known positive lengths.
     With `own_rows`, see `node_rows`.
     """
-    leaves = top_to_bottom(tree)
-    x, y = node_depths(tree), node_rows(tree.children(), len(tree.parent) - 1, own_rows)
+    leaves, children = top_to_bottom(tree), tree.children()
+    if style.table:
+        places = style.places(tree.tips_below())
+        children = [sorted(each, key=places.__getitem__) for each in children]
+    x, y = node_depths(tree), node_rows(children, len(tree.parent) - 1, own_rows)
     lines = branch_lines(np.stack([x, y], axis=1), np.arange(len(x) - 1), tree.parent[:-1])
     unknown = np.flatnonzero(np.isnan(tree.length[:-1]))
     solid = list(np.delete(lines, unknown, axis=0))
     width = 1.3 if len(leaves) <= 40 else 0.8
     axes.add_collection(LineCollection(solid, colors=INK, linewidths=width, capstyle="projecting"))
-    axes.add_collection(
-        LineCollection(list(lines[unknown, ::-1]), colors=INK, linewidths=width, linestyles=[(0, (3, 2))])
-    )
+    axes.add_collection(LineCollection(list(lines[unknown, ::-1]), linewidths=width, **UNKNOWN_LINE))
 
     width_points, height_points = np.array(axes.bbox.size) * _POINTS_PER_INCH / axes.figure.dpi
     size = float(np.clip(0.9 * height_points / len(leaves), 1, _LARGEST_NAME_POINTS))
     names = {
         leaf: axes.annotate(
-            drawn_name(tree.label[leaf]),
+            style.name(tree.label[leaf]),
             (x[leaf], y[leaf]),
             xytext=(_NAME_GAP_POINTS, 0),
             textcoords="offset points",
             va="center",
             fontsize=size,
-            parse_math=False,
+            **style.text(tree.label[leaf]),
         )
         for leaf in leaves
     }

@@ -6,6 +6,7 @@ FAINT_SUPPORT = 0.1
 """An edge with less is not described. Four placements that fit alike would each have a quarter."""
 WEAK_SUPPORT = 0.9
 SURE_SUPPORT = 0.95
+NO_PROPORTION = "the proportion cannot be identified, since branch lengths can make up for it"
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,11 @@ class Admixture:
     note: str | None = None
     support_parts: SupportParts | None = None
     direction_support_parts: SupportParts | None = None
+
+    @property
+    def has_proportion(self) -> bool:
+        """If not, `proportion` is just one of many values that fit equally well."""
+        return NO_PROPORTION not in (self.note or "") and self.interval != (0, 1)
 
     @property
     def is_faint(self) -> bool:

@@ -33,3 +33,10 @@ class Tree:
 
     def leaf_names(self) -> list[str]:
         return [self.label[node] for node in np.flatnonzero(self.is_leaf())]
+
+    def tips_below(self) -> list[tuple[str, ...]]:
+        """For each node, from left to right."""
+        below: list[tuple[str, ...]] = []
+        for label, children in zip(self.label, self.children(), strict=True):
+            below.append(tuple(tip for child in children for tip in below[child]) or (label,))
+        return below

@@ -6,8 +6,8 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from coalkit.analyses.fstats.result import CheckedResult
-from coalkit.drawing.style import figure_files, inline_svg
-from coalkit.report.checks import check_figures, check_tables, counted_rows, left_out_rows
+from coalkit.drawing.style import saved_figures
+from coalkit.report.checks import check_figures, counted_rows, left_out_rows
 from coalkit.report.inference import text
 from coalkit.report.page import render_page
 
@@ -15,16 +15,16 @@ from coalkit.report.page import render_page
 def page_files(
     template: str, result: CheckedResult, figures: Mapping[str, Figure], **context: Any
 ) -> dict[str, str | bytes]:
-    """The tables of the checks, the figures and report.html, whose template extends checked.html."""
+    """The figures and report.html, whose template extends checked.html."""
     figures = {**figures, **check_figures(result.samples)}
-    files = figure_files(figures)
-    files["report.html"] = render_page(
+    files, elements = saved_figures(figures)
+    page = render_page(
         template,
         result=result,
         text=text,
-        figures={name: inline_svg(figure) for name, figure in figures.items()},
+        figures=elements,
         left_out=left_out_rows(result.summary),
         counts=counted_rows(result.summary),
         **context,
     )
-    return {**check_tables(result.samples, result.set_aside), **files}
+    return {**files, "report.html": page}

@@ -4,21 +4,21 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from coalkit.counts import LeftOut
-from coalkit.formats.tables.table import format_table
+from coalkit.formats.tables.table import Table
 from coalkit.models.sample import Sample
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def check_tables(samples: Sequence[Sample], set_aside: Sequence[str]) -> dict[str, str]:
+def check_tables(samples: Sequence[Sample], set_aside: Sequence[str]) -> dict[str, Table]:
     """Those that have rows, by file name."""
     tables = {}
     if samples:
         header = ["sample", "population", "called", "heterozygosity", "found", "done", "group", "pc1", "pc2"]
-        tables["samples.tsv"] = format_table(header, map(_row, samples))
+        tables["samples.tsv"] = Table(header, map(_row, samples))
     if set_aside:
-        tables["set_aside.tsv"] = format_table(["set_aside"], zip(set_aside))
+        tables["set_aside.tsv"] = Table(["set_aside"], zip(set_aside))
     return tables
 
 

@@ -2,19 +2,25 @@
 
 from coalkit.analyses.fstats.choosing import NUM_POPULATIONS
 from coalkit.analyses.fstats.result import FStatistic, FStatistics
-from coalkit.formats.tables.table import format_table
+from coalkit.formats.tables.table import Table, format_table
+from coalkit.report.checks import check_tables
+from coalkit.report.folder import Files
 
 _NUMBERS = ("value", "standard_error", "z", "num_snps")
 
 
-def fstats_files(result: FStatistics) -> dict[str, str | bytes]:
+def fstats_files(result: FStatistics) -> Files:
     """A table for each kind of statistic that was computed, the figures, and the page."""
     # Matplotlib is slow to import, and only -o needs it.
     from coalkit.report.checked_page import page_files
     from coalkit.report.f_statistics_figures import fstats_figures
 
+    return {**fstats_tables(result), **page_files("f_statistics.html", result, fstats_figures(result))}
+
+
+def fstats_tables(result: FStatistics) -> dict[str, Table]:
     tables = {
-        f"{name}.tsv": format_table(
+        f"{name}.tsv": Table(
             _header(NUM_POPULATIONS[name]),
             ([*each.populations, each.value, each.standard_error, each.z, each.num_snps] for each in found),
         )
@@ -25,11 +31,11 @@ def fstats_files(result: FStatistics) -> dict[str, str | bytes]:
         rows = (
             [*each.populations, each.part, each.rest, each.value, each.chance] for each in result.stability
         )
-        tables["stability.tsv"] = format_table(header, rows)
+        tables["stability.tsv"] = Table(header, rows)
     if result.f_branch:
         flows = ([",".join(each.populations), each.donor, each.value, each.z] for each in result.f_branch)
-        tables["f_branch.tsv"] = format_table(["branch", "donor", "value", "z"], flows)
-    return {**tables, **page_files("f_statistics.html", result, fstats_figures(result))}
+        tables["f_branch.tsv"] = Table(["branch", "donor", "value", "z"], flows)
+    return tables | check_tables(result.samples, result.set_aside)
 
 
 def fstats_table(result: FStatistics, with_scaled: bool) -> str:

@@ -12,7 +12,8 @@ from coalkit.analyses.fstats.result import BranchFlow, FStatistic, FStatistics
 from coalkit.analyses.fstats.stability import SIGNIFICANT
 from coalkit.arrays import Floats
 from coalkit.drawing.style import GREY, INK, LIGHT_GREY, RED, new_figure
-from coalkit.drawing.tree import INCHES_PER_LETTER, branch_lines, drawn_name, node_rows, top_to_bottom
+from coalkit.drawing.tips import drawn_name
+from coalkit.drawing.tree import INCHES_PER_LETTER, branch_lines, node_rows, top_to_bottom
 from coalkit.formats.trees.newick import parse_newick
 from coalkit.models.tree import Tree
 

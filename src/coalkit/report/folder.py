@@ -11,6 +11,7 @@ from typing import Any
 from coalkit.errors import InputError
 from coalkit.formats.folders import files_in
 from coalkit.formats.json_values import plain
+from coalkit.formats.tables.table import Table
 from coalkit.formats.text import FilePath, checksum, distinct_files
 from coalkit.runtime.checkpoint import CHECKPOINT_NAME
 from coalkit.runtime.storage import remove_drafts, write_whole
@@ -18,6 +19,10 @@ from coalkit.version import VERSION
 
 FORMAT_VERSION = 1
 RESULT_NAME = "result.json"
+
+Content = str | bytes | Table
+Files = dict[str, Content]
+"""By name."""
 
 _DRAFT_PREFIX = ".coalkit-result-"
 _REPLACED = "replaced"
@@ -64,11 +69,16 @@ def _earlier_files(folder: Path) -> dict[str, str]:
         ) from None
 
 
+def stored_command(folder: Path) -> str | None:
+    """The one that wrote the result in this folder, if there is one."""
+    return json.loads((folder / RESULT_NAME).read_bytes()).get("command") if _earlier_files(folder) else None
+
+
 def write_result(
     folder: FilePath,
     command: str,
     result: Mapping[str, Any],
-    files: Mapping[str, str | bytes],
+    files: Mapping[str, Content],
     *,
     options: Mapping[str, Any],
     inputs: Iterable[FilePath | None],
@@ -117,11 +127,11 @@ def write_result(
         )
 
 
-def _write_draft(folder: Path, files: Mapping[str, str | bytes], record: dict[str, Any]) -> Path:
+def _write_draft(folder: Path, files: Mapping[str, Content], record: dict[str, Any]) -> Path:
     draft = Path(tempfile.mkdtemp(prefix=_DRAFT_PREFIX, dir=folder))
     try:
         for name, content in files.items():
-            write_whole(draft / name, content)
+            write_whole(draft / name, content if isinstance(content, bytes) else str(content))
         listed = {name: checksum(draft / name) for name in files}
         write_whole(draft / RESULT_NAME, to_json({**record, "output_files": listed}) + "\n")
     except BaseException:

@@ -1,38 +1,39 @@
 """The panel, tables, figures and page of `populations`."""
 
 from coalkit.analyses.populations.result import Populations
-from coalkit.formats.tables.table import format_table
+from coalkit.formats.tables.table import Table
 from coalkit.report.checks import counted_rows, left_out_rows
+from coalkit.report.folder import Files
 
 UNASSIGNED = "unassigned"
 """A label that panels give to samples that are to be left out."""
 
 
-def panel_table(result: Populations) -> str:
+def panel_table(result: Populations) -> Table:
     rows = ((each.name, each.population or UNASSIGNED) for each in result.samples)
-    return format_table(["sample", "population"], rows)
+    return Table(["sample", "population"], rows)
 
 
-def populations_files(result: Populations) -> dict[str, str | bytes]:
+def populations_files(result: Populations) -> Files:
     # Matplotlib is slow to import, and only -o needs it.
-    from coalkit.drawing.style import figure_files, inline_svg
+    from coalkit.drawing.style import saved_figures
     from coalkit.report.page import render_page
 
     figures = {"groups": result.figure()}
     if result.samples[0].label is not None:
         figures["labels"] = result.figure(by_label=True)
-    files = figure_files(figures)
-    files["report.html"] = render_page(
+    files, elements = saved_figures(figures)
+    page = render_page(
         "populations.html",
         result=result,
-        figures={name: inline_svg(figure) for name, figure in figures.items()},
+        figures=elements,
         left_out=left_out_rows(result.summary),
         counts=counted_rows(result.summary),
     )
-    return {"panel.tsv": panel_table(result), **_tables(result), **files}
+    return {**populations_tables(result), **files, "report.html": page}
 
 
-def _tables(result: Populations) -> dict[str, str]:
+def populations_tables(result: Populations) -> dict[str, Table]:
     components = [f"pc{number}" for number, _ in enumerate(result.variance_explained, 1)]
     fields = ["population", "label", "nearest", "share", "standard_error", "called"]
     samples = (
@@ -57,9 +58,10 @@ def _tables(result: Populations) -> dict[str, str]:
         for each in result.groups
     )
     return {
-        "samples.tsv": format_table(["sample", *fields, "between", "done", *components], samples),
-        "groups.tsv": format_table(["group", "size", "kind", "nearest", "fst", "labels"], groups),
-        "components.tsv": format_table(
+        "panel.tsv": panel_table(result),
+        "samples.tsv": Table(["sample", *fields, "between", "done", *components], samples),
+        "groups.tsv": Table(["group", "size", "kind", "nearest", "fst", "labels"], groups),
+        "components.tsv": Table(
             ["component", "variance_explained"], zip(components, result.variance_explained, strict=True)
         ),
     }

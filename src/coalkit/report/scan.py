@@ -4,7 +4,9 @@ import logging
 
 from coalkit.analyses.scan.result import Region, Scan
 from coalkit.formats.tables.bed import Interval, format_bed
-from coalkit.formats.tables.table import format_table
+from coalkit.formats.tables.table import Table
+from coalkit.report.checks import check_tables
+from coalkit.report.folder import Files
 
 MOST_NAMED = 10
 """Of the regions, in the terminal."""
@@ -29,7 +31,7 @@ def _finding(region: Region) -> str:
     return f"{' and '.join(region.populations)} {what}{others}"
 
 
-def windows_table(result: Scan) -> str:
+def windows_table(result: Scan) -> Table:
     fields = ["contig", "start", "end", "snps", "sites", *(["fd", "fdm"] if result.test else [])]
     header = [*fields, *(f"diversity_{name}" for name in result.populations)]
     header += [f"{what}_{one}_{other}" for what in ("dxy", "fst") for one, other in result.pairs]
@@ -37,26 +39,30 @@ def windows_table(result: Scan) -> str:
         [*(getattr(each, name) for name in fields), *each.diversity, *each.dxy, *each.fst]
         for each in result.windows
     )
-    return format_table(header, rows)
+    return Table(header, rows)
 
 
-def scan_files(result: Scan) -> dict[str, str | bytes]:
+def scan_files(result: Scan) -> Files:
     # Matplotlib is slow to import, and only -o needs it.
     from coalkit.report.checked_page import page_files
     from coalkit.report.scan_figures import scan_figures
 
+    intervals = (
+        Interval(each.contig, each.start, each.end, ":".join((each.statistic, *each.populations)))
+        for each in result.regions
+    )
+    page = page_files("scan.html", result, scan_figures(result), finding=_finding)
+    return {**scan_tables(result), "regions.bed": format_bed(intervals), **page}
+
+
+def scan_tables(result: Scan) -> dict[str, Table]:
     fields = ["contig", "start", "end", "statistic", "value", "background", "p_value"]
     rows = (
         [*(getattr(each, name) for name in fields), *each.populations, ";".join(map(",".join, each.also))]
         for each in result.regions
     )
-    intervals = (
-        Interval(each.contig, each.start, each.end, ":".join((each.statistic, *each.populations)))
-        for each in result.regions
-    )
     return {
         "windows.tsv": windows_table(result),
-        "regions.tsv": format_table([*fields, "pop1", "pop2", "also"], rows),
-        "regions.bed": format_bed(intervals),
-        **page_files("scan.html", result, scan_figures(result), finding=_finding),
+        "regions.tsv": Table([*fields, "pop1", "pop2", "also"], rows),
+        **check_tables(result.samples, result.set_aside),
     }

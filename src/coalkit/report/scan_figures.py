@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from coalkit.analyses.scan.result import Scan
 from coalkit.arrays import Floats
 from coalkit.drawing.style import LIGHT_GREY, ORANGE, PALETTE, new_figure
-from coalkit.drawing.tree import drawn_name
+from coalkit.drawing.tips import drawn_name
 
 _MEGABASE = 1e6
 _LONGEST_NAME = 16

@@ -4,7 +4,9 @@ import textwrap
 from typing import TYPE_CHECKING
 
 from coalkit.analyses.sources.result import Mixture, SourceModels
-from coalkit.formats.tables.table import aligned_lines, format_table
+from coalkit.formats.tables.table import Table, aligned_lines
+from coalkit.report.checks import check_tables
+from coalkit.report.folder import Files
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -24,10 +26,15 @@ def sources_text(result: SourceModels) -> str:
     return "\n".join(lines)
 
 
-def sources_files(result: SourceModels) -> dict[str, str | bytes]:
+def sources_files(result: SourceModels) -> Files:
     # Matplotlib is slow to import, and only -o needs it.
     from coalkit.report.checked_page import page_files
 
+    page = page_files("sources.html", result, {"proportions": _figure(result)}, rows=_rounded_rows(result))
+    return {**sources_tables(result), **page}
+
+
+def sources_tables(result: SourceModels) -> dict[str, Table]:
     fields = ["verdict", *_TEST, "worst_reference", "worst_z"]
     shares = [f"{name}_{what}" for name in result.sources for what in ("proportion", "adjusted_error")]
     models = (
@@ -38,10 +45,10 @@ def sources_files(result: SourceModels) -> dict[str, str | bytes]:
     ranks = ([getattr(each, field) for field in _TEST] for each in result.ranks)
     pairs = ([*each.sources, *(getattr(each, field) for field in _TEST)] for each in result.pairs)
     return {
-        "models.tsv": format_table(["sources", *fields, *shares], models),
-        "ranks.tsv": format_table(_TEST, ranks),
-        "pairs.tsv": format_table(["source1", "source2", *_TEST], pairs),
-        **page_files("sources.html", result, {"proportions": _figure(result)}, rows=_rounded_rows(result)),
+        "models.tsv": Table(["sources", *fields, *shares], models),
+        "ranks.tsv": Table(_TEST, ranks),
+        "pairs.tsv": Table(["source1", "source2", *_TEST], pairs),
+        **check_tables(result.samples, result.set_aside),
     }
 
 
@@ -69,7 +76,7 @@ def _rounded_rows(result: SourceModels) -> list[list[str]]:
 def _figure(result: SourceModels) -> "Figure":
     """A row for each model and a panel for each source, since shares below 0 could not be stacked."""
     from coalkit.drawing.style import BLUE, GREY, INK, LIGHT_GREY, new_figure
-    from coalkit.drawing.tree import drawn_name
+    from coalkit.drawing.tips import drawn_name
 
     models = [each for each in result.models[:MOST_SHOWN] if each.proportions]
     figure = new_figure(min(3 + 1.8 * len(result.sources), 13), 1.1 + 0.3 * len(models))

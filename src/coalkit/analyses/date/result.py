@@ -1,12 +1,15 @@
 """What `date` returns."""
 
-from dataclasses import dataclass
+import functools
+from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, Literal
 
+from coalkit.analyses.infer.drawn import are_binomials
 from coalkit.arrays import Floats
 from coalkit.errors import InputError
 from coalkit.formats.json_values import plain
 from coalkit.formats.trees.newick import format_newick
+from coalkit.models.clade_names import CladeNames
 from coalkit.models.dated_history import DatedPulse, Deme, Interval, Migration, Populations, Size, Split
 from coalkit.models.sample import Sample
 from coalkit.models.tree import Tree
@@ -15,6 +18,10 @@ if TYPE_CHECKING:
     from demes import Graph
     from matplotlib.figure import Figure
 
+    from coalkit.drawing.tips import TipStyle
+
+MOST_TOLD = 5
+"""Of each kind of event, in the summary. The tables have the rest."""
 TimeUnit = Literal["years", "generations", "calibration", "relative"]
 AGE_TITLES = {
     "years": "Years ago",
@@ -80,8 +87,8 @@ class RelaxedClock:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
-class Dating:
-    """A dated history, how sure it is, and what it was made from. In a notebook it draws itself."""
+class DrawnDating:
+    """The part of a dated history that its figure shows."""
 
     time_unit: TimeUnit
     """Relative ages have the root's split at 1."""
@@ -92,18 +99,64 @@ class Dating:
     sizes: tuple[Size, ...]
     admixture: tuple[DatedPulse, ...] = ()
     migration: tuple[Migration, ...] = ()
-    open_migration: tuple[OpenMigration, ...] = ()
     demes: tuple[Deme, ...]
     """The tips come first, in the order of `populations`."""
+    scale: Scale
+    populations: Populations
+
+    @functools.cached_property
+    def clade_names(self) -> CladeNames:
+        """With numerals for the clades that the summary speaks of."""
+        told = {each.populations for each in self.splits[:MOST_TOLD]}
+        mentioned = [
+            each.populations
+            for each in self.demes
+            if each.parent is not None and self.demes[each.parent].populations in told
+        ]
+        mentioned += [group for each in self.admixture for group in (each.populations, each.source)]
+        return CladeNames(self.tree, [*mentioned, *(each.source for each in self.migration)])
+
+    def figure(self) -> "Figure":
+        """The history against a time axis, with sizes as widths, as a Matplotlib figure."""
+        return self.figures()["history"]
+
+    def figures(self, style: "TipStyle | None" = None) -> dict[str, "Figure"]:
+        """That figure, by the stem of its files."""
+        # Matplotlib is slow to import.
+        from coalkit.drawing.dated_history import draw_history
+        from coalkit.drawing.tips import TipStyle
+
+        history = draw_history(
+            self.demes,
+            self.splits,
+            self.admixture,
+            self.migration,
+            unsized=[each.populations for each in self.sizes if each.size is None],
+            age_title=AGE_TITLES[self.time_unit],
+            size_title="Diploid size" if self.scale.has_generations else "Relative size",
+            style=style or TipStyle(italic=are_binomials(self.populations)),
+            numerals=self.clade_names.numerals,
+        )
+        return {"history": history}
+
+    def _repr_svg_(self) -> str:
+        from coalkit.drawing.style import to_svg
+
+        return to_svg(self.figure())
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Dating(DrawnDating):
+    """A dated history, how sure it is, and what it was made from. In a notebook it draws itself."""
+
+    open_migration: tuple[OpenMigration, ...] = ()
     fit: SpectrumFit | None = None
     clock: RelaxedClock | None = None
     """Spectra give a `fit`, and gene trees a `clock`."""
-    scale: Scale
     model_source: Literal["inferred", "given"]
     migration_was_tested: bool = False
     step_error: float = 0.0
     """The greatest share by which an age would move if migration were computed in twice as many steps."""
-    populations: Populations
     copies: tuple[int, ...] = ()
     """Of each population, in the spectra."""
     least_minor_copies: int = 1
@@ -124,7 +177,7 @@ class Dating:
 
     def to_dict(self) -> dict[str, Any]:
         """The fields of `--json`, as values that `json.dumps` takes."""
-        return plain({**vars(self), "tree": self.newick})
+        return plain({each.name: getattr(self, each.name) for each in fields(self)} | {"tree": self.newick})
 
     def demes_model(self) -> "Graph":
         """The history as a `demes.Graph`, which msprime simulates. It needs `scale.has_generations`."""
@@ -140,26 +193,6 @@ class Dating:
                 f"a demes model needs sizes in individuals, and these are only relative; give {remedy}"
             )
         return dated_demes(self.demes, self.admixture, self.migration, self.scale.generation_time)
-
-    def figure(self) -> "Figure":
-        """The history against a time axis, with sizes as widths, as a Matplotlib figure."""
-        # Matplotlib is slow to import.
-        from coalkit.drawing.dated_history import draw_history
-
-        return draw_history(
-            self.demes,
-            self.splits,
-            self.admixture,
-            self.migration,
-            unsized=[each.populations for each in self.sizes if each.size is None],
-            age_title=AGE_TITLES[self.time_unit],
-            size_title="Diploid size" if self.scale.has_generations else "Relative size",
-        )
-
-    def _repr_svg_(self) -> str:
-        from coalkit.drawing.style import to_svg
-
-        return to_svg(self.figure())
 
     def __repr__(self) -> str:
         text = self.newick if len(self.newick) <= 600 else self.newick[:600] + "..."

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from coalkit.analyses.infer.assessment.support import Shares, length_intervals, support_parts
+from coalkit.analyses.infer.drawn import RootBasis
 from coalkit.analyses.infer.observations import Observations
-from coalkit.analyses.infer.result import Inference, Plan, RootBasis
+from coalkit.analyses.infer.result import Inference, Plan
 from coalkit.analyses.infer.run import Run
 from coalkit.analyses.infer.substitutions import with_substitutions
 from coalkit.arrays import Floats

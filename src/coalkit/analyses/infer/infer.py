@@ -105,9 +105,8 @@ def infer(
         observed.account.warn(
             f"Lengths are relative, not in coalescent units, and have no intervals: {observed.why_relative}."
         )
-    for sentence in flow_sentences(result) if result.gene_flow is not None else ():
-        _log.info(sentence)
-    for sentence in stability_sentences(result):
+    sentences = (flow_sentences(result) if result.gene_flow is not None else []) + stability_sentences(result)
+    for sentence in sentences + result.clade_names.definitions(" ".join(sentences)):
         _log.info(sentence)
     if result.set_aside:
         _log.info(set_aside_sentence(result.set_aside))

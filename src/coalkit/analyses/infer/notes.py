@@ -2,15 +2,13 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
 
 from coalkit.analyses.infer.assessment.misfit import can_check
 from coalkit.analyses.infer.result import GeneFlow, Inference, StabilityTest
 from coalkit.analyses.infer.settings import Settings
-from coalkit.analyses.wording import listed
 from coalkit.data.options import InputOptions
-from coalkit.errors import some_of
-from coalkit.models.branch import FAINT_SUPPORT, SURE_SUPPORT, WEAK_SUPPORT, Admixture, Branch, format_support
+from coalkit.models.branch import FAINT_SUPPORT, SURE_SUPPORT, WEAK_SUPPORT, Admixture, format_support
+from coalkit.models.clade_names import CladeNames, listed
 
 _SISTERS = "Flow between sisters is invisible here; coalkit date tests for it."
 
@@ -53,33 +51,12 @@ def idle_options(settings: Settings, options: InputOptions, result: Inference) -
     return [f"{flag} has no effect: {why}." for flag, (is_idle, why) in cases.items() if is_idle]
 
 
-def named_group(populations: Sequence[str], most: int = 6) -> str:
-    if len(populations) == 1:
-        return populations[0]
-    if len(populations) <= most:
-        return f"the ancestor of {listed(populations)}"
-    return f"the ancestor of {', '.join(populations[: most - 2])} and {len(populations) - most + 2} more"
-
-
-def _beside(source: Sequence[str], admixture: Admixture, result: Inference) -> list[str]:
-    """A source's other populations. A lineage that leaves beside the root is named for the smaller side."""
-    others = [name for name in source if name not in admixture.populations]
-    rest = [name for name in result.populations if name not in (*source, *admixture.populations)]
-    is_at_root = any(list(branch.populations) == rest for branch in _root_branches(result))
-    return rest if is_at_root and len(rest) < len(others) else others or list(source)
-
-
-def _root_branches(result: Inference) -> list[Branch]:
-    root = len(result.branches)
-    return [
-        branch for branch, parent in zip(result.branches, result.tree.parent, strict=False) if parent == root
-    ]
-
-
 def flow_sentences(result: Inference) -> list[str]:
     """Who is admixed, from whom and by how much; or what could have been missed."""
     if not result.admixture:
-        return [f"No gene flow is clearly supported. {_reach(result.gene_flow)} {_SISTERS}"]
+        return [
+            f"No gene flow is clearly supported. {_reach(result.gene_flow, result.tip_nouns[1])} {_SISTERS}"
+        ]
     described = [each for each in result.admixture if not each.is_faint]
     described.sort(key=lambda each: -(each.support or 0))
     sentences = [_edge_sentence(each, result) for each in described]
@@ -93,37 +70,42 @@ def flow_sentences(result: Inference) -> list[str]:
     return sentences
 
 
-def _reach(flow: GeneFlow | None) -> str:
+def _reach(flow: GeneFlow | None, tips: str) -> str:
     if flow is None or flow.detectable_share is None:
-        return "These data are too few to show even a large pulse between most pairs of populations."
+        return f"These data are too few to show even a large pulse between most pairs of {tips}."
     return (
-        f"A pulse of about {100 * flow.detectable_share:.2g}% between a typical pair of populations would "
+        f"A pulse of about {100 * flow.detectable_share:.2g}% between a typical pair of {tips} would "
         "probably have shown, but a smaller one may not."
     )
 
 
 def _edge_sentence(edge: Admixture, result: Inference) -> str:
     is_firm = edge.interval[0] != 0 if edge.support is None else edge.support >= WEAK_SUPPORT
-    who, (low, high) = named_group(edge.populations), edge.interval
+    names, (low, high) = result.clade_names, edge.interval
+    who = names.ancestor(edge.populations)
     sentence = who if len(edge.populations) == 1 else who.replace("the", "The", 1)
-    sentence += f" {'is' if is_firm else 'may be'} admixed: {edge.proportion:.0%}"
-    sentence += "" if low is None else f" ({low:.0%} to {high:.0%})"
-    sentence += f" from beside {named_group(_beside(edge.minor_source, edge, result))}"
-    sentence += f", and the rest from beside {named_group(_beside(edge.major_source, edge, result))}"
+    sentence += f" {'is' if is_firm else 'may be'} admixed: "
+    if edge.has_proportion:
+        sentence += f"{edge.proportion:.0%}" + ("" if low is None else f" ({low:.0%} to {high:.0%})")
+    else:
+        sentence += "part"
+    sentence += f" from beside {names.of(result.beside(edge, edge.minor_source))}"
+    sentence += f", and the rest from beside {names.of(result.beside(edge, edge.major_source))}"
     if edge.support is not None and edge.direction_support is not None:
         sentence += f" (support {format_support(edge.support)}"
         sentence += f", and {format_support(edge.direction_support)} for these sources)"
     return sentence + (f"; {edge.note}." if edge.note else ".")
 
 
-def _claim(test: StabilityTest) -> str:
+def _claim(test: StabilityTest, names: CladeNames) -> str:
     if test.claim == "edge":
-        return f"the edge into {named_group(test.populations)}"
-    return "the root" if test.claim == "root" else f"the clade of {some_of(test.populations)}"
+        return f"the edge into {names.ancestor(test.populations)}"
+    return "the root" if test.claim == "root" else f"the branch to {names.of(test.populations)}"
 
 
-def carried_claim(test: StabilityTest) -> str:
-    return f"A first fit had {_claim(test)}, which {test.rest} contradict"
+def carried_claim(test: StabilityTest, result: Inference) -> str:
+    # The numerals of a first fit are in no figure.
+    return f"A first fit had {_claim(test, CladeNames(result.tree, ()))}, which {test.rest} contradict"
 
 
 def stability_sentences(result: Inference) -> list[str]:
@@ -132,7 +114,7 @@ def stability_sentences(result: Inference) -> list[str]:
     described = {each.populations for each in result.admixture if not each.is_faint}
     for test in result.stability:
         if test.claim != "edge" or test.populations in described:
-            by_claim[_claim(test)].append(test)
+            by_claim[_claim(test, result.clade_names)].append(test)
     sentences = []
     for claim, tests in by_claim.items():
         holding = [f"in {_rest(each)}" for each in tests if each.chance <= 1 - SURE_SUPPORT]

@@ -1,23 +1,17 @@
 """What `infer` returns."""
 
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Literal
+from dataclasses import dataclass, fields
+from typing import Any, Literal
 
-import numpy as np
-
+from coalkit.analyses.infer.drawn import DrawnInference, are_binomials
 from coalkit.arrays import Floats
 from coalkit.formats.json_values import plain
 from coalkit.formats.trees.newick import format_newick
-from coalkit.models.branch import Admixture, Branch, SupportParts
-from coalkit.models.population_graph import PopulationGraph
+from coalkit.models.branch import SupportParts
 from coalkit.models.sample import Sample
 from coalkit.models.tree import Tree
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 EvidenceKind = Literal["gene trees", "haplotypes", "frequencies"]
-RootBasis = Literal["estimated", "outgroup", "given", "unidentified"]
 
 
 @dataclass(frozen=True)
@@ -158,19 +152,11 @@ class GeneFlow:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
-class Inference:
+class Inference(DrawnInference):
     """A population tree, how sure it is, and what it was made from. In a notebook it draws itself."""
 
-    tree: Tree
-    """Rooted, with lengths in coalescent units (NaN where unknown) and support as inner labels. With
-    admixture it is the major tree, which keeps the larger parent of each admixed node."""
-    graph: str | None = None
-    """In extended Newick; None if there is no admixture."""
-    admixture: tuple[Admixture, ...] = ()
     gene_flow: GeneFlow | None = None
     """None if gene flow was not looked for."""
-    population_graph: PopulationGraph | None = None
-    """`graph` as arrays, with the tips in the order of `populations`."""
     evidence: EvidenceKind
     method: Literal["ml", "pairwise"]
     plan: Plan
@@ -179,13 +165,7 @@ class Inference:
     standard_error: float | None = None
     """The Monte Carlo error of `log_likelihood`; 0 when it is exact."""
     num_loci: int
-    root: RootBasis
-    """What placed the root. If "unidentified", other places are just as likely."""
-    root_support: float | None
     root_support_parts: SupportParts | None = None
-    branches: tuple[Branch, ...]
-    """One for each node of `tree` but the root, in the same order."""
-    populations: tuple[str, ...]
     input_kind: str
     locus_names: tuple[str, ...]
     """For frequencies, whatever is listed by locus is by block of SNPs."""
@@ -204,8 +184,6 @@ class Inference:
     """For frequencies: the tests of each edge and of the root, and those that a clade failed."""
     length_through_root: float | None = None
     """The sum of the two branches at the root, which the data may tell even when they cannot tell each."""
-    lengths_are_relative: bool = False
-    """Whether the choice of SNPs leaves the lengths only roughly in proportion to coalescent units."""
     fixed_topology: bool = False
     clock: bool = False
     length_bounds: tuple[float | None, float | None] = (None, None)
@@ -229,9 +207,19 @@ class Inference:
 
     def to_dict(self) -> dict[str, Any]:
         """The fields of `--json`, as values that `json.dumps` takes."""
-        fields = {**vars(self), "tree": self.newick}
-        del fields["population_graph"], fields["gene_trees"]
-        return plain(fields)
+        values = {each.name: getattr(self, each.name) for each in fields(self)} | {"tree": self.newick}
+        del values["population_graph"], values["gene_trees"]
+        return plain(values)
+
+    @property
+    def tip_nouns(self) -> tuple[str, str]:
+        """For one tip and for several. They are species if so named, or if most have one leaf a locus."""
+        tips = self.branches[: len(self.populations)]
+        are_single = self.evidence == "gene trees" and 2 * sum(each.length is None for each in tips) > len(
+            tips
+        )
+        are_species = are_single or bool(self.gene_trees) or are_binomials(self.populations)
+        return ("species", "species") if are_species else ("population", "populations")
 
     def __repr__(self) -> str:
         text = self.graph or self.newick
@@ -239,53 +227,3 @@ class Inference:
             f"<Inference of {len(self.populations):,} populations from {self.evidence}, with "
             f"{len(self.admixture)} admixture edges: {text if len(text) <= 600 else text[:600] + '...'}>"
         )
-
-    def figure(self) -> "Figure":
-        """The graph, or the tree if there is no admixture, to scale, as a Matplotlib figure."""
-        if self.population_graph is None:
-            return self.tree_figure()
-        # Matplotlib is slow to import.
-        from coalkit.drawing.population_graph import draw_graph
-
-        return draw_graph(
-            self.population_graph,
-            self.populations,
-            self.admixture,
-            self.branches,
-            unit=self._unit,
-            root_is_arbitrary=self.root == "unidentified",
-        )
-
-    def tree_figure(self) -> "Figure":
-        """The tree or major tree, with support and intervals."""
-        from coalkit.drawing.population_tree import tree_figure
-
-        is_unrooted = self.root == "unidentified"
-        unit = "Substitutions per site" if self.shows_substitutions else self._unit
-        return tree_figure(*self.shown(), self.root_support, is_unrooted, unit=unit)
-
-    @property
-    def shows_substitutions(self) -> bool:
-        """Whether the tree is drawn in substitutions, since some tip has no length in coalescent units."""
-        tips = self.branches[: len(self.populations)]
-        return any(each.length is None and each.substitutions is not None for each in tips)
-
-    def shown(self) -> tuple[Tree, tuple[Branch, ...]]:
-        """The tree and its branches, with the lengths and intervals that are drawn."""
-        if not self.shows_substitutions:
-            return self.tree, self.branches
-        branches = tuple(
-            replace(each, length=each.substitutions, interval=each.substitutions_interval)
-            for each in self.branches
-        )
-        length = np.array([*(each.length for each in branches), np.nan])
-        return replace(self.tree, length=length), branches
-
-    @property
-    def _unit(self) -> str:
-        return "Relative drift" if self.lengths_are_relative else "Coalescent units"
-
-    def _repr_svg_(self) -> str:
-        from coalkit.drawing.style import to_svg
-
-        return to_svg(self.figure())

@@ -99,7 +99,7 @@ def _from_frequencies(facts: GenotypeFacts, plan: Plan, limit: EdgeLimit) -> tup
             )
         ):
             return result, observed
-        facts = facts.without(Part(worst.part), carried_claim(worst))
+        facts = facts.without(Part(worst.part), carried_claim(worst, result))
 
 
 def _note_plan(plan: Plan, run: Run) -> None:

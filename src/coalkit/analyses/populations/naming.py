@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from coalkit.analyses.populations.result import Group, PlacedSample
-from coalkit.analyses.wording import listed
 from coalkit.data.checks.structure.axes import differ_clearly
 from coalkit.data.checks.structure.clines import find_chained
 from coalkit.data.checks.structure.groups import FEWEST_IN_ADMIXED, UNPLACED, Grouping
@@ -15,6 +14,7 @@ from coalkit.data.checks.structure.leanings import group_distances
 from coalkit.data.checks.survey import Survey
 from coalkit.errors import some_of
 from coalkit.formats.names import fold_name
+from coalkit.models.clade_names import listed
 
 Names = tuple[str, ...]
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from coalkit.analyses.sources.result import REJECTED_BELOW, Mixture, RankTest, SourcePair
-from coalkit.analyses.wording import listed
+from coalkit.models.clade_names import listed
 
 _MOST_NAMED = 5
 """Of models or pairs in one sentence."""

@@ -159,6 +159,16 @@ def refuse_cut_row(path: FilePath, rows: Sequence[Row]) -> None:
             )
 
 
+class Table:
+    """One of a result's tables. As a string it is TSV."""
+
+    def __init__(self, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+        self.header, self.rows = list(header), list(rows)
+
+    def __str__(self) -> str:
+        return format_table(self.header, self.rows)
+
+
 def format_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     """TSV, in which None and NaN are `NA`, and text cannot break a row or run as a spreadsheet's formula."""
     text = io.StringIO()

@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from coalkit.analyses.date.result import PairFit, SpectrumFit
 from coalkit.drawing.style import new_figure
-from coalkit.drawing.tree import drawn_name
+from coalkit.drawing.tips import drawn_name
 from coalkit.report.dating.words import format_p
 
 MOST_PAIRS = 3

@@ -7,7 +7,7 @@ from typing import Any
 import demes
 
 from coalkit.analyses.date.result import Dating
-from coalkit.drawing.style import figure_files, inline_svg
+from coalkit.drawing.style import saved_figures
 from coalkit.errors import InputError
 from coalkit.formats.text import FilePath
 from coalkit.formats.trees.posterior import format_nexus_trees
@@ -15,8 +15,8 @@ from coalkit.report.checks import check_figures, counted_rows, left_out_rows
 from coalkit.report.dating.figures import spectra_figure
 from coalkit.report.dating.summary import summary_points
 from coalkit.report.dating.tables import dating_tables
-from coalkit.report.dating.text import naming_note, rounded_tables
-from coalkit.report.folder import write_result
+from coalkit.report.dating.text import rounded_tables
+from coalkit.report.folder import Files, write_result
 from coalkit.report.inference import text
 from coalkit.report.page import render_page
 
@@ -40,9 +40,9 @@ def write_dating(
     write_result(folder, "date", result.to_dict(), files, options=options or {}, inputs=inputs, force=force)
 
 
-def dating_files(result: Dating) -> dict[str, str | bytes]:
+def dating_files(result: Dating) -> Files:
     """The contents of each file but result.json, by name."""
-    files: dict[str, str | bytes] = {
+    files: Files = {
         "tree.tre": result.newick + "\n",
         "tree_with_intervals.nexus": _annotated_tree(result),
         **dating_tables(result),
@@ -53,20 +53,20 @@ def dating_files(result: Dating) -> dict[str, str | bytes]:
     except InputError as reason:
         no_model = f"demes.yaml is not written: {reason}."
         _log.info(no_model)
-    figures = {"history": result.figure()}
+    figures = result.figures()
     if result.fit is not None:
         figures["spectra"] = spectra_figure(result.fit)
     figures |= check_figures(result.samples)
-    files |= figure_files(figures)
+    saved, elements = saved_figures(figures)
+    files |= saved
     files["report.html"] = render_page(
         "dating.html",
         result=result,
         text=text,
         points=summary_points(result),
         tables=rounded_tables(result),
-        naming_note=naming_note(result),
         no_model=no_model,
-        figures={name: inline_svg(figure) for name, figure in figures.items()},
+        figures=elements,
         left_out=left_out_rows(result.summary),
         counts=counted_rows(result.summary),
     )

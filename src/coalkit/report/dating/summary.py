@@ -3,17 +3,16 @@
 from collections.abc import Iterator, Sequence
 
 from coalkit.analyses.date.notes import POOR_FIT
-from coalkit.analyses.date.result import Dating
-from coalkit.analyses.wording import listed, set_aside_sentence
+from coalkit.analyses.date.result import MOST_TOLD, Dating
+from coalkit.analyses.wording import set_aside_sentence
 from coalkit.formats.rounding import format_number
 from coalkit.models.branch import WEAK_SUPPORT, format_support
-from coalkit.models.dated_history import Interval, Migration
+from coalkit.models.clade_names import CladeNames, listed
+from coalkit.models.dated_history import Interval, Migration, Populations
 from coalkit.models.sample import lumped_labels
-from coalkit.report.dating.words import Names, format_p, migrant_copies, rounded, rounded_proportion
+from coalkit.report.dating.words import format_p, migrant_copies, rounded, rounded_proportion, sides_of_splits
 from coalkit.report.inference.text import count_of
 
-MOST_TOLD = 5
-"""Of each kind of event. The tables have the rest."""
 MOST_OPEN = 3
 
 _AGES = {
@@ -26,7 +25,7 @@ _AGES = {
 
 def summary_points(result: Dating) -> dict[str, list[str]]:
     """The sentences under each heading that has any."""
-    names = Names(result)
+    names = result.clade_names
     points = {
         "Labels": lumped_labels(result.samples),
         "Splits": list(_splits(result, names)),
@@ -48,27 +47,33 @@ def _untold(events: Sequence[object], kind: str) -> list[str]:
     return [f"The table has all {len(events):,} {kind}."] * (len(events) > MOST_TOLD)
 
 
-def _splits(result: Dating, names: Names) -> Iterator[str]:
+def _subject(tips: Populations, names: CladeNames) -> str:
+    """A tip's own name keeps its case."""
+    return tips[0] if len(tips) == 1 else f"The ancestor of {names.of(tips)}"
+
+
+def _splits(result: Dating, names: CladeNames) -> Iterator[str]:
+    sides = sides_of_splits(result)
     for split in result.splits[:MOST_TOLD]:
-        one, other = map(names.group, names.sides[split.populations])
+        one, other = sorted(sides[split.populations], key=len)
         is_unit = result.time_unit == "relative" and split is result.splits[0]
         when = "first, at the root" if is_unit else _when(result, split.age, split.interval)
-        yield f"{one} and {other} split {when}."
+        yield f"{_subject(one, names)} split from {names.ancestor(other)} {when}."
     yield from _untold(result.splits, "splits")
 
 
-def _pulses(result: Dating, names: Names) -> Iterator[str]:
+def _pulses(result: Dating, names: CladeNames) -> Iterator[str]:
     for pulse in sorted(result.admixture, key=lambda each: -each.proportion)[:MOST_TOLD]:
         share, span = rounded_proportion(pulse)
         support = "" if pulse.support is None else f", with support {format_support(pulse.support)}"
         yield (
-            f"{names.group(pulse.populations)} received {share} ({span}) from beside "
-            f"{names.group(pulse.source)}, {_when(result, pulse.age, pulse.interval)}{support}."
+            f"{_subject(pulse.populations, names)} received {share} ({span}) from beside "
+            f"{names.of(pulse.source)}, {_when(result, pulse.age, pulse.interval)}{support}."
         )
     yield from _untold(result.admixture, "pulses")
 
 
-def _migration(result: Dating, names: Names) -> Iterator[str]:
+def _migration(result: Dating, names: CladeNames) -> Iterator[str]:
     exchanges: dict[frozenset[int], list[Migration]] = {}
     for flow in sorted(result.migration, key=lambda each: -each.support):
         exchanges.setdefault(frozenset(flow.demes), []).append(flow)
@@ -80,7 +85,7 @@ def _migration(result: Dating, names: Names) -> Iterator[str]:
     elif not exchanges:
         yield "No continuous migration was found."
     if pairs := [
-        f"between {' and '.join(map(names.group, each.between))} (support {format_support(each.support)})"
+        f"between {' and '.join(map(names.ancestor, each.between))} (support {format_support(each.support)})"
         for each in result.open_migration
     ]:
         rest = len(pairs) - MOST_OPEN
@@ -93,16 +98,16 @@ def _migration(result: Dating, names: Names) -> Iterator[str]:
         )
 
 
-def _exchange(result: Dating, names: Names, flows: list[Migration]) -> str:
+def _exchange(result: Dating, names: CladeNames, flows: list[Migration]) -> str:
     first = flows[0]
     verb = "passed" if first.support >= WEAK_SUPPORT else "may have passed"
     arrivals = [
-        f"{format_number(copies)} into {names.group(flow.destination)}"
+        f"{format_number(copies)} into {names.ancestor(flow.destination)}"
         for flow in flows
         if (copies := migrant_copies(result, flow)) is not None
     ]
     sentence = (
-        f"Migrants {verb} between {names.branch(first.destination)} and {names.branch(first.source)} "
+        f"Migrants {verb} between {names.ancestor(first.destination)} and {names.ancestor(first.source)} "
         f"(support {format_support(first.support)})."
     )
     return sentence + (f" Gene copies in each generation (2Nm): {listed(arrivals)}." if arrivals else "")

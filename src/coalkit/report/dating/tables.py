@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from coalkit.analyses.date.result import Dating
-from coalkit.formats.tables.table import format_table
+from coalkit.formats.tables.table import Table
 from coalkit.report.checks import check_tables
 from coalkit.report.dating.words import migrant_copies
 
 Row = dict[str, Any]
 
 
-def dating_tables(result: Dating) -> dict[str, str]:
+def dating_tables(result: Dating) -> dict[str, Table]:
     """Those that have rows, by file name. A relative size or rate says so in its heading."""
     relative = "" if result.scale.has_generations else "relative_"
     made = {
@@ -23,7 +23,7 @@ def dating_tables(result: Dating) -> dict[str, str]:
         "fit.tsv": _fit(result),
     }
     tables = {
-        name: format_table(list(rows[0]), ([_joined(value) for value in row.values()] for row in rows))
+        name: Table(list(rows[0]), ([_joined(value) for value in row.values()] for row in rows))
         for name, found in made.items()
         if (rows := list(found))
     }

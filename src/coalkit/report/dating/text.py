@@ -1,17 +1,20 @@
 """A dated history as rounded tables, for the terminal and the page."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from coalkit.analyses.date.result import AGE_TITLES, Dating
 from coalkit.formats.rounding import format_number
 from coalkit.formats.tables.table import aligned_lines
 from coalkit.models.branch import format_support
+from coalkit.models.dated_history import Populations
 from coalkit.report.dating.summary import summary_points
-from coalkit.report.dating.words import Names, migrant_copies, rounded, rounded_proportion
+from coalkit.report.dating.words import migrant_copies, rounded, rounded_proportion, sides_of_splits
 
 MOST_PRINTED_ROWS = 30
 _INTERVAL = "95% interval"
+
+Namer = Callable[[Populations], str]
 
 
 class RoundedTable(NamedTuple):
@@ -31,34 +34,28 @@ def summary_text(result: Dating) -> str:
         rest = len(table.rows) - MOST_PRINTED_ROWS
         ending = [f"... and {rest:,} more, which --json and -o give."] * (rest > 0)
         parts.append([f"{table.title}. {table.note}", *aligned_lines(rows, len(table.names)), *ending])
-    if note := naming_note(result):
-        parts.append([note])
+    if definitions := result.clade_names.definitions(str(parts)):
+        parts.append(definitions)
     return "\n\n".join("\n".join(lines) for lines in [*parts, [result.newick]])
-
-
-def naming_note(result: Dating) -> str:
-    is_needed = Names(result).are_shortened
-    return '"A, B and n more" are all the descendants of the ancestor of A and B.' if is_needed else ""
 
 
 def rounded_tables(result: Dating) -> list[RoundedTable]:
     """Those that have rows."""
-    names = Names(result)
-    tables = (make(result, names) for make in (_splits, _sizes, _pulses, _migration))
+    tables = (make(result, result.clade_names.of) for make in (_splits, _sizes, _pulses, _migration))
     return [table for table in tables if table.rows]
 
 
-def _splits(result: Dating, names: Names) -> RoundedTable:
+def _splits(result: Dating, names: Namer) -> RoundedTable:
+    sides = sides_of_splits(result)
     rows = [
-        (*map(names, names.sides[each.populations]), *rounded(each.age, each.interval))
-        for each in result.splits
+        (*map(names, sides[each.populations]), *rounded(each.age, each.interval)) for each in result.splits
     ]
     return RoundedTable(
         "Splits", f"{AGE_TITLES[result.time_unit]}.", ("between", "and"), ("age", _INTERVAL), rows
     )
 
 
-def _sizes(result: Dating, names: Names) -> RoundedTable:
+def _sizes(result: Dating, names: Namer) -> RoundedTable:
     rows = [
         (
             names(each.populations),
@@ -76,7 +73,7 @@ def _sizes(result: Dating, names: Names) -> RoundedTable:
     return RoundedTable(title, note, ("branch to",), ("size", _INTERVAL), rows)
 
 
-def _pulses(result: Dating, names: Names) -> RoundedTable:
+def _pulses(result: Dating, names: Namer) -> RoundedTable:
     has_support = any(each.support is not None for each in result.admixture)
     rows = [
         (
@@ -92,7 +89,7 @@ def _pulses(result: Dating, names: Names) -> RoundedTable:
     return RoundedTable("Pulses", f"{AGE_TITLES[result.time_unit]}.", ("from beside", "into"), numbers, rows)
 
 
-def _migration(result: Dating, names: Names) -> RoundedTable:
+def _migration(result: Dating, names: Namer) -> RoundedTable:
     rows = [
         (
             names(each.source),

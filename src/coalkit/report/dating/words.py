@@ -6,37 +6,14 @@ from coalkit.analyses.date.result import Dating
 from coalkit.formats.rounding import format_number, format_percent
 from coalkit.models.dated_history import DatedPulse, Interval, Migration, Populations
 
-MOST_LISTED = 6
-MOST_LETTERS = 30
 
-
-class Names:
-    """A large clade is "A, Z and 10 more", in which it is the ancestor of A and Z that tells which."""
-
-    def __init__(self, result: Dating) -> None:
-        self.sides: dict[Populations, list[Populations]] = {}
-        """The two clades of each split."""
-        for deme in result.demes:
-            if deme.populations and deme.parent is not None:
-                self.sides.setdefault(result.demes[deme.parent].populations, []).append(deme.populations)
-        self.are_shortened = any(map(self._is_long, self.sides))
-
-    @staticmethod
-    def _is_long(tips: Populations) -> bool:
-        return len(tips) > 3 and (len(tips) > MOST_LISTED or len("".join(tips)) > MOST_LETTERS)
-
-    def __call__(self, tips: Populations) -> str:
-        if self._is_long(tips) and tips in self.sides:
-            one, other = self.sides[tips]
-            return f"{one[0]}, {other[-1]} and {len(tips) - 2:,} more"
-        return ", ".join(tips)
-
-    def group(self, tips: Populations) -> str:
-        """In brackets, if its commas would run into a sentence's."""
-        return f"({self(tips)})" if len(tips) > 1 else self(tips)
-
-    def branch(self, tips: Populations) -> str:
-        return self(tips) if len(tips) == 1 else f"the ancestor of {self.group(tips)}"
+def sides_of_splits(result: Dating) -> dict[Populations, list[Populations]]:
+    """The two clades of each."""
+    sides: dict[Populations, list[Populations]] = {}
+    for deme in result.demes:
+        if deme.populations and deme.parent is not None:
+            sides.setdefault(result.demes[deme.parent].populations, []).append(deme.populations)
+    return sides
 
 
 def rounded(value: float, interval: Interval) -> tuple[str, str]:

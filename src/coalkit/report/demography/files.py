@@ -6,8 +6,9 @@ import re
 from coalkit.analyses.demography.mcmc.diagnostics import PosteriorSummary
 from coalkit.analyses.demography.result import Cell, Demography
 from coalkit.errors import some_of
-from coalkit.formats.tables.table import aligned_lines, format_table
+from coalkit.formats.tables.table import Table, aligned_lines
 from coalkit.formats.trees.posterior import format_sampled_trees, format_trace_log, one_word
+from coalkit.report.folder import Files
 
 HEADER = ("parameter", "mean", "median", "hpd_low", "hpd_high", "mcse", "ess", "rhat")
 HISTORY_HEADER = ("age", "from_age", "to_age", "median", "hpd_low", "hpd_high", "ess", "rhat")
@@ -35,7 +36,17 @@ def summary_text(result: Demography) -> str:
     return "\n".join(lines)
 
 
-def result_files(result: Demography) -> dict[str, str | bytes]:
+def demography_tables(result: Demography) -> dict[str, Table]:
+    rows = ((name, *_values(summary)) for name, summary in _summaries(result).items())
+    tables = {"summary.tsv": Table(HEADER, rows)}
+    if result.root_to_tip:
+        tables["root_to_tip.tsv"] = Table(DIVERGENCE_HEADER, _divergence_rows(result))
+    if result.size_history:
+        tables["size_history.tsv"] = Table(HISTORY_HEADER, map(_cell_values, result.size_history))
+    return tables
+
+
+def result_files(result: Demography) -> Files:
     # Matplotlib and Jinja are slow to import, and a run that writes no files needs neither.
     from coalkit.drawing.style import inline_svg, to_pdf
     from coalkit.report.demography.figures import draw_root_to_tip, draw_size_through_time, draw_traces
@@ -56,18 +67,14 @@ def result_files(result: Demography) -> dict[str, str | bytes]:
         divergence=divergence and inline_svg(divergence),
         traces=inline_svg(draw_traces(result)),
     )
-    rows = [(name, *_values(summary)) for name, summary in _summaries(result).items()]
-    files: dict[str, str | bytes] = {
-        "summary.tsv": format_table(HEADER, rows),
+    files: Files = {
+        **demography_tables(result),
         "trace.log": format_trace_log(columns, comment),
         "size.pdf": to_pdf(size),
         "report.html": page,
     }
     if divergence:
         files["root_to_tip.pdf"] = to_pdf(divergence)
-        files["root_to_tip.tsv"] = format_table(DIVERGENCE_HEADER, _divergence_rows(result))
-    if result.size_history:
-        files["size_history.tsv"] = format_table(HISTORY_HEADER, map(_cell_values, result.size_history))
     for number, locus in enumerate(result.loci):
         # The number keeps apart names that differ only in case, or in marks that a file's name cannot hold.
         label = f".{number + 1}.{re.sub(r'[^A-Za-z0-9_.-]', '_', locus.name)[:60]}"

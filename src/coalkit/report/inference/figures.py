@@ -10,7 +10,8 @@ from matplotlib.figure import Figure
 from coalkit.analyses.infer.result import HeldOut, Inference, Misfit
 from coalkit.arrays import Floats
 from coalkit.drawing.style import BLUE, INK, new_figure
-from coalkit.drawing.tree import INCHES_PER_LETTER, drawn_name, top_to_bottom
+from coalkit.drawing.tips import drawn_name
+from coalkit.drawing.tree import INCHES_PER_LETTER, top_to_bottom
 
 _MOST_NUMBERED_ROWS = 12
 _NO_VALUE = "#bbbbbb"

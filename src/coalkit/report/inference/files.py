@@ -6,17 +6,17 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
+from markupsafe import Markup
 
 from coalkit.analyses.infer.notes import likely_causes
 from coalkit.analyses.infer.result import Inference
-from coalkit.drawing.style import figure_files, inline_svg
+from coalkit.drawing.style import saved_figures
 from coalkit.formats.plain_names import plain_names
 from coalkit.formats.text import FilePath
 from coalkit.formats.trees.newick import format_newick, quote_label
 from coalkit.models.branch import format_support
 from coalkit.report.checks import check_figures, counted_rows, left_out_rows
-from coalkit.report.folder import write_result
+from coalkit.report.folder import Files, write_result
 from coalkit.report.inference import text
 from coalkit.report.inference.figures import distance_figure, held_out_figure, misfit_figure
 from coalkit.report.inference.methods import cited_papers, methods_paragraph
@@ -47,10 +47,10 @@ def write_inference(
     write_result(folder, "infer", result.to_dict(), files, options=options, inputs=inputs, force=force)
 
 
-def inference_files(result: Inference, *, population_size: float | None = None) -> dict[str, str | bytes]:
+def inference_files(result: Inference, *, population_size: float | None = None) -> Files:
     """The contents of each file but result.json, by name."""
     placeholder = _placeholder_length(result)
-    files: dict[str, str | bytes] = {
+    files: Files = {
         "tree.tre": result.newick + "\n",
         "tree_for_viewers.tre": _viewers_newick(result, placeholder) + "\n",
         **inference_tables(result),
@@ -77,9 +77,9 @@ def inference_files(result: Inference, *, population_size: float | None = None) 
                 result.population_graph, float(population_size), placeholder, result.populations
             )
         )
-    figures = {"tree": result.tree_figure()}
+    figures = result.figures()
     if result.graph is not None:
-        files["graph.tre"], figures["graph"] = result.graph + "\n", result.figure()
+        files["graph.tre"] = result.graph + "\n"
     if result.gene_flow is not None and result.gene_flow.held_out:
         figures["held_out"] = held_out_figure(result.gene_flow.held_out)
     if result.misfit is not None:
@@ -87,8 +87,8 @@ def inference_files(result: Inference, *, population_size: float | None = None) 
     if result.distances is not None:
         figures["distances"] = distance_figure(result, result.distances)
     figures |= check_figures(result.samples)
-    files |= figure_files(figures)
-    return files | {"report.html": _page(result, figures, placeholder)}
+    saved, elements = saved_figures(figures)
+    return {**files, **saved, "report.html": _page(result, elements, placeholder)}
 
 
 def _placeholder_length(result: Inference) -> float:
@@ -106,17 +106,16 @@ def _viewers_newick(result: Inference, placeholder: float) -> str:
     return format_newick(dataclasses.replace(tree, length=length, label=tuple(labels)))
 
 
-def _page(result: Inference, figures: dict[str, Figure], placeholder: float) -> str:
+def _page(result: Inference, figures: dict[str, Markup], placeholder: float) -> str:
     methods = methods_paragraph(result)
     return render_page(
         "inference.html",
         result=result,
         text=text,
         format_support=format_support,
-        figures={name: inline_svg(figure) for name, figure in figures.items()},
+        figures=figures,
         placeholder=placeholder,
         points=summary_points(result),
-        clade_names=text.clade_names(result.tree),
         causes=likely_causes(result),
         left_out=left_out_rows(result.summary),
         counts=counted_rows(result.summary),

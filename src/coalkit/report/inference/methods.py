@@ -63,7 +63,7 @@ def _data(result: Inference) -> list[str]:
     is_built = source is None and result.evidence == "gene trees"
     sequences = "alignments" if is_built else "phased haplotypes"
     sentences = [
-        f"We estimated the tree of {len(result.populations):,} populations from the "
+        f"We estimated the tree of {len(result.populations):,} {result.tip_nouns[1]} from the "
         f"{source or sequences} at {loci} with coalkit {VERSION} (seed {result.seed})."
     ]
     if is_built:
@@ -143,8 +143,9 @@ def _likelihood(result: Inference) -> list[str]:
 def _frequencies(result: Inference) -> list[str]:
     power = result.summary.get(Count.WEIGHT_POWER, 0) / 100
     return [
-        f"We estimated the history of {len(result.populations):,} populations from allele frequencies at "
-        f"{result.summary[Count.SNPS_USED]:,} SNPs with coalkit {VERSION} (seed {result.seed}).",
+        f"We estimated the history of {len(result.populations):,} {result.tip_nouns[1]} from allele "
+        f"frequencies at {result.summary[Count.SNPS_USED]:,} SNPs with coalkit {VERSION} "
+        f"(seed {result.seed}).",
         "We maximised a Wishart likelihood for the covariances that drift leaves among populations "
         "(Cavalli-Sforza and Edwards 1967), scaled to the variation among blocks of SNPs"
         + (", on given topologies." if result.fixed_topology else ", over topologies and lengths."),

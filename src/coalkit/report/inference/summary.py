@@ -3,13 +3,11 @@
 from coalkit.analyses.infer.notes import flow_sentences, stability_sentences
 from coalkit.analyses.infer.result import Inference
 from coalkit.analyses.wording import set_aside_sentence
-from coalkit.models.branch import WEAK_SUPPORT, format_support
+from coalkit.models.branch import WEAK_SUPPORT, Branch, format_support
+from coalkit.models.clade_names import MOST_SPELT_OUT
 from coalkit.models.sample import lumped_labels
 from coalkit.report.checks import left_out_rows
-from coalkit.report.inference.text import clade_names, count_of, list_names
-
-MOST_NAMED = 3
-MOST_SPELT_OUT = 12
+from coalkit.report.inference.text import count_of
 
 
 def summary_points(result: Inference) -> list[tuple[str, str]]:
@@ -26,39 +24,48 @@ def summary_points(result: Inference) -> list[tuple[str, str]]:
 
 
 def _tree(result: Inference) -> str:
-    tree, children = result.tree, result.tree.children()
     if len(result.populations) == 2:
         return f"{' and '.join(result.populations)} split from one ancestor."
-    pairs = [
-        f"{tree.label[below[0]]} with {tree.label[below[1]]}"
-        for below, branch in zip(children, result.branches, strict=False)
-        if len(branch.populations) == 2 and (branch.support is None or branch.support >= WEAK_SUPPORT)
-    ]
-    smaller = min((result.branches[child].populations for child in children[-1]), key=len)
-    first = f"The first split parts {list_names(smaller, MOST_SPELT_OUT)} from the rest"
+    smaller = result.clade_names.of(result.first_to_part())
+    first = f"The first split parts {smaller} from the other {result.tip_nouns[1]}"
     sentence = {
         "unidentified": "The data do not place the root, so the tree is to be read as unrooted.",
-        "outgroup": f"It is rooted on the outgroup, {list_names(smaller, MOST_SPELT_OUT)}.",
+        "outgroup": f"It is rooted on the outgroup, {smaller}.",
         "given": f"{first}, as given.",
-        "estimated": first
-        + ("." if result.root_support is None else f" (support {format_support(result.root_support)})."),
+        "estimated": f"{first}{_support(result.root_support)}.",
     }[result.root]
-    return sentence + (f" It pairs {list_names(pairs, MOST_SPELT_OUT)}." if pairs else "")
+    major = sorted(result.major_clades(), key=lambda each: result.clade_names.place(each.populations))
+    if not major:
+        return sentence
+    opening = "Its major clades are" if len(major) > 1 else "Its one major clade is"
+    return f"{sentence} {opening} {'; '.join(_major_clade(each, result) for each in major)}."
+
+
+def _major_clade(branch: Branch, result: Inference) -> str:
+    name, count = result.clade_names.of(branch.populations), len(branch.populations)
+    if count > MOST_SPELT_OUT:
+        name += (
+            f", with {count:,} {result.tip_nouns[1]} such as {result.clade_names.span(branch.populations)}"
+        )
+    return name + _support(branch.support)
+
+
+def _support(support: float | None) -> str:
+    return "" if support is None else f" (support {format_support(support)})"
 
 
 def _uncertain(result: Inference) -> str:
-    names = clade_names(result.tree)
-    tested = [
-        (each.support, names[node]) for node, each in enumerate(result.branches) if each.support is not None
-    ]
-    weak = sorted(each for each in tested if each[0] < WEAK_SUPPORT)
+    tested = [each.support for each in result.branches if each.support is not None]
+    num_weak, weakest = sum(each < WEAK_SUPPORT for each in tested), result.weakest_clades()
     if not result.bootstrap:
         sentences = ["No support values or intervals were computed."]
-    elif weak:
-        named = "; ".join(f"{name} ({format_support(support)})" for support, name in weak[:MOST_NAMED])
+    elif num_weak:
+        named = "; ".join(
+            result.clade_names.of(each.populations) + _support(each.support) for each in weakest
+        )
         sentences = [
-            f"Support is under {WEAK_SUPPORT} for {len(weak):,} of {count_of(len(tested), 'clade', 'clades')}"
-            + (f", and weakest for: {named}." if len(weak) > MOST_NAMED else f": {named}.")
+            f"Support is under {WEAK_SUPPORT} for {num_weak:,} of {count_of(len(tested), 'clade', 'clades')}"
+            + (f". The weakest are: {named}." if num_weak > len(weakest) else f": {named}.")
         ]
     else:
         sentences = [

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 from coalkit.formats.trees.newick import parse_newick
 from coalkit.models.branch import Branch, SupportParts, support_of
+from coalkit.models.clade_names import Clade, CladeNames
 from coalkit.models.tree import Tree
 
 MOST_LISTED = 6
 MOST_CHANGES_LISTED = 4
-
-Clade = frozenset[str]
 
 
 def format_interval(branch: Branch) -> str:
@@ -32,32 +31,19 @@ def list_names(names: Sequence[str], most: int = MOST_LISTED) -> str:
     return f"{', '.join(names[: most - 2])} and {len(names) - most + 2:,} more"
 
 
-def clade_names(tree: Tree) -> list[str]:
-    """By node. A long list would not identify its clade, so that is named for two tips whose ancestor it
-    is."""
-    below: list[list[str]] = []
-    names = []
-    for label, children in zip(tree.label, tree.children(), strict=True):
-        below.append([tip for child in children for tip in below[child]] or [label])
-        tips = below[-1]
-        is_short = len(tips) <= MOST_LISTED
-        names.append(
-            ", ".join(tips)
-            if is_short
-            else f"the {len(tips):,} below the ancestor of {tips[0]} and {tips[-1]}"
-        )
-    return names
-
-
 def count_of(number: int, one: str, many: str) -> str:
     return f"{number:,} {one if number == 1 else many}"
 
 
-def describe_change(newick: str, best: str) -> str:
+def describe_change(newick: str, best: Tree, best_names: CladeNames) -> str:
     """What the tree `newick` has in place of the clades of `best`."""
-    joins, best_joins = _joins(newick), _joins(best)
+    joins, best_joins = _joins(tree := parse_newick(newick)), _joins(best)
     everyone = max(joins, key=len)
-    names = _names(best) | _names(newick)
+    own_names = CladeNames(tree, ())
+
+    def name(clade: Clade) -> str:
+        words = (best_names if clade in best_joins else own_names).of(clade)
+        return f"({words})" if " and " in words else words
 
     def splits(clades: dict[Clade, list[Clade]]) -> set[frozenset[Clade]]:
         return {frozenset((part, everyone - part)) for parts in clades.values() for part in parts}
@@ -65,44 +51,19 @@ def describe_change(newick: str, best: str) -> str:
     if joins.keys() == best_joins.keys():
         return "The same topology."
     if splits(joins) == splits(best_joins):
-        return f"Only the root differs: it parts {names[min(joins[everyone], key=len)]} from the rest."
-    gained = [
-        " with ".join(map(names.__getitem__, parts))
-        for clade, parts in joins.items()
-        if clade not in best_joins
-    ]
-    lost = [
-        " with ".join(map(names.__getitem__, parts))
-        for clade, parts in best_joins.items()
-        if clade not in joins
-    ]
+        return f"Only the root differs: it parts {name(min(joins[everyone], key=len))} from the rest."
+    gained = [" with ".join(map(name, parts)) for clade, parts in joins.items() if clade not in best_joins]
+    lost = [" with ".join(map(name, parts)) for clade, parts in best_joins.items() if clade not in joins]
     if len(gained) > MOST_CHANGES_LISTED:
         return f"Differs in {len(gained)} clades. The first joins {gained[0]}."
     return f"Joins {'; '.join(gained)}. The best tree joins {'; '.join(lost)}."
 
 
-def _clades(tree: Tree) -> list[Clade]:
-    clades: list[Clade] = []
-    for label, below in zip(tree.label, tree.children(), strict=True):
-        clades.append(frozenset().union(*(clades[child] for child in below)) if below else frozenset([label]))
-    return clades
-
-
-def _joins(newick: str) -> dict[Clade, list[Clade]]:
+def _joins(tree: Tree) -> dict[Clade, list[Clade]]:
     """Each clade of two or more, with the clades that it joins."""
-    clades = _clades(tree := parse_newick(newick))
+    clades = list(map(Clade, tree.tips_below()))
     return {
         clades[node]: [clades[child] for child in below]
         for node, below in enumerate(tree.children())
         if below
-    }
-
-
-def _names(newick: str) -> dict[Clade, str]:
-    tree = parse_newick(newick)
-    return {
-        clade: name
-        if len(clade) == 1
-        else f"({', '.join(sorted(clade)) if len(clade) <= MOST_LISTED else name})"
-        for clade, name in zip(_clades(tree), clade_names(tree), strict=True)
     }

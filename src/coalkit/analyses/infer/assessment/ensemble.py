@@ -9,7 +9,7 @@ import numpy as np
 
 from coalkit.analyses.infer.assessment.neighbours import Neighbours
 from coalkit.analyses.infer.assessment.support import Shares
-from coalkit.analyses.infer.result import RootBasis
+from coalkit.analyses.infer.drawn import RootBasis
 from coalkit.analyses.infer.run import Run
 from coalkit.analyses.infer.search.outcome import Outcome
 from coalkit.arrays import Floats

@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 from coalkit.analyses.infer.assessment.support import Shares, likelihood_share
-from coalkit.analyses.infer.result import RootBasis
+from coalkit.analyses.infer.drawn import RootBasis
 from coalkit.analyses.infer.run import Run
 from coalkit.analyses.infer.search.outcome import Outcome
 from coalkit.analyses.infer.search.thresholds import TIE

@@ -8,7 +8,7 @@ from coalkit.analyses.infer.assessment.ensemble import Ensemble, weigh_claims
 from coalkit.analyses.infer.assessment.support import proportion_intervals, support_parts
 from coalkit.analyses.infer.run import Run
 from coalkit.arrays import Floats
-from coalkit.models.branch import SURE_SUPPORT, Admixture, SupportParts, support_of
+from coalkit.models.branch import NO_PROPORTION, SURE_SUPPORT, Admixture, SupportParts, support_of
 from coalkit.models.population_graph import PopulationGraph, Pulse
 
 
@@ -44,8 +44,8 @@ def describe_pulses(
         pulses, errors, ends.tolist(), admixed, directed, strict=True
     ):
         notes = []
-        if math.isinf(error) and run.settings.bootstrap:
-            notes.append("the proportion cannot be identified, since branch lengths can make up for it")
+        if math.isinf(error):
+            notes.append(NO_PROPORTION)
         if rival := _rival(pulse, ensemble):
             notes.append(
                 f"the direction cannot be identified, since graphs with {', '.join(run.names(rival))} "

@@ -13,10 +13,10 @@ from coalkit.account import Account
 from coalkit.analyses.infer.assessment.misfit import MOST_PAIRED_POPULATIONS
 from coalkit.analyses.infer.assessment.support import Shares
 from coalkit.analyses.infer.describing import Estimate
+from coalkit.analyses.infer.drawn import RootBasis
 from coalkit.analyses.infer.pairwise.fit import PairFit, fit_pair
 from coalkit.analyses.infer.pairwise.joining import Pairs, fit_branches, join, unknown_branches
 from coalkit.analyses.infer.pairwise.loci import count_lineages, pair_loci
-from coalkit.analyses.infer.result import RootBasis
 from coalkit.analyses.infer.run import Run
 from coalkit.analyses.infer.settings import Settings
 from coalkit.arrays import Floats, Integers
