@@ -1,5 +1,4 @@
-"""Compares two rootings of a large tree on the populations near where they differ, at a cost that their size
-does not set.
+"""Compares two large trees on the populations near where they differ, at a cost that their size does not set.
 
 That is still a likelihood ratio, for the part of the data that bears most on the difference. It also has far
 less Monte Carlo error than the difference between two fits of all the data.
@@ -15,10 +14,12 @@ from coalkit.evidence.comparison import Alternative
 from coalkit.evidence.interface import Fit, FitOptions, SearchEvidence
 from coalkit.models.population_graph import build_tree
 from coalkit.models.population_tree import PopulationTree, members
+from coalkit.models.rearrange import root_clade
 from coalkit.runtime.parallel import Workers
 
-NEARBY_POPULATIONS, NEARBY_LINEAGES = 20, 48
-"""At least so many of each. A root is told by slight asymmetries, which are spread over much of the tree."""
+NEARBY_POPULATIONS, NEARBY_LINEAGES = 12, 24
+"""At least so many of each. A root needs twice the lineages, since it is told by slight asymmetries that are
+spread over much of the tree."""
 SMALLEST_SAVING = 2.5
 """A local comparison takes two fits, so it pays only in a tree with this many times its populations."""
 
@@ -41,7 +42,8 @@ class Divisible(Protocol):
 def nearby_populations(tree: PopulationTree, other: PopulationTree, lineages: float) -> list[int] | None:
     """The nearest few from each subtree around the difference. None if a local comparison would not pay."""
     clades, others = tree.clades(), other.clades()
-    wanted = max(NEARBY_POPULATIONS, round(NEARBY_LINEAGES / lineages))
+    needed = NEARBY_LINEAGES * (1 if root_clade(tree) == root_clade(other) else 2)
+    wanted = max(NEARBY_POPULATIONS, round(needed / lineages))
     if tree.num_populations < SMALLEST_SAVING * wanted:
         return None
     kept, neighbours = set(others), {node: list(pair) for node, pair in tree.children().items()}
