@@ -47,6 +47,8 @@ class CladeNames:
 
     def of(self, group: Collection[str], rename: Callable[[str], str] = str) -> str:
         """As in "A", "A and B", "clade II" or "clade II and C"."""
+        if len(group) == len(self._row) > MOST_SPELT_OUT:
+            return "all the tips"
         phrases = []
         for part in self._parts(group):
             if part in self.numerals:
