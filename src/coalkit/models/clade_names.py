@@ -66,7 +66,7 @@ class CladeNames:
         """A sentence for each numeral in the text, for a reader who has no figure."""
         used = set(re.findall(r"\b[Cc]lade ([IVXLC]+)\b", text))
         return [
-            f"Clade {numeral} is the {len(clade):,} tips that descend from the ancestor of {self.span(clade)}."
+            f"Clade {numeral} is the {len(clade):,} tips below the ancestor of {self.span(clade)}."
             for clade, numeral in self.numerals.items()
             if numeral in used
         ]
