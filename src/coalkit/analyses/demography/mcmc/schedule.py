@@ -44,11 +44,12 @@ def plan_moves(model: DemographicModel) -> Schedule:
     dated = model.layout.dated.any()
     skygrid = model.history == "skygrid"
     has_gamma = model.categories > 1
-    least_rounds = 8 if dated or skygrid else 4 if model.history == "exponential" else 2
+    # Moves of the topology get about a third of the time. With rate categories, the others cost more.
+    searching = (1.0 if has_gamma else 0.5) * model.free_topology
     hiding = has_gamma and any(locus.sites.diversity() > _HIDING_DIVERSITY for locus in model.loci)
     return Schedule(
         substitution=1,
-        rounds=int(max(vectors // (64 if dated else 128), least_rounds)),
+        rounds=int(max(vectors // (64 if dated else 128), 8 if dated or model.history != "constant" else 2)),
         shuffles=int(model.free_topology),
         times=1,
         tips=int(np.ptp(model.layout.tip_ranges, axis=1).any()),
@@ -66,9 +67,8 @@ def plan_moves(model: DemographicModel) -> Schedule:
         one_rate=2 * (model.locus_rates is None),
         shape=3 * has_gamma - hiding,
         root=4,
-        # Moves of the topology get about a third of the time. With rate categories, the others cost more.
-        interchanges=model.free_topology / 2,
-        regrafts=model.free_topology / (8 if has_gamma else 16),
+        interchanges=searching,
+        regrafts=searching / 8,
     )
 
 
