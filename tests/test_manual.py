@@ -1,4 +1,4 @@
-"""Runs the manual's examples. Those of design.md and demography.md are run beside their commands' tests."""
+"""Runs the manual's examples. Those of design.md are run beside that command's tests."""
 
 import re
 import shlex
@@ -11,8 +11,8 @@ from click.testing import CliRunner
 from coalkit.cli.main import main
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "examples" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-RUN_ELSEWHERE = {"design.md", "demography.md"}
+PAGES = [ROOT / "README.md", ROOT / "examples" / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+RUN_ELSEWHERE = {"design.md"}
 NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:e-?\d+)?")
 
 

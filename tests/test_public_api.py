@@ -1,10 +1,13 @@
+import re
 import subprocess
 import sys
 
+import click
 import pytest
+from click.testing import CliRunner
 
 import coalkit
-from coalkit.cli.main import COMMANDS
+from coalkit.cli.main import COMMANDS, main
 
 PRINT_ALL_HELP = """
 import sys
@@ -40,3 +43,13 @@ def test_public_names_load_and_are_documented(name):
 
 def test_other_names_are_not_attributes():
     assert not hasattr(coalkit, "pack_loci")
+
+
+@pytest.mark.parametrize("name", ["infer", "date", "fstats", "sources", "scan", "demography", "draw"])
+def test_help_lists_each_option_once_and_a_few_main_ones_first(name):
+    command = main.get_command(None, name)
+    sections = CliRunner().invoke(main, [name, "--help"]).stdout.partition("\nMain options:\n")[2]
+    listed = re.findall(r"^  (?:-\w, )?(--[\w-]+)", sections, re.MULTILINE)
+    shown = [each for each in command.params if isinstance(each, click.Option) and not each.hidden]
+    assert sorted(listed) == sorted(["--help", *(max(each.opts, key=len) for each in shown)])
+    assert 2 <= sections.partition("\n\n")[0].count("\n  -") < 10

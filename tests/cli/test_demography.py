@@ -138,16 +138,3 @@ def test_a_stopped_run_resumes_to_the_same_answer(tmp_path, stop, seed):
     assert "Resuming" in resumed.stderr
     assert resumed.stdout == run(*options, "--seed", json.loads(resumed.stdout)["seed"]).stdout
     assert not (tmp_path / "checkpoint.npz").exists()
-
-
-def test_the_manuals_example(monkeypatch):
-    root = Path(__file__).parents[2]
-    monkeypatch.chdir(root)
-    _, command, _, shown, *_ = (root / "docs" / "demography.md").read_text().split("```")
-    printed = run(*command.split()[2:]).stdout
-    assert printed.splitlines()[:2] == shown.strip().splitlines()[:2]
-    # Another processor rounds differently, and its chains then take another path.
-    for ours, theirs in zip(printed.splitlines()[6:], shown.strip().splitlines()[6:], strict=True):
-        (name, mean, *_, error, _, _), expected = ours.split(), theirs.split()
-        assert name == expected[0]
-        assert float(mean) == pytest.approx(float(expected[1]), abs=6 * float(error))

@@ -11,7 +11,7 @@ from pytest import approx
 from coalkit.cli.main import main
 from tests.analyses.design.twins import reference_json
 
-MANUAL = Path(__file__).parents[2] / "docs" / "design.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "reference" / "design.md"
 EXAMPLES = re.findall(r"```console\n\$ coalkit design (.*?[^\\])\n(.*?)```", MANUAL.read_text(), re.DOTALL)
 NINE = reference_json("selection9.json")["tree"]
 PUBLISHED = "quartet --model gonnet --leaves 20,20,20,20 --middle 1"

@@ -1,0 +1,13 @@
+"""Sphinx's settings. Build the site with `sphinx-build -W docs build/site`."""
+
+import coalkit
+
+project = "coalkit"
+release = coalkit.__version__
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx_click"]
+html_theme = "furo"
+html_show_copyright = False
+myst_heading_anchors = 3
+default_role = "code"
+autodoc_member_order = "bysource"
+autodoc_default_options = {"members": True, "imported-members": True}
