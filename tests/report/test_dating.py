@@ -15,7 +15,7 @@ from coalkit.models.dated_history import Size
 from coalkit.report.dating.files import dating_files
 from coalkit.report.dating.tables import dating_tables
 from coalkit.report.dating.text import summary_text
-from coalkit.report.dating.words import Names, rounded
+from coalkit.report.dating.words import rounded
 from tests.report.datings import made_dating
 from tests.report.results import AWKWARD_NAMES
 
@@ -29,7 +29,7 @@ def awkward():
 
 
 def rows(table):
-    return list(csv.DictReader(io.StringIO(table), delimiter="\t"))
+    return list(csv.DictReader(io.StringIO(str(table)), delimiter="\t"))
 
 
 @pytest.mark.parametrize(
@@ -50,7 +50,7 @@ def test_sentences_tell_the_history():
     result = made_dating("AB", num_pulses=1, num_bands=1)
     text = summary_text(result)
     into_a = next(each for each in result.migration if each.destination == ("A",))
-    assert "A and B split 100,000 years ago (80,000 to 130,000)." in text
+    assert "A split from B 100,000 years ago (80,000 to 130,000)." in text
     assert "received 30% (20% to 40%) from beside" in text
     assert f"{2 * result.sizes[0].size * into_a.rate:.2g} into A" in text
     assert "at most 1.2%" in text and "a diversity of 0.0005 a site" in text
@@ -77,7 +77,7 @@ def test_many_populations_print_briefly_and_each_clade_has_its_own_name():
     result = made_dating([f"Population_{each}" for each in range(100)], num_pulses=5, num_bands=8)
     *lines, _newick = summary_text(result).splitlines()
     assert len(lines) < 140 and max(map(len, lines)) < 300
-    assert len({Names(result)(each.populations) for each in result.sizes}) == 199
+    assert len({result.clade_names.of(each.populations) for each in result.sizes}) == 199
 
 
 def test_relative_sizes_and_rates_say_so_and_give_no_demes_model(tmp_path, caplog):
@@ -111,7 +111,7 @@ def test_names_stay_text(awkward):
     assert set(coalkit.parse_newick(files["tree.tre"]).leaf_names()) == set(AWKWARD_NAMES)
     assert escape(AWKWARD_NAMES[2]) in files["spectra.svg"]
     assert "<script" not in files["report.html"] and "&lt;script" in files["report.html"]
-    assert "\n'=1+1\t" in files["sizes.tsv"]
+    assert "\n'=1+1\t" in str(files["sizes.tsv"])
 
 
 def test_another_program_reads_the_intervals_on_their_own_splits(awkward):

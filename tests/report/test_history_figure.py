@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from coalkit.drawing.history_scales import SizeScale, TimeScale, lanes
+from coalkit.drawing.tips import PLAIN
 from tests.report.datings import made_dating
 
 
@@ -14,7 +15,7 @@ def numbered(count):
 @pytest.mark.parametrize("seed", range(5))
 def test_demes_that_coexist_keep_apart(seed):
     result = made_dating(numbered(12), num_pulses=5, seed=seed)
-    middles, breadth = lanes(result.demes, result.admixture)
+    middles, breadth = lanes(result.demes, result.admixture, PLAIN)
     assert breadth == pytest.approx(14)
     for (one, here), (other, there) in itertools.combinations(zip(result.demes, middles, strict=True), 2):
         if min(one.start, other.start) > max(one.end, other.end):
@@ -23,7 +24,7 @@ def test_demes_that_coexist_keep_apart(seed):
 
 def test_an_unsampled_source_runs_on_the_side_of_its_destination():
     result = made_dating(numbered(8), num_pulses=6)
-    middles, _ = lanes(result.demes, result.admixture)
+    middles, _ = lanes(result.demes, result.admixture, PLAIN)
     for source, destination in (pulse.demes for pulse in result.admixture):
         origin = middles[result.demes[source].parent]
         assert (middles[source] < origin) == (middles[destination] < origin)

@@ -20,6 +20,7 @@ import coalkit
 from coalkit.analyses.infer.result import StabilityTest
 from coalkit.cli.main import main
 from coalkit.models.branch import format_support
+from coalkit.models.clade_names import CladeNames
 from coalkit.report.inference.figures import misfit_figure
 from coalkit.report.inference.files import inference_files
 from coalkit.report.inference.methods import cited_papers, methods_paragraph
@@ -45,7 +46,7 @@ class Page(HTMLParser):
 
 
 def rows(table):
-    return list(csv.DictReader(io.StringIO(table), delimiter="\t"))
+    return list(csv.DictReader(io.StringIO(str(table)), delimiter="\t"))
 
 
 def svg_texts(svg):
@@ -168,7 +169,8 @@ def test_the_pairwise_method_has_distances_and_no_likelihood():
     ],
 )
 def test_changes_are_described(other, expected):
-    assert describe_change(other, "(((A,B),C),(D,E));") == expected
+    best = coalkit.parse_newick("(((A,B),C),(D,E));")
+    assert describe_change(other, best, CladeNames(best, ())) == expected
 
 
 def test_support_is_never_rounded_to_certainty():

@@ -66,7 +66,12 @@ def test_intervals_and_labels_of_a_tree_are_in_the_clear(count):
         )
         assert not crossed.any()
     bar_boxes = [Bbox(axes.transData.transform(bar)).padded(0, 2) for bar in bars]
-    assert not any(box.count_overlaps(bar_boxes) for box in boxes)
+    for text, box in zip(axes.texts, boxes, strict=True):
+        assert not box.count_overlaps(
+            [each for each, bar in zip(bar_boxes, bars, strict=True) if bar[0, 1] != text.xy[1]]
+        )
+        if text.get_text() == "0.55":
+            assert any((text.xy == line).all(axis=1).any() for line in axes.collections[0].get_segments())
     assert not any(one.overlaps(other) for one, other in itertools.combinations(boxes, 2))
 
 

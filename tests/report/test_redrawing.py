@@ -140,7 +140,7 @@ def test_the_command_never_writes_over_a_fitted_result(tmp_path):
     assert "holds a fitted result" in refused.stderr
     assert {path.name: path.read_bytes() for path in (tmp_path / "fitted").iterdir()} == before
     printed = run("draw", tmp_path / "fitted", "-o", tmp_path / "figures").stdout.split()
-    assert [Path(each).read_bytes()[:4] for each in printed] == [b"<svg", b"%PDF"]
+    assert [Path(each).read_bytes()[:4] for each in printed] == [b"<?xm", b"%PDF"]
 
 
 @pytest.mark.parametrize(
