@@ -7,7 +7,6 @@ from coalkit.version import VERSION as __version__
 
 # Names load on first use, so that importing the package does not import Numba.
 _PUBLIC = {
-    "estimate_demography": "coalkit.analyses.demography.estimate",
     "infer": "coalkit.analyses.infer.infer",
     "Inference": "coalkit.analyses.infer.result",
     "write_inference": "coalkit.report.inference.files",
@@ -22,6 +21,7 @@ _PUBLIC = {
     "fstats": "coalkit.analyses.fstats.estimate",
     "sources": "coalkit.analyses.sources.sources",
     "scan": "coalkit.analyses.scan.scan",
+    "estimate_demography": "coalkit.analyses.demography.estimate",
     "run_stells": "coalkit.analyses.stells",
     "compile_kernels": "coalkit.analyses.rehearsal",
     "InputError": "coalkit.errors",

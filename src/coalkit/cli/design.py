@@ -56,7 +56,7 @@ _draws = click.option(
 )
 
 
-@click.group()
+@click.group("design")
 def command() -> None:
     """Plan a study: how many sites, and which genomes."""
 
