@@ -42,6 +42,16 @@ def test_diversity_dxy_and_fst_equal_those_of_tskit(small, size):
     assert "window" in size or {each.snps for each in windows[:-1]} == {100}
 
 
+@pytest.mark.parametrize(("unit", "size"), [("window", 20_000), ("window_snps", 100)])
+def test_a_whole_size_may_be_a_float(small, unit, size):
+    _, vcf, panel = small
+    found, expected = (
+        coalkit.scan(vcf, populations=panel, skip_checks="all", **{unit: each})
+        for each in (float(size), size)
+    )
+    assert repr(found) == repr(expected)
+
+
 def test_fd_and_fdm_equal_those_of_dsuite(tmp_path):
     """The table is from Dsuite 0.5 r58: `Dinvestigate -w 50,50` for C, X and B, with the SNPs of
     admixed.vcf.gz numbered along one contig. Here each of its windows becomes a contig."""

@@ -55,9 +55,9 @@ def scan(
         quartet = given_tests([named], names, 4)[0] if named else ()
         pairs = tuple(itertools.combinations(names, 2))
         if window_snps is not None:
-            windows = windows_of_snps(genome, window_snps, len(pairs))
+            windows = windows_of_snps(genome, int(window_snps), len(pairs))
         else:
-            window = window or genome.usual_window()
+            window = int(window or genome.usual_window())
             windows = windows_of_bases(genome, window, len(pairs))
         cells = genome.cut(max(CELL_SNPS, len(genome.snps) * len(pairs) // MOST_CELL_VALUES))
         # One pass sums the stretches that both the windows and the cells are made of.
