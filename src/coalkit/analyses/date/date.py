@@ -24,6 +24,7 @@ from coalkit.analyses.date.result import Dating
 from coalkit.analyses.date.scale import Calibrations, Scaling
 from coalkit.analyses.date.shape import choose_shape
 from coalkit.analyses.date.sources import Request, Source
+from coalkit.analyses.fstats.reading import options_with
 from coalkit.analyses.infer.settings import Settings
 from coalkit.analyses.infer.user_models import ModelSource
 from coalkit.analyses.populations.unlabelled import refuse_without_panel
@@ -97,9 +98,7 @@ def date(
     """
     if migration not in ("auto", "none"):
         raise InputError(f"--migration must be auto or none, not {migration!r}")
-    options = options or InputOptions()
-    if populations is not None:
-        options = dataclasses.replace(options, populations=populations)
+    options = options_with(options, populations)
     if sequence_length is not None and options.callable is not None:
         raise InputError("--sequence-length and --callable each give the number of sites; drop one of them")
     if tree is not None and admixture is not None:

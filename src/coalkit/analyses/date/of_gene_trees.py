@@ -16,6 +16,7 @@ from coalkit.analyses.date.sources import Request, graph_of, has_doubtful_root
 from coalkit.analyses.infer.plan import make_plan
 from coalkit.analyses.infer.run import Run
 from coalkit.analyses.infer.running import run_plan
+from coalkit.arrays import Floats
 from coalkit.data.loci import LoadedLoci
 from coalkit.errors import InputError
 from coalkit.evidence.gene_trees.lengths.fitting import fit_substitutions
@@ -49,15 +50,15 @@ def date_gene_trees(loaded: LoadedLoci, request: Request, scaling: Scaling) -> D
     if time_unit == "relative":
         account.warn("Ages are relative to the root's split. Give --mutation-rate or --calibrate.")
 
+    errors = errors_at_95(fit.num_loci)
     tips, names = tree.num_populations, [run.names(clade) for clade in tree.clades()]
-    dated = _with_fixed(_with_intervals(ages.age, fit.num_loci), tree, calibrations)
-    dated = _within_parents(dated, tree)
+    dated = _split_ages(ages.age.intervals(errors), tree, calibrations)
     age = np.array([0.0] * tips + [each for each, _ in dated])
     # A coalescent unit is 2N generations.
     generation = (scaling.generation_time or 1) if has_generations else 1
     log_size = np.log(fit.size / 2 / generation) - ages.rate.mean
-    sizes = _with_intervals(Normal(log_size, fit.log_errors[1] ** 2 + ages.rate.variance), fit.num_loci)
-    is_told = errors_at_95(fit.num_loci) * fit.log_errors[1] < math.log(TOLD_WITHIN)
+    sizes = _with_intervals(Normal(log_size, fit.log_errors[1] ** 2 + ages.rate.variance).intervals(errors))
+    is_told = errors * fit.log_errors[1] < math.log(TOLD_WITHIN)
     demes = []
     for node, parent in enumerate([*tree.parent[:-1].tolist(), None]):
         epoch = Epoch(None if parent is None else age.item(parent), age.item(node), *sizes[node])
@@ -72,7 +73,7 @@ def date_gene_trees(loaded: LoadedLoci, request: Request, scaling: Scaling) -> D
             for clade, size, told in zip(names, sizes, is_told, strict=True)
         ),
         demes=tuple(demes),
-        clock=RelaxedClock(*_with_intervals(ages.rate, fit.num_loci)[-1], ages.spread),
+        clock=RelaxedClock(*_with_intervals(ages.rate.intervals(errors))[-1], ages.spread),
         scale=Scale(scaling.mutation_rate, scaling.generation_time, has_generations=has_generations),
         model_source="inferred" if run.settings.tree is None else "given",
         populations=run.populations,
@@ -102,29 +103,20 @@ def _species_tree(loaded: LoadedLoci, request: Request, run: Run, account: Accou
     return graph.major_tree()
 
 
-def _with_intervals(logs: Normal, num_loci: int) -> list[tuple[float, Interval]]:
-    rows = logs.intervals(errors_at_95(num_loci)).T.tolist()
-    return [(value, (low, high)) for value, low, high in rows]
+def _with_intervals(found: Floats) -> list[tuple[float, Interval]]:
+    return [(value, (low, high)) for value, low, high in found.T.tolist()]
 
 
-def _with_fixed(
-    dated: list[tuple[float, Interval]], tree: PopulationTree, calibrations: Sequence[Calibration]
+def _split_ages(
+    found: Floats, tree: PopulationTree, calibrations: Sequence[Calibration]
 ) -> list[tuple[float, Interval]]:
-    """The fit only holds a fixed age very near its value."""
-    fixed = {
-        split_of(tree, clade): math.exp(log_age) for clade, log_age, spread in calibrations if not spread
-    }
-    return [
-        (fixed[node], (fixed[node], fixed[node])) if node in fixed else each
-        for node, each in enumerate(dated, tree.num_populations)
-    ]
-
-
-def _within_parents(
-    dated: list[tuple[float, Interval]], tree: PopulationTree
-) -> list[tuple[float, Interval]]:
-    """No interval need reach past that of an older split."""
-    highest = {node: high for node, (_, (_, high)) in enumerate(dated, tree.num_populations)}
+    """`found` has each inner node's age and its interval's ends, shaped (3, nodes)."""
+    tips = tree.num_populations
+    # The fit only holds a fixed age very near its value.
+    for clade, log_age, spread in calibrations:
+        if not spread:
+            found[:, split_of(tree, clade) - tips] = math.exp(log_age)
+    # No interval need reach past that of an older split.
     for node in reversed(tree.inner_branches()):
-        highest[node] = min(highest[node], highest[tree.parent[node]])
-    return [(age, (low, high)) for (age, (low, _)), high in zip(dated, highest.values(), strict=True)]
+        found[2, node - tips] = min(found[2, node - tips], found[2, tree.parent[node] - tips])
+    return _with_intervals(found)

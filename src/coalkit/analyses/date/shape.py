@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
@@ -19,14 +18,13 @@ from coalkit.models.population_graph import PopulationGraph
 from coalkit.models.rearrange import interchange
 
 
-class Shape(NamedTuple):
-    fit: Fit
-    support: float
-    """Its share of the evidence, among its neighbours."""
+def choose_shape(
+    model: Model, spectra: PairSpectra, likelihood: Likelihood, source: Source
+) -> tuple[Fit, float]:
+    """Climbs from the model's graph, for as long as a neighbour has more evidence.
 
-
-def choose_shape(model: Model, spectra: PairSpectra, likelihood: Likelihood, source: Source) -> Shape:
-    """Climbs from the model's graph, for as long as a neighbour has more evidence."""
+    Also return the last one's share of the evidence, among its neighbours.
+    """
     best = _fit(likelihood, (model, model.start(spectra)))
     fits = {model.layout.graph.topology: best}
     while True:
@@ -39,7 +37,7 @@ def choose_shape(model: Model, spectra: PairSpectra, likelihood: Likelihood, sou
         dispersion = min(each.dispersion for each in fits.values())
         weights = softmax([each.log_evidence_at(dispersion) for each in fits.values()])
         if (leader := list(fits.values())[np.argmax(weights)]) is best:
-            return Shape(best, float(weights.max()))
+            return best, float(weights.max())
         best = leader
 
 

@@ -1,6 +1,5 @@
 """Will parsimony resolve the quartet AB|CD, and with how many sites?"""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
@@ -129,7 +128,7 @@ def solve_quartet(
     if len(leaves) != 4:
         raise InputError(f"a quartet needs four leaf lengths, for A, B, C and D, not {len(leaves)}")
     for branch, length in zip([*"ABCD", "the middle branch"], [*leaves, middle], strict=True):
-        if math.isnan(length) or not 0 <= length <= MAX_LENGTH:
+        if not 0 <= length <= MAX_LENGTH:
             raise InputError(
                 f"the length of {branch} is {length:g}; it cannot be negative or above {MAX_LENGTH:,.0f}"
             )

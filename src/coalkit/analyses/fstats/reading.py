@@ -20,7 +20,7 @@ _log = logging.getLogger(__name__)
 
 
 def options_with(
-    options: InputOptions | None, populations: Panel | None, needed: Sequence[str]
+    options: InputOptions | None, populations: Panel | None, needed: Sequence[str] = ()
 ) -> InputOptions:
     """With the panel, and with an `only` that keeps the populations that the question names."""
     options = options or InputOptions()

@@ -1,6 +1,5 @@
 """Finds the populations among some samples."""
 
-import dataclasses
 import logging
 import math
 from collections.abc import Sequence
@@ -8,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from coalkit.account import Account
+from coalkit.analyses.fstats.reading import options_with
 from coalkit.analyses.populations.naming import compare_labels, describe_groups, name_groups, sentences
 from coalkit.analyses.populations.result import PlacedSample, Populations
 from coalkit.analyses.populations.surveying import as_one_population, survey_genome
@@ -55,9 +55,7 @@ def find_populations(
     """
     if components not in range(2, MOST_COMPONENTS + 1):
         raise InputError(f"--components must be from 2 to {MOST_COMPONENTS}, not {components}")
-    options, skipped = options or InputOptions(), skipped_checks(skip_checks)
-    if populations is not None:
-        options = dataclasses.replace(options, populations=populations)
+    options, skipped = options_with(options, populations), skipped_checks(skip_checks)
     with start_workers(threads) as workers:
         result = _find(_read(inputs, options, workers), components, skipped, workers)
     for sentence in result.answer:

@@ -3,10 +3,8 @@
 from collections.abc import Sequence
 
 from coalkit.analyses.sources.result import REJECTED_BELOW, Mixture, RankTest, SourcePair
+from coalkit.analyses.wording import first_few
 from coalkit.models.clade_names import listed
-
-_MOST_NAMED = 5
-"""Of models or pairs in one sentence."""
 
 
 def answer(
@@ -17,8 +15,8 @@ def answer(
     sentences = _of_survivors(target, survivors, len(models)) if survivors else _of_failure(target, models)
     if alike := ["{} from {}".format(*each.sources) for each in pairs if not each.is_rejected]:
         sentences.append(
-            f"The references cannot tell {_some(alike)}, so one may stand in for the other. Add a reference "
-            "that is closer to one of them."
+            f"The references cannot tell {first_few(alike)}, so one may stand in for the other. Add a "
+            "reference that is closer to one of them."
         )
     if len(ranks) > 1 and ranks[0].is_rejected:
         streams = next((each.rank for each in ranks if not each.is_rejected), len(ranks)) + 1
@@ -46,7 +44,7 @@ def _of_survivors(target: str, survivors: Sequence[Mixture], num_models: int) ->
     ]
     rivals = [" + ".join(each.sources) for each in others if not set(best.sources) < set(each.sources)]
     if rivals:
-        sentences.append(f"The data do not choose between that and {_some(rivals)}.")
+        sentences.append(f"The data do not choose between that and {first_few(rivals)}.")
     if len(others) > len(rivals):
         sentences.append("The other survivors only add sources to it, which the data do not call for.")
     return sentences
@@ -65,7 +63,7 @@ def _of_failure(target: str, models: Sequence[Mixture]) -> list[str]:
             "or a source."
         )
     if infeasible := [" + ".join(each.sources) for each in models if each.verdict == "infeasible"]:
-        sentences.append(f"Only a negative share lets the data fit {_some(infeasible)}.")
+        sentences.append(f"Only a negative share lets the data fit {first_few(infeasible)}.")
     return sentences
 
 
@@ -78,8 +76,3 @@ def _shares(model: Mixture) -> str:
         if model.adjusted_p_value is None
         else f"{what} (p = {model.adjusted_p_value:.2g})"
     )
-
-
-def _some(phrases: Sequence[str]) -> str:
-    unnamed = len(phrases) - _MOST_NAMED
-    return listed([*phrases[:_MOST_NAMED], *[f"{unnamed:,} more"] * (unnamed > 0)])
