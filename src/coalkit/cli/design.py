@@ -177,4 +177,6 @@ def _finish(output: Output, settings: dict[str, Any], result: Any, summary: "Des
     if output.folder is not None:
         from coalkit.report.design.files import design_files
 
-        output.write(result.to_dict(), design_files(result), settings, map(settings.get, ("tree", "matrix")))
+        output.write(
+            result.to_dict(), design_files(result, summary), settings, map(settings.get, ("tree", "matrix"))
+        )

@@ -99,12 +99,9 @@ def _branch_figure(tree: Tree, flows: Sequence[BranchFlow]) -> Figure:
     """Each branch of the tree has a row of its own, and leads to that row of the map."""
     children, leaves = tree.children(), top_to_bottom(tree)
     rows = (2 * node_rows(children, len(children) - 1, own_rows=True)).astype(int)
-    below: list[frozenset[str]] = []
+    below = list(map(frozenset, tree.tips_below()))
     height = np.zeros(len(children))
     for node, own in enumerate(children):
-        below.append(
-            frozenset(name for child in own for name in below[child]) or frozenset([tree.label[node]])
-        )
         height[node] = height[own].max() + 1 if own else 0
     donors = [tree.label[leaf] for leaf in leaves]
     values, z = np.full((2, len(children), len(donors)), np.nan)

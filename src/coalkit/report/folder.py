@@ -28,15 +28,12 @@ _DRAFT_PREFIX = ".coalkit-result-"
 _REPLACED = "replaced"
 
 
-def to_json(data: Any, *, indent: int | None = 2) -> str:
-    return json.dumps(plain(data), indent=indent, allow_nan=False)
+def to_json(data: Any) -> str:
+    return json.dumps(plain(data), indent=2, allow_nan=False)
 
 
-def check_output(folder: FilePath | None, force: bool) -> None:
+def check_output(folder: Path, force: bool) -> None:
     """Refuse, before the work is done, a folder that the result could not be written to."""
-    if folder is None:
-        return
-    folder = Path(folder)
     try:
         nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
         tempfile.TemporaryFile(dir=nearest).close()

@@ -7,18 +7,15 @@ from typing import Any
 import demes
 
 from coalkit.analyses.date.result import Dating
-from coalkit.drawing.style import saved_figures
 from coalkit.errors import InputError
 from coalkit.formats.text import FilePath
 from coalkit.formats.trees.posterior import format_nexus_trees
-from coalkit.report.checks import check_figures, counted_rows, left_out_rows
+from coalkit.report.checked_page import page_files
 from coalkit.report.dating.figures import spectra_figure
 from coalkit.report.dating.summary import summary_points
 from coalkit.report.dating.tables import dating_tables
 from coalkit.report.dating.text import rounded_tables
 from coalkit.report.folder import Files, write_result
-from coalkit.report.inference import text
-from coalkit.report.page import render_page
 
 _log = logging.getLogger(__name__)
 
@@ -56,21 +53,9 @@ def dating_files(result: Dating) -> Files:
     figures = result.figures()
     if result.fit is not None:
         figures["spectra"] = spectra_figure(result.fit)
-    figures |= check_figures(result.samples)
-    saved, elements = saved_figures(figures)
-    files |= saved
-    files["report.html"] = render_page(
-        "dating.html",
-        result=result,
-        text=text,
-        points=summary_points(result),
-        tables=rounded_tables(result),
-        no_model=no_model,
-        figures=elements,
-        left_out=left_out_rows(result.summary),
-        counts=counted_rows(result.summary),
-    )
-    return files
+    points, tables = summary_points(result), rounded_tables(result)
+    page = page_files("dating.html", result, figures, points=points, tables=tables, no_model=no_model)
+    return {**files, **page}
 
 
 def _annotated_tree(result: Dating) -> str:

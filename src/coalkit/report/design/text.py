@@ -9,6 +9,7 @@ from coalkit.analyses.design.parsimony_outcome import MAX_SITES
 from coalkit.analyses.design.quartet import TREES, QuartetDesign
 from coalkit.analyses.design.scorer import Accuracy
 from coalkit.analyses.design.select import Selection
+from coalkit.formats.tables.table import aligned_lines
 
 
 class DesignSummary(NamedTuple):
@@ -17,9 +18,7 @@ class DesignSummary(NamedTuple):
     rows: Sequence[Sequence[str]]
 
     def as_text(self) -> str:
-        table = [self.header, *self.rows]
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
+        lines = map(str.rstrip, aligned_lines([self.header, *self.rows], len(self.header)))
         return "\n".join([*self.sentences, "", *lines])
 
 
