@@ -1,18 +1,13 @@
 """`coalkit date`."""
 
-from dataclasses import asdict
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from coalkit.cli import options
 from coalkit.cli.help import Grouped
-from coalkit.cli.input_options import dating_options, input_files, side_files
+from coalkit.cli.input_options import dating_options, input_files, provenance
 from coalkit.cli.output import Output, output_options
-
-if TYPE_CHECKING:
-    from coalkit.data.options import InputOptions
 
 
 @click.command(
@@ -53,7 +48,7 @@ if TYPE_CHECKING:
 @options.threads
 @options.scheduler
 @output_options
-def command(inputs: tuple[Path, ...], input_options: "InputOptions", output: Output, **settings: Any) -> None:
+def command(output: Output, **given: Any) -> None:
     """Say when populations split and mixed, and how large they were.
 
     INPUT is genotypes or alignments, as for infer, or the joint spectra or SNP tables of dadi, moments,
@@ -68,16 +63,11 @@ def command(inputs: tuple[Path, ...], input_options: "InputOptions", output: Out
     from coalkit.report.dating.text import summary_text
     from coalkit.runtime.checkpoint import Checkpoint
 
-    result = date(inputs, options=input_options, checkpoint=output.folder, **settings)
+    result = date(checkpoint=output.folder, **given)
     output.show(result.to_dict(), summary_text(result))
     if output.folder is not None:
         from coalkit.report.dating.files import write_dating
 
-        write_dating(
-            result,
-            output.folder,
-            inputs=[*inputs, *side_files(input_options), settings["tree"], settings["dates"]],
-            options=asdict(input_options) | options.of_result(settings),
-            force=output.force,
-        )
+        recorded = provenance(given, given["tree"], given["dates"])
+        write_dating(result, output.folder, force=output.force, **recorded)
         Checkpoint(output.folder, {}).clear()

@@ -1,18 +1,14 @@
 """`coalkit fstats`."""
 
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import click
 
 from coalkit.cli import options
 from coalkit.cli.help import Grouped
-from coalkit.cli.input_options import genotype_options, input_files, side_files
+from coalkit.cli.input_options import genotype_options, input_files, provenance
 from coalkit.cli.output import Output, output_options
-
-if TYPE_CHECKING:
-    from coalkit.data.options import InputOptions
 
 
 @click.command("fstats", cls=Grouped, first="populations outgroup listed output")
@@ -40,18 +36,7 @@ if TYPE_CHECKING:
 @options.skip_checks
 @options.threads
 @output_options
-def command(
-    inputs: tuple[Path, ...],
-    input_options: "InputOptions",
-    outgroup: str | None,
-    tree: Path | None,
-    listed: tuple[str, ...],
-    tests_path: Path | None,
-    statistics: list[str] | None,
-    skip_checks: list[str] | None,
-    threads: int | None,
-    output: Output,
-) -> None:
+def command(listed: tuple[str, ...], tests_path: Path | None, output: Output, **given: Any) -> None:
     """Compute f2, Fst, f3, f4, D and f4-ratios from genotypes.
 
     Prints one table, with block-jackknife errors. f3 lists its target first, and f4(A,B;C,D) is the mean
@@ -59,31 +44,15 @@ def command(
     them, and samples.tsv says what the checks found in each sample.
     """
     from coalkit.analyses.fstats.estimate import fstats
+    from coalkit.formats.names import as_names
     from coalkit.report.f_statistics import fstats_files, fstats_table
 
     if listed and tests_path is not None:
         raise click.UsageError("Give the tests with either --test or --tests.")
     # A semicolon is taken too, since that is how f4(A,B;C,D) is written.
-    tests = [[name.strip() for name in test.replace(";", ",").split(",") if name.strip()] for test in listed]
-    result = fstats(
-        inputs,
-        options=input_options,
-        outgroup=outgroup,
-        tree=tree,
-        tests=tests or tests_path,
-        statistics=statistics,
-        skip_checks=skip_checks,
-        threads=threads,
-    )
+    given["tests"] = [as_names(test.replace(";", ",")) for test in listed] or tests_path
+    result = fstats(**given)
     if output.folder is not None:
-        given = {
-            "outgroup": outgroup,
-            "tree": tree,
-            "tests": tests or tests_path,
-            "statistics": statistics,
-            "skip_checks": skip_checks,
-        }
-        files = [*inputs, *side_files(input_options), tests_path, tree]
-        output.write(vars(result), fstats_files(result), asdict(input_options) | given, files)
-    table = "" if output.as_json else fstats_table(result, with_scaled=statistics is not None)
+        output.write(vars(result), fstats_files(result), **provenance(given, tests_path, given["tree"]))
+    table = "" if output.as_json else fstats_table(result, with_scaled=given["statistics"] is not None)
     output.show(vars(result), table.rstrip("\n"))

@@ -1,18 +1,13 @@
 """`coalkit genetrees`."""
 
-from dataclasses import asdict
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import click
 
 from coalkit.cli import options
 from coalkit.cli.help import Grouped
-from coalkit.cli.input_options import input_files, locus_options, side_files
+from coalkit.cli.input_options import input_files, locus_options, provenance
 from coalkit.cli.output import Output, output_options
-
-if TYPE_CHECKING:
-    from coalkit.data.options import InputOptions
 
 
 @click.command("genetrees", cls=Grouped, first="populations")
@@ -20,9 +15,7 @@ if TYPE_CHECKING:
 @locus_options
 @options.threads
 @output_options
-def command(
-    inputs: tuple[Path, ...], input_options: "InputOptions", threads: int | None, output: Output
-) -> None:
+def command(output: Output, **given: Any) -> None:
     """Build each locus's gene tree, and print it as Newick.
 
     INPUT is anything that `coalkit infer` reads. Leaves are named by their population, and each tree
@@ -33,7 +26,7 @@ def command(
     from coalkit.report.folder import Files
     from coalkit.report.loci import gene_tree_table
 
-    built = build_gene_trees(inputs, options=input_options, threads=threads)
+    built = build_gene_trees(given["inputs"], options=given["options"], threads=given["threads"])
     lines = [("[&R] " if locus.tree.rooted else "[&U] ") + format_newick(locus.tree) for locus in built.loci]
     table = gene_tree_table(built)
     loci = [
@@ -49,4 +42,4 @@ def command(
     }
     output.show(result, "\n".join(lines))
     files: Files = {"gene_trees.tre": "\n".join(lines) + "\n", "loci.tsv": table}
-    output.write(result, files, asdict(input_options), [*inputs, *side_files(input_options)])
+    output.write(result, files, **provenance(given))

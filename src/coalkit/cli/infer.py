@@ -1,18 +1,13 @@
 """`coalkit infer`."""
 
-from dataclasses import asdict
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from coalkit.cli import options
 from coalkit.cli.help import Grouped
-from coalkit.cli.input_options import input_files, input_options, side_files
+from coalkit.cli.input_options import input_files, input_options, provenance
 from coalkit.cli.output import Output, output_options
-
-if TYPE_CHECKING:
-    from coalkit.data.options import InputOptions
 
 
 @click.command("infer", cls=Grouped, first="populations outgroup admixture output")
@@ -95,13 +90,7 @@ if TYPE_CHECKING:
 @options.threads
 @options.scheduler
 @output_options
-def command(
-    inputs: tuple[Path, ...],
-    input_options: "InputOptions",
-    population_size: float | None,
-    output: Output,
-    **settings: Any,
-) -> None:
+def command(population_size: float | None, output: Output, **given: Any) -> None:
     """Find the population tree, and any gene flow, from genotypes or gene trees.
 
     INPUT is VCF or BCF, PLINK or EIGENSTRAT files, Beagle likelihoods, a sync file, TreeMix counts,
@@ -118,17 +107,13 @@ def command(
         check_population_size(population_size)
         if output.folder is None:
             raise click.UsageError("--population-size is for the demes model, which needs -o DIR.")
-    result = infer(inputs, options=input_options, checkpoint=output.folder, **settings)
+    result = infer(checkpoint=output.folder, **given)
     output.show(result.to_dict(), result.newick)
     if output.folder is not None:
         from coalkit.report.inference.files import write_inference
 
+        recorded = provenance(given, given["tree"], given["start"])
         write_inference(
-            result,
-            output.folder,
-            population_size=population_size,
-            inputs=[*inputs, *side_files(input_options), settings["tree"], settings["start"]],
-            options=asdict(input_options) | options.of_result(settings),
-            force=output.force,
+            result, output.folder, population_size=population_size, force=output.force, **recorded
         )
         Checkpoint(output.folder, {}).clear()

@@ -1,16 +1,14 @@
 """The options that say how input files become loci."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from coalkit.cli import options as shared
-
-if TYPE_CHECKING:
-    from coalkit.data.options import InputOptions
 
 Command = Callable[..., Any]
 
@@ -26,7 +24,7 @@ collapse_below = click.option(
     "--collapse-below", type=float, metavar="SUPPORT", help="Collapse gene tree branches with less support."
 )
 
-_OPTIONS = {
+_FOR_GENOTYPES = {
     "populations": shared.populations,
     "each_sample": click.option(
         "--each-sample", is_flag=True, help="Take each sample as a population, however many there are."
@@ -71,6 +69,9 @@ _OPTIONS = {
         metavar="FILE",
         help="Pack all genotypes into this file. As the INPUT of later runs it is read much faster.",
     ),
+}
+
+_FOR_LOCI = {
     "loci": click.option(
         "--loci", type=shared.INPUT_FILE, metavar="BED", help="The loci to use, instead of chosen windows."
     ),
@@ -120,6 +121,9 @@ _OPTIONS = {
     "ancestral_sample": click.option(
         "--ancestral-sample", metavar="NAME", help="Take ancestral alleles from this outgroup sample."
     ),
+}
+
+_FOR_GENE_TREES = {
     "rooted": shared.rooted,
     "collapse_below": collapse_below,
     "keep_zero_branches": click.option(
@@ -135,38 +139,19 @@ _OPTIONS = {
         help="What a species' several leaves in a gene tree are. Paralogues are cut into single-copy trees.",
     ),
 }
-_USUAL = [name for name in _OPTIONS if name != "callable"]
-_FOR_GENOTYPES = [
-    "populations",
-    "each_sample",
-    "only",
-    "individuals",
-    "all_contigs",
-    "regions",
-    "mask",
-    "pool_sizes",
-    "partitions",
-    "save_genotypes",
-]
-_NOT_FOR_A_VCF = (
-    "rooted",
-    "collapse_below",
-    "keep_zero_branches",
-    "copies",
-    "partitions",
-    "save_genotypes",
-    "pool_sizes",
-)
+_OPTIONS = _FOR_GENOTYPES | _FOR_LOCI | _FOR_GENE_TREES
 
 
-def _gathering(names: list[str]) -> Callable[[Command], Command]:
+def _gathering(among: Iterable[str], *but: str) -> Callable[[Command], Command]:
+    names = [name for name in among if name not in but]
+
     def decorate(function: Command) -> Command:
         @functools.wraps(function)
         def gather(**arguments: Any) -> Any:
             from coalkit.data.options import InputOptions
 
             given = {name: arguments.pop(name) for name in names}
-            return function(input_options=InputOptions(**given), **arguments)
+            return function(options=InputOptions(**given), **arguments)
 
         for name in reversed(names):
             gather = _OPTIONS[name](gather)
@@ -175,15 +160,18 @@ def _gathering(names: list[str]) -> Callable[[Command], Command]:
     return decorate
 
 
-input_options = _gathering(_USUAL)
-"""Adds the input options to a command, which receives them as one argument, `input_options`."""
-locus_options = _gathering([name for name in _USUAL if name not in ("save_genotypes", "pool_sizes")])
-genotype_options = _gathering(_FOR_GENOTYPES)
-dating_options = _gathering([*_FOR_GENOTYPES, "callable"])
-vcf_options = _gathering([name for name in _USUAL if name not in _NOT_FOR_A_VCF])
+input_options = _gathering(_OPTIONS, "callable")
+"""Adds the input options to a command, which receives them as one argument, `options`."""
+locus_options = _gathering(_OPTIONS, "callable", "save_genotypes", "pool_sizes")
+genotype_options = _gathering(_FOR_GENOTYPES, "callable")
+dating_options = _gathering(_FOR_GENOTYPES)
+vcf_options = _gathering(_FOR_GENOTYPES | _FOR_LOCI, "callable", "partitions", "save_genotypes", "pool_sizes")
 
 
-def side_files(options: "InputOptions") -> list[Any]:
-    """The files that the options name, for a result's list of inputs."""
+def provenance(given: dict[str, Any], *others: Path | None) -> dict[str, Any]:
+    """The `options` and `inputs` that a result records. `others` are files that only this command reads."""
+    settings = shared.of_result(given)
+    inputs, options = settings.pop("inputs"), settings.pop("options")
     tables = [options.populations, options.genetic_map, options.partitions, options.pool_sizes]
-    return [*tables, options.loci, options.regions, options.mask, options.callable]
+    beds = [options.loci, options.regions, options.mask, options.callable]
+    return {"options": asdict(options) | settings, "inputs": [*inputs, *tables, *beds, *others]}

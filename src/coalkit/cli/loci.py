@@ -2,19 +2,17 @@
 
 import logging
 from dataclasses import asdict
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from coalkit.cli import options
 from coalkit.cli.help import Grouped
-from coalkit.cli.input_options import side_files, vcf_options
+from coalkit.cli.input_options import provenance, vcf_options
 from coalkit.cli.output import Output, output_options
 
 if TYPE_CHECKING:
     from coalkit.analyses.loci import LocusSurvey
-    from coalkit.data.options import InputOptions
 
 
 @click.command("loci", cls=Grouped, first="populations")
@@ -22,9 +20,7 @@ if TYPE_CHECKING:
 @vcf_options
 @options.threads
 @output_options
-def command(
-    inputs: tuple[Path, ...], input_options: "InputOptions", threads: int | None, output: Output
-) -> None:
+def command(output: Output, **given: Any) -> None:
     """Choose the loci of a VCF, and print them as BED.
 
     These are the loci that `coalkit infer` uses with the same options. A table on stderr shows how
@@ -35,13 +31,13 @@ def command(
     from coalkit.report.folder import Files
     from coalkit.report.loci import thresholds_table
 
-    survey = choose_loci(inputs, options=input_options, threads=threads)
+    survey = choose_loci(given["inputs"], options=given["options"], threads=given["threads"])
     logging.getLogger(__name__).info(_describe(survey))
     bed = format_bed(Interval(locus.contig, locus.start, locus.end, locus.name) for locus in survey.loci)
     result = {"num_loci": len(survey.loci), **asdict(survey)}
     output.show(result, bed.rstrip("\n"))
     files: Files = {"loci.bed": bed, "thresholds.tsv": thresholds_table(survey)}
-    output.write(result, files, asdict(input_options), [*inputs, *side_files(input_options)])
+    output.write(result, files, **provenance(given))
 
 
 def _describe(survey: "LocusSurvey") -> str:

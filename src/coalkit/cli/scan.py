@@ -1,20 +1,15 @@
 """`coalkit scan`."""
 
 import re
-from dataclasses import asdict
 from decimal import Decimal
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from coalkit.cli import options
 from coalkit.cli.help import Grouped
-from coalkit.cli.input_options import dating_options, input_files, side_files
+from coalkit.cli.input_options import dating_options, input_files, provenance
 from coalkit.cli.output import Output, output_options
-
-if TYPE_CHECKING:
-    from coalkit.data.options import InputOptions
 
 _LENGTH = re.compile(r"(\d{1,3}(?:[,_]\d{3})+|\d+(?:\.\d+)?(?:e\+?\d\d?)?) ?([km]?)(?:bp?)?")
 _UNITS = {"": 1, "k": 10**3, "m": 10**6}
@@ -50,7 +45,7 @@ def _bases(_context: click.Context, _option: click.Parameter, text: str | None) 
 @options.idle_seed
 @options.threads
 @output_options
-def command(inputs: tuple[Path, ...], input_options: "InputOptions", output: Output, **given: Any) -> None:
+def command(output: Output, **given: Any) -> None:
     """Scan the genome in windows, for regions that stand out.
 
     Prints a table of the windows' diversity, dxy and Fst, and says on standard error which regions stand
@@ -59,9 +54,8 @@ def command(inputs: tuple[Path, ...], input_options: "InputOptions", output: Out
     from coalkit.analyses.scan.scan import scan
     from coalkit.report.scan import describe_regions, scan_files, windows_table
 
-    result = scan(inputs, options=input_options, **given)
+    result = scan(**given)
     describe_regions(result)
     if output.folder is not None:
-        recorded = asdict(input_options) | options.of_result(given)
-        output.write(vars(result), scan_files(result), recorded, [*inputs, *side_files(input_options)])
+        output.write(vars(result), scan_files(result), **provenance(given))
     output.show(vars(result), "" if output.as_json else str(windows_table(result)).rstrip("\n"))

@@ -1,18 +1,13 @@
 """`coalkit sources`."""
 
-from dataclasses import asdict
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from coalkit.cli import options
 from coalkit.cli.help import Grouped
-from coalkit.cli.input_options import genotype_options, input_files, side_files
+from coalkit.cli.input_options import genotype_options, input_files, provenance
 from coalkit.cli.output import Output, output_options
-
-if TYPE_CHECKING:
-    from coalkit.data.options import InputOptions
 
 
 @click.command("sources", cls=Grouped, first="target sources references populations output")
@@ -30,7 +25,7 @@ if TYPE_CHECKING:
 @options.idle_seed
 @options.threads
 @output_options
-def command(inputs: tuple[Path, ...], input_options: "InputOptions", output: Output, **given: Any) -> None:
+def command(output: Output, **given: Any) -> None:
     """Model a population as a mixture of sources, as qpAdm does.
 
     Fits every subset of the sources, and says which models survive. With -o, report.html draws the
@@ -39,8 +34,7 @@ def command(inputs: tuple[Path, ...], input_options: "InputOptions", output: Out
     from coalkit.analyses.sources.sources import sources
     from coalkit.report.sources import sources_files, sources_text
 
-    result = sources(inputs, options=input_options, **given)
+    result = sources(**given)
     if output.folder is not None:
-        recorded = asdict(input_options) | options.of_result(given)
-        output.write(vars(result), sources_files(result), recorded, [*inputs, *side_files(input_options)])
+        output.write(vars(result), sources_files(result), **provenance(given))
     output.show(vars(result), sources_text(result))

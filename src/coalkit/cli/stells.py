@@ -3,6 +3,7 @@
 import logging
 import re
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -47,19 +48,7 @@ _RANKED_TREE = re.compile(rb"\[-?(?:\d[\d.e+-]*|inf|nan)\]\(.*;\s*")
     metavar="N",
     help="Fixes the result.  [default: 1]",
 )
-def command(
-    gene_trees: Path,
-    species_tree: Path | None,
-    score_only: bool,
-    pairwise: bool,
-    start: Path | None,
-    best_trees: int | None,
-    min_length: float | None,
-    max_length: float | None,
-    threads: int | None,
-    seed: int,
-    **speed: int | None,
-) -> None:
+def command(gene_trees: Path, score_only: bool, best_trees: int | None, **given: Any) -> None:
     """Stand in for STELLS in existing scripts.
 
     It takes STELLS's flags and prints the lines that its clients look for. Likelihoods are the true
@@ -68,13 +57,15 @@ def command(
     from coalkit.analyses.stells import run_stells
     from coalkit.runtime.storage import write_whole
 
-    if shortcuts := [f"-{name[-1]}" for name, value in speed.items() if value is not None]:
+    speed = [name for name in given if name.startswith("speed_")]
+    if shortcuts := [f"-{name[-1]}" for name in speed if given.pop(name) is not None]:
         _log.info(f"Ignoring {' '.join(shortcuts)}: STELLS's shortcuts for speed are unnecessary here.")
-    searches = species_tree is None and not pairwise
+    has_tree = given["species_tree"] is not None
+    searches = not (has_tree or given["pairwise"])
     for flag, is_idle, reason in (
-        ("-B", score_only and species_tree is None, "it needs -s"),
-        ("-p", pairwise and species_tree is not None, "-s gives the tree"),
-        ("-T", start is not None and not searches, "there is no search"),
+        ("-B", score_only and not has_tree, "it needs -s"),
+        ("-p", given["pairwise"] and has_tree, "-s gives the tree"),
+        ("-T", given["start"] is not None and not searches, "there is no search"),
         ("-N", best_trees is not None and not searches, "there is no search"),
     ):
         if is_idle:
@@ -82,18 +73,7 @@ def command(
     near_optimal = Path(f"{gene_trees}-nearopt.trees")
     if searches:
         _check_replaceable(near_optimal)
-    output = run_stells(
-        gene_trees,
-        species_tree=species_tree,
-        fit_lengths=not score_only,
-        pairwise=pairwise,
-        start=start,
-        best_trees=best_trees or 10,
-        min_length=min_length,
-        max_length=max_length,
-        seed=seed,
-        threads=threads,
-    )
+    output = run_stells(gene_trees, fit_lengths=not score_only, best_trees=best_trees or 10, **given)
     print_result("\n".join(output.lines))
     if searches:
         verb = "Replaced" if near_optimal.exists() else "Wrote"
