@@ -18,7 +18,14 @@ from coalkit.data.sites import (
     variation,
 )
 from coalkit.formats.alignments.alignment import Alignment
-from coalkit.formats.genotypes.calls import FEWEST_SEQUENCES, Calls, Tally, join_calls, rows_at_once
+from coalkit.formats.genotypes.calls import (
+    FEWEST_SEQUENCES,
+    Calls,
+    GenotypeFile,
+    Tally,
+    join_calls,
+    rows_at_once,
+)
 from coalkit.formats.genotypes.packed_genotypes import pack_sites, pack_stretches
 from coalkit.formats.genotypes.vcf import ABSENT
 
@@ -63,9 +70,7 @@ class SequenceLocus(NamedTuple):
         return cls(name, samples, max(size, 1), np.arange(size), copies, np.zeros(size, dtype=int))
 
 
-class Sequences:
-    populations: dict[str, str] | None = None
-
+class Sequences(GenotypeFile):
     def __init__(self, loci: Sequence[SequenceLocus]) -> None:
         self._loci = loci
         self.samples = list(dict.fromkeys(name for locus in loci for name in locus.samples))
@@ -76,9 +81,6 @@ class Sequences:
         self._are_diploid = ambiguous > MOSTLY_PHASED * variable
         num_columns = sum(locus.length for locus in loci if locus.alignment is not None)
         self.has_invariants = bool(variable < MOST_VARIABLE * num_columns)
-
-    def parts(self) -> list[None]:
-        return [None]
 
     def read(self, part: None, samples: Sequence[str], tally: Tally) -> Iterator[Calls]:
         lengths = np.array([locus.length for locus in self._loci])

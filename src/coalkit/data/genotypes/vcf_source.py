@@ -25,6 +25,7 @@ from coalkit.formats.genotypes.calls import (
     Calls,
     Copies,
     DepthSource,
+    GenotypeFile,
     Tally,
     base_codes,
     rows_at_once,
@@ -39,9 +40,7 @@ from coalkit.formats.tables.pool_sizes import sizes_of
 _NO_BASE = frozenset("*.N-")
 
 
-class VcfGenotypes:
-    populations: dict[str, str] | None = None
-
+class VcfGenotypes(GenotypeFile):
     def __init__(
         self,
         file: VcfFile,

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -54,20 +54,13 @@ def _rows_in(snps: SnpData, windows: Sequence[Window]) -> list[list[range]]:
     for contigs, positions in snps.genotypes.store.places():
         for contig, rows in contig_runs(contigs):
             numbers, bounds = places[contig_key(contig)]
-            for place, first, stop in _runs(bounds.ravel().searchsorted(positions[rows], side="right")):
+            own = range(done + rows.start, done + rows.stop)
+            for place, run in contig_runs(bounds.ravel().searchsorted(positions[rows], side="right")):
                 # Starts and ends alternate, so an odd place is inside a window.
                 if place % 2:
-                    ranges[numbers[place // 2]].append(
-                        range(done + rows.start + first, done + rows.start + stop)
-                    )
+                    ranges[numbers[place // 2]].append(own[run])
         done += len(positions)
     return ranges
-
-
-def _runs(values: Integers) -> Iterator[tuple[int, int, int]]:
-    """Each run of one value, with its first place and that after its last."""
-    cuts = [0, *(np.flatnonzero(values[1:] != values[:-1]) + 1).tolist(), len(values)]
-    return ((int(values[first]), first, stop) for first, stop in itertools.pairwise(cuts))
 
 
 class _LocusMaker:

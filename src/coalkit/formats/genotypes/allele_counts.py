@@ -9,7 +9,7 @@ import numpy as np
 
 from coalkit.counts import Count
 from coalkit.errors import InputError, LimitError
-from coalkit.formats.genotypes.calls import NO_POSITION, Calls, DepthSource, Tally, rows_at_once
+from coalkit.formats.genotypes.calls import NO_POSITION, Calls, DepthSource, GenotypeFile, Tally, rows_at_once
 from coalkit.formats.genotypes.depths import pools_of_reads
 from coalkit.formats.tables.pool_sizes import MOST_COPIES, sizes_of
 from coalkit.formats.tables.table import MAX_TITLE_ROWS, lines_below_header, read_lines
@@ -22,7 +22,7 @@ ROW = re.compile(rf"\s*{_PAIR}(?:[\s;,]+{_PAIR})+[\s;,]*$", re.ASCII)
 _TO_SPACES = str.maketrans(',;"', "   ")
 
 
-class AlleleCountFile:
+class AlleleCountFile(GenotypeFile):
     """Each population stands as one sample with many copies. With `pool_sizes`, the counts are of reads."""
 
     def __init__(self, path: FilePath, pool_sizes: Mapping[str, int] | None = None) -> None:
@@ -49,20 +49,16 @@ class AlleleCountFile:
             raise InputError(f"the counts below have {width} columns; name a population for each", path, line)
         if (commonest := Counter(self.samples).most_common(1)[0])[1] > 1:
             raise InputError(f"population {commonest[0]!r} is named twice", path, line)
-        self.populations: dict[str, str] | None = {name: name for name in self.samples}
-        self.contigs: list[str] = []
+        self.populations = {name: name for name in self.samples}
 
     def _bad_row(self, line: int, width: int) -> InputError:
         problem = f"a row needs two whole counts, such as 5,1, for each of the {width} populations"
         return InputError(f"{problem}; write 0,0 where there are no calls", self._path, line)
 
-    def parts(self) -> list[None]:
-        return [None]
-
     def read(self, part: None, samples: Sequence[str], tally: Tally) -> Iterator[Calls]:
         width, lines = len(self.samples), lines_below_header(self._path, self._num_titles)
         row = re.compile(rf"\s*{_PAIR}(?:[\s;,]+{_PAIR}){{{width - 1}}}[\s;,]*$", re.ASCII)
-        column = {name: number for number, name in enumerate(self.samples)}
+        columns = self.columns_of(samples)
         while batch := list(itertools.islice(lines, rows_at_once(width))):
             for line, text in batch:
                 if not row.match(text):
@@ -74,7 +70,6 @@ class AlleleCountFile:
                 raise LimitError(f"a population has over {MOST_COPIES:,} copies, the limit", self._path, line)
             tally.account.count(Count.RECORDS_READ, len(batch))
             places = np.full(len(batch), "", dtype=object), np.full(len(batch), NO_POSITION)
-            columns = [column[name] for name in samples]
             if self._pool_sizes is None:
                 yield Calls(
                     *places, counts[:, columns, 1].astype(np.uint16), copies[:, columns].astype(np.uint16)

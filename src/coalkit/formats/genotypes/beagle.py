@@ -14,7 +14,15 @@ import numpy as np
 
 from coalkit.counts import Count, LeftOut
 from coalkit.errors import InputError, LimitError
-from coalkit.formats.genotypes.calls import NO_POSITION, Calls, DepthSource, Tally, base_codes, rows_at_once
+from coalkit.formats.genotypes.calls import (
+    NO_POSITION,
+    Calls,
+    DepthSource,
+    GenotypeFile,
+    Tally,
+    base_codes,
+    rows_at_once,
+)
 from coalkit.formats.genotypes.depths import diploids_of_reads, reads_of_likelihoods
 from coalkit.formats.tables.table import MAX_TITLE_ROWS, lines_below_header, read_lines
 from coalkit.formats.text import FilePath
@@ -31,9 +39,7 @@ _COLUMN_SUFFIX = re.compile(r"[_.: ]+(?:\d+|[A-Za-z]{2}|\d[/|]\d|(?i:gl|p)\d)$")
 _LETTERS = str.maketrans("0123acgt", "ACGTACGT")
 
 
-class BeagleFile:
-    populations: dict[str, str] | None = None
-
+class BeagleFile(GenotypeFile):
     def __init__(self, path: FilePath) -> None:
         self._path = path
         top = enumerate(itertools.islice(read_lines(path), MAX_TITLE_ROWS + 1), 1)
@@ -52,19 +58,15 @@ class BeagleFile:
             )
         if (commonest := Counter(self.samples).most_common(1)[0])[1] > 1:
             raise InputError(f"sample {commonest[0]!r} has more than three columns", path, line)
-        self.contigs: list[str] = []
-
-    def parts(self) -> list[None]:
-        return [None]
 
     def read(self, part: None, samples: Sequence[str], tally: Tally) -> Iterator[Calls]:
-        column = {name: number for number, name in enumerate(self.samples)}
+        columns = self.columns_of(samples)
         lines = lines_below_header(self._path, self._num_titles)
         tally.depth_source = DepthSource.LIKELIHOODS
         while batch := list(itertools.islice(lines, rows_at_once(3 * len(self.samples)))):
             rows = [self._fields(text) for _, text in batch]
             likelihoods = self._likelihoods(rows, [line for line, _ in batch])
-            wanted = likelihoods[:, [column[name] for name in samples]]
+            wanted = likelihoods[:, columns]
             # Likelihoods that were never scaled may all lie below the floor.
             total = wanted[:, :, :1] + wanted[:, :, 1:2] + wanted[:, :, 2:]
             if (total < UNSCALED).any():

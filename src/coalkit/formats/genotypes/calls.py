@@ -2,9 +2,10 @@
 
 import functools
 import itertools
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -136,17 +137,11 @@ def _base_code(pair: tuple[str, str]) -> bytes:
     return letters.encode() if letters and set(letters) <= set("ACGT") else bytes(2)
 
 
-def contig_runs(contig: NDArray[np.object_]) -> Iterator[tuple[str, slice]]:
-    """Each run of one name, with its rows."""
+def contig_runs(contig: np.ndarray) -> Iterator[tuple[Any, slice]]:
+    """Each run of one name, or of one number, with its rows."""
     changes = np.flatnonzero(contig[1:] != contig[:-1]) + 1
     cuts = [0, *changes.tolist(), len(contig)] if len(contig) else []
     return ((contig[start], slice(start, stop)) for start, stop in itertools.pairwise(cuts))
-
-
-def diploid_calls(contig: NDArray[np.object_], position: Integers, alt: NDArray[np.uint8]) -> Calls:
-    """Any count above 2 is a missing call."""
-    called = (alt <= 2).view(np.uint8)
-    return Calls(contig, position, alt * called, called + called)
 
 
 def rows_at_once(num_samples: int) -> int:
@@ -205,16 +200,22 @@ class Tally:
         self.imbalance += other.imbalance
 
 
-class GenotypeFile(Protocol):
+class GenotypeFile(ABC):
     """It must be cheap to pickle, since each of its parts may be read in another process."""
 
     samples: list[str]
-    populations: dict[str, str] | None
+    populations: dict[str, str] | None = None
     """Those that the file itself gives its samples."""
-    contigs: list[str]
+    contigs: Sequence[str] = ()
     """Those that are known before the calls are read."""
 
     def parts(self) -> Sequence[Any]:
         """Stretches that can be read apart, in order. They depend on the file alone."""
+        return [None]
 
+    @abstractmethod
     def read(self, part: Any, samples: Sequence[str], tally: Tally) -> Iterator[Calls]: ...
+
+    def columns_of(self, samples: Sequence[str]) -> list[int]:
+        column = {name: number for number, name in enumerate(self.samples)}
+        return [column[name] for name in samples]

@@ -14,7 +14,7 @@ from coalkit.arrays import Integers
 from coalkit.counts import Count, LeftOut
 from coalkit.errors import InputError, LimitError, some_of
 from coalkit.formats.genotypes.allele_counts import MOST_POPULATIONS
-from coalkit.formats.genotypes.calls import NO_POSITION, Calls, Tally, base_codes, rows_at_once
+from coalkit.formats.genotypes.calls import NO_POSITION, Calls, GenotypeFile, Tally, base_codes, rows_at_once
 from coalkit.formats.tables.bed import parse_coordinate
 from coalkit.formats.tables.pool_sizes import MOST_COPIES
 from coalkit.formats.tables.table import MAX_TITLE_ROWS, Row, first_row, read_rows, title_words
@@ -29,7 +29,7 @@ _GROUPED_DIGITS = re.compile(r"\d{1,3}(?:[. ]\d{3})+")
 _COUNT = re.compile(r"[0-9]{1,9}(?:\.0+)?")
 
 
-class DadiSnpFile:
+class DadiSnpFile(GenotypeFile):
     """Each population stands as one sample with many copies."""
 
     def __init__(self, path: FilePath) -> None:
@@ -48,8 +48,7 @@ class DadiSnpFile:
         self.samples = titles[_FIRST_ALLELE + 1 : self._second]
         self._counts_end = self._second + 1 + len(self.samples)
         self._check_populations(titles[self._second + 1 : self._counts_end], line)
-        self.populations: dict[str, str] | None = {name: name for name in self.samples}
-        self.contigs: list[str] = []
+        self.populations = {name: name for name in self.samples}
 
     def _check_populations(self, again: list[str], line: int) -> None:
         if len(self.samples) > MOST_POPULATIONS:
@@ -62,12 +61,8 @@ class DadiSnpFile:
             problem = f"Allele2 must be followed by {some_of(self.samples)}, in the same order as Allele1"
             raise InputError(problem, self._path, line)
 
-    def parts(self) -> list[None]:
-        return [None]
-
     def read(self, part: None, samples: Sequence[str], tally: Tally) -> Iterator[Calls]:
-        column = {name: number for number, name in enumerate(self.samples)}
-        columns = [column[name] for name in samples]
+        columns = self.columns_of(samples)
         below = itertools.islice(read_rows(self._path), self._num_titles, None)
         rows = (row for row in below if row.fields != self._titles)
         while batch := list(itertools.islice(rows, rows_at_once(2 * len(self.samples)))):

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coalkit.errors import InputError
-from coalkit.formats.genotypes.calls import Calls, Tally, rows_at_once
+from coalkit.formats.genotypes.calls import Calls, GenotypeFile, Tally, rows_at_once
 from coalkit.formats.genotypes.chromosome_codes import Numbering
 from coalkit.formats.genotypes.snp_table import SnpTable
 from coalkit.formats.genotypes.variant_tables import read_eigenstrat_variants
@@ -37,7 +37,7 @@ _UNPACKED = (np.arange(256)[:, None] >> np.array([6, 4, 2, 0]) & 3).astype(np.ui
 _ANCESTRYMAP_ROW = re.compile(r"\S+\s+\S+\s+[012]$")
 
 
-class EigenstratFiles:
+class EigenstratFiles(GenotypeFile):
     def __init__(self, path: FilePath) -> None:
         self._calls, snps, individuals = find_members(path, SUFFIXES, "EIGENSTRAT")
         self._file = self._calls.absolute()
@@ -83,8 +83,7 @@ class EigenstratFiles:
         return self._table.parts(len(self.samples)) if self._is_packed else [range(len(self._table))]
 
     def read(self, part: range, samples: Sequence[str], tally: Tally) -> Iterator[Calls]:
-        column = {name: number for number, name in enumerate(self.samples)}
-        columns, size = [column[name] for name in samples], rows_at_once(len(self.samples))
+        columns, size = self.columns_of(samples), rows_at_once(len(self.samples))
         batches = self._packed(part, size) if self._is_packed else self._plain(size)
         for start, reference in zip(part[::size], batches, strict=True):
             # A missing call wraps round to a count far above 2.

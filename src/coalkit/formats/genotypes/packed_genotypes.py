@@ -33,6 +33,7 @@ from coalkit.formats.genotypes.calls import (
     Calls,
     Copies,
     DepthSource,
+    GenotypeFile,
     Tally,
     contig_runs,
     layer_shape,
@@ -174,7 +175,7 @@ def write_packed(file: IO[bytes], batches: Iterable[Batch], tally: Tally, header
         archive.writestr(zipfile.ZipInfo(HEADER), json.dumps(fields))
 
 
-class PackedFile:
+class PackedFile(GenotypeFile):
     def __init__(self, path: FilePath) -> None:
         self._path, self._file = path, regular_file(path).absolute()
         with self._open() as archive:
@@ -227,8 +228,7 @@ class PackedFile:
         return [range(len(self._sizes))[start : start + size] for start in range(0, len(self._sizes), size)]
 
     def read(self, part: range, samples: Sequence[str], tally: Tally) -> Iterator[Calls]:
-        column = {name: number for number, name in enumerate(self.samples)}
-        columns = [column[name] for name in samples]
+        columns = self.columns_of(samples)
         tally.depth_source = self._depth_source
         with self._open() as archive:
             names = dict.fromkeys(archive.namelist())

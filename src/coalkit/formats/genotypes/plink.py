@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from coalkit.errors import InputError
-from coalkit.formats.genotypes.calls import Calls, Tally, rows_at_once
+from coalkit.formats.genotypes.calls import Calls, GenotypeFile, Tally, rows_at_once
 from coalkit.formats.genotypes.chromosome_codes import Numbering, declared_autosomes
 from coalkit.formats.genotypes.snp_table import SnpTable
 from coalkit.formats.genotypes.variant_tables import read_plink_variants
@@ -30,7 +30,7 @@ MAGIC = b"\x6c\x1b"
 CHECKED_VARIANTS = 2000
 
 
-class PlinkFiles:
+class PlinkFiles(GenotypeFile):
     def __init__(self, path: FilePath) -> None:
         self._calls, variants, samples = find_members(path, SUFFIXES, "PLINK")
         self._file = self._calls.absolute()
@@ -79,8 +79,7 @@ class PlinkFiles:
         return self._table.parts(len(self.samples))
 
     def read(self, part: range, samples: Sequence[str], tally: Tally) -> Iterator[Calls]:
-        column = {name: number for number, name in enumerate(self.samples)}
-        columns, order = np.unique([column[name] for name in samples], return_inverse=True)
+        columns, order = np.unique(self.columns_of(samples), return_inverse=True)
         with self._reader(columns.astype(np.uint32)) as reader:
             for start in part[:: rows_at_once(len(samples))]:
                 stop = min(start + rows_at_once(len(samples)), part.stop)

@@ -17,7 +17,6 @@ from coalkit.formats.genotypes.calls import (
     DepthSource,
     Tally,
     base_codes,
-    diploid_calls,
     rows_at_once,
 )
 from coalkit.formats.genotypes.depths import with_dosages
@@ -91,10 +90,14 @@ class SnpTable:
     def calls(
         self, start: int, alt: NDArray[np.uint8], tally: Tally, dosages: np.ndarray | None = None
     ) -> Calls:
-        """The usable SNPs of the rows from `start` on, from ALT counts shaped (variants, samples)."""
+        """The usable SNPs of the rows from `start` on, from ALT counts shaped (variants, samples).
+
+        Any count above 2 is a missing call.
+        """
         rows = np.arange(start, start + len(alt))
         contig = self._run_contigs[self._ends.searchsorted(rows, side="right")]
-        calls = diploid_calls(contig, self._position[rows], alt)._replace(bases=self._bases[rows])
+        called = (alt <= 2).view(np.uint8)
+        calls = Calls(contig, self._position[rows], alt * called, called + called, self._bases[rows])
         if dosages is not None:
             calls, tally.depth_source = with_dosages(calls, dosages), DepthSource.DOSAGES
         verdict = self._verdict[rows]

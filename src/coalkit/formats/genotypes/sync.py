@@ -9,9 +9,9 @@ import numpy as np
 from coalkit.arrays import Booleans, Integers
 from coalkit.counts import Count, LeftOut
 from coalkit.errors import InputError
-from coalkit.formats.genotypes.calls import Calls, DepthSource, Tally, rows_at_once
+from coalkit.formats.genotypes.calls import Calls, DepthSource, GenotypeFile, Tally, rows_at_once
 from coalkit.formats.genotypes.depths import pools_of_reads
-from coalkit.formats.genotypes.packed_genotypes import pack_stretches
+from coalkit.formats.genotypes.packed_genotypes import pack_sites
 from coalkit.formats.names import as_seen, match_names
 from coalkit.formats.tables.bed import parse_coordinate
 from coalkit.formats.tables.pool_sizes import check_number_of_pools, sizes_of
@@ -32,10 +32,8 @@ _BASES = np.frombuffer(b"ATCG", np.uint8)
 _TO_NUMBERS = str.maketrans(":,;.", "   0")
 
 
-class SyncFile:
+class SyncFile(GenotypeFile):
     """Without a header, the pools are those of `sizes`, in its order."""
-
-    populations: dict[str, str] | None = None
 
     def __init__(self, path: FilePath, sizes: Mapping[str, int]) -> None:
         self._path, self._sizes = path, sizes
@@ -59,17 +57,13 @@ class SyncFile:
                 "there once, in the order of the columns",
                 path,
             )
-        self.contigs: list[str] = []
 
     def _bad_row(self, line: int | None) -> InputError:
         problem = "a row needs a contig, a position, a base, and six counts such as 9:0:2:0:0:0 for each pool"
         return InputError(f"{problem}; the file may be cut off", self._path, line)
 
-    def parts(self) -> list[None]:
-        return [None]
-
     def read(self, part: None, samples: Sequence[str], tally: Tally) -> Iterator[Calls]:
-        columns, sizes = list(map(self.samples.index, samples)), sizes_of(samples, self._sizes)
+        columns, sizes = self.columns_of(samples), sizes_of(samples, self._sizes)
         lines = itertools.islice(read_lines(self._path), self._num_titles, None)
         tally.depth_source = DepthSource.POOLS
         while batch := list(itertools.islice(lines, rows_at_once(6 * len(self.samples)))):
@@ -81,7 +75,7 @@ class SyncFile:
             order = np.argsort(-counts.sum(axis=1), axis=1, kind="stable")
             ranked = np.take_along_axis(counts, order[:, None], axis=2)
             has_second, has_third = _alleles_beyond_errors(ranked.sum(axis=1)).T
-            tally.covered += pack_stretches(contig, position, position + 1)
+            tally.covered += pack_sites(contig, position)
             tally.account.count(Count.RECORDS_READ, len(rows))
             tally.account.count(LeftOut.INVARIANT, np.count_nonzero(~has_second))
             tally.account.count(LeftOut.MULTIALLELIC, np.count_nonzero(has_third))
