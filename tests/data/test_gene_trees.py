@@ -136,7 +136,6 @@ def test_a_branch_written_in_pieces_collapses_whole(read, text, rooted, expected
         ),
         ("(A,B);", {"only": ["A", "Q"]}, "'Q'; correct --only"),
         ("(A,B);\n(A,,B);", {}, "line 2: a leaf has no name"),
-        ("(A,B);", {"individuals": 0}, "at least 1"),
         ("((A,B),C);", {"collapse_below": 50}, "no support values"),
         ("((A,B)900,C);", {"collapse_below": 50}, "line 1: the label 900"),
         ("((A,B)90,C);", {"collapse_below": 1}, "ambiguous"),

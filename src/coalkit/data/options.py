@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Literal
+from typing import Literal, get_args, get_origin
 
 from coalkit.errors import InputError
 from coalkit.formats.input_kind import InputKind
@@ -70,9 +70,10 @@ class InputOptions:
         ):
             if (value := getattr(self, name)) is not None and not value >= least:
                 raise InputError(f"{_flag(name)} must be at least {least}, not {value}")
-        for name, choices in _CHOICES.items():
-            if getattr(self, name) not in choices:
-                raise InputError(f"{_flag(name)} must be one of {', '.join(choices)}")
+        for field in fields(self):
+            choices = get_args(field.type)
+            if get_origin(field.type) is Literal and getattr(self, field.name) not in choices:
+                raise InputError(f"{_flag(field.name)} must be one of {', '.join(choices)}")
         if self.only is not None and not self.only:
             raise InputError("--only names no population; list some, as in --only A,B,C")
         if self.each_sample and self.populations is not None:
@@ -127,11 +128,6 @@ class InputOptions:
             raise InputError(f"{' and '.join(flags)} do not apply {case}; leave them out")
 
 
-_CHOICES = {
-    "ancestral": ("auto", "unknown", "major"),
-    "locus_rule": ("auto", "windows", "contigs", "paper"),
-    "copies": ("auto", "alleles", "paralogues"),
-}
 _WINDOWS = {"loci", "genetic_map", "locus_rule", "locus_length", "spacing", "max_rate", "max_loci"}
 _PLACED = {"all_contigs", "regions", "mask", "callable"}
 _APPLY = {

@@ -1,7 +1,5 @@
 """Reduces calls of any alleles, from any format, to biallelic sites."""
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,16 +11,12 @@ Alleles = NDArray[np.int8]
 MISSING = -1
 
 
-class Variation(NamedTuple):
-    """For each site, the lowest and highest allele called (-1 if none), and whether any other is."""
+def variation(copies: Alleles) -> tuple[Integers, Integers, Booleans]:
+    """For each site, the lowest and highest allele called (-1 if none), and whether any other is.
 
-    low: Integers
-    high: Integers
-    is_multiallelic: Booleans
-
-
-def variation(calls: Alleles) -> Variation:
-    """`calls` are alleles, shaped (sites, haplotypes), and negative where missing."""
+    The alleles are shaped (ploidy, sites, samples), and are negative where missing.
+    """
+    calls = np.hstack(list(copies))
     high = calls.max(axis=1, initial=MISSING)
     # As unsigned bytes, the missing calls sort last.
     low = calls.view(np.uint8).min(axis=1, initial=255).view(np.int8)
@@ -31,18 +25,13 @@ def variation(calls: Alleles) -> Variation:
     if len(wide := np.flatnonzero(high - low.astype(int) > 1)):
         between = (calls[wide] > low[wide, None]) & (calls[wide] < high[wide, None])
         is_multiallelic[wide] = between.any(axis=1)
-    return Variation(low, high, is_multiallelic)
-
-
-def side_by_side(copies: Alleles) -> Alleles:
-    """From the shape (ploidy, sites, samples) to (sites, haplotypes), with all first copies first."""
-    return np.hstack(list(copies))
+    return low, high, is_multiallelic
 
 
 def agreed_allele(copies: Alleles) -> Integers:
     """The allele that all called copies of a site share, or -1, from the shape (ploidy, sites, samples)."""
-    seen = variation(side_by_side(copies))
-    return np.where(seen.low == seen.high, seen.low, MISSING)
+    low, high, _ = variation(copies)
+    return np.where(low == high, low, MISSING)
 
 
 def count_copies(copies: Alleles, second: Integers) -> tuple[Copies, Copies]:

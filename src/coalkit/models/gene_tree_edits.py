@@ -1,8 +1,10 @@
 """Edits of a gene tree that keep what is known of its root."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from coalkit.arrays import Booleans, Floats
+from coalkit.arrays import Booleans, Floats, Integers
 from coalkit.models.gene_tree import GeneTree
 
 
@@ -10,7 +12,7 @@ def contract(gene_tree: GeneTree, nodes: Booleans) -> GeneTree:
     """Dissolve the marked inner nodes into their parents. Marks on leaves and the top are ignored."""
     keep = ~nodes | (gene_tree.taxon >= 0)
     keep[-1:] = True
-    return gene_tree if keep.all() else _keep_nodes(gene_tree, keep.tolist(), gene_tree.may_root)
+    return gene_tree if keep.all() else _keep_nodes(gene_tree, keep.tolist())
 
 
 def restrict(gene_tree: GeneTree, keep_leaves: Booleans) -> GeneTree:
@@ -33,13 +35,19 @@ def restrict(gene_tree: GeneTree, keep_leaves: Booleans) -> GeneTree:
             if not keep[parent[node]]:
                 log_odds[node] = max(log_odds[node], log_odds[parent[node]])
         gene_tree = gene_tree._replace(log_odds=np.where(gene_tree.taxon < 0, log_odds, 0.0))
-    restricted = _keep_nodes(gene_tree, keep, gene_tree.may_root)
+    restricted = _keep_nodes(gene_tree, keep)
     if len(restricted.parent) > 1:
         restricted.may_root[-1] = True
     return restricted
 
 
-def _keep_nodes(gene_tree: GeneTree, keep: list[bool], may_root: Booleans) -> GeneTree:
+def through_top(parent: Integers, values: Floats, join: Callable[[Floats], float] = np.sum) -> Floats:
+    """The two branches at a top with two children are one split, and either may hold its value."""
+    at_top = parent == len(parent) - 1
+    return np.where(at_top, join(values[at_top]), values) if np.count_nonzero(at_top) == 2 else values
+
+
+def _keep_nodes(gene_tree: GeneTree, keep: list[bool]) -> GeneTree:
     """Join each kept node to its nearest kept ancestor."""
     parent = gene_tree.parent.tolist()
     kept = [node for node, is_kept in enumerate(keep) if is_kept]
@@ -56,7 +64,7 @@ def _keep_nodes(gene_tree: GeneTree, keep: list[bool], may_root: Booleans) -> Ge
     index = np.array(kept, dtype=np.intp)
     log_odds = None if gene_tree.log_odds is None else gene_tree.log_odds[index]
     length = None if gene_tree.length is None else _joined_lengths(parent, gene_tree.length, keep)[index]
-    return GeneTree(new_parent, gene_tree.taxon[index], may_root[index], log_odds, length)
+    return GeneTree(new_parent, gene_tree.taxon[index], gene_tree.may_root[index], log_odds, length)
 
 
 def _joined_lengths(parent: list[int], length: Floats, keep: list[bool]) -> Floats:

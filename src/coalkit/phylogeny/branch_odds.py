@@ -2,7 +2,6 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from coalkit.arrays import Booleans, Floats, Integers
 from coalkit.formats.trees.leaves import Origin
 from coalkit.formats.trees.supports import ZERO_LENGTH
 from coalkit.models.gene_tree import FIRM
+from coalkit.models.gene_tree_edits import through_top
 
 PER_SUBSTITUTION = 1.5
 """The log odds that one substitution gives a branch, since some substitutions are repeats."""
@@ -28,7 +28,7 @@ def branch_log_odds(
         is_inner[-1] = False
     for_each = zip(parents, lengths, _as_chances(supports, origins), strict=True)
     whole = [
-        (_through_top(parent, length, np.sum), _through_top(parent, chance, np.fmax.reduce))
+        (through_top(parent, length), through_top(parent, chance, np.fmax.reduce))
         for parent, length, chance in for_each
     ]
     length, chance = (np.concatenate(each) for each in zip(*whole, strict=True))
@@ -54,12 +54,6 @@ def log_odds_of(support: Floats) -> Floats:
 def support_from(log_odds: Floats) -> Floats:
     """The inverse of `log_odds_of`. A firm branch has full support."""
     return np.where(log_odds < FIRM, -np.expm1(-log_odds / PER_SUBSTITUTION), 1.0)
-
-
-def _through_top(parent: Integers, values: Floats, join: Callable[[Floats], float]) -> Floats:
-    """The two branches at a top with two children are one split, and either may hold its value."""
-    at_top = parent == len(parent) - 1
-    return np.where(at_top, join(values[at_top]), values) if np.count_nonzero(at_top) == 2 else values
 
 
 def _as_chances(supports: list[Floats], origins: list[Origin]) -> list[Floats]:

@@ -1,7 +1,6 @@
 """Finds duplicates and close relatives."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
@@ -19,12 +18,6 @@ HARDLY_ANY = 0.05
 """Of the typical mismatch. So few heterozygotes may all be wrong calls."""
 ERRORS_TO_SUSPECT = 3.5
 """A false suspicion only keeps one sample from shaping the groups, so the bar is low."""
-
-
-class Pair(NamedTuple):
-    one: int
-    other: int
-    kinship: float
 
 
 def robust_kinship(survey: Survey) -> np.ndarray:
@@ -51,8 +44,8 @@ def find_unrelated(survey: Survey) -> Booleans:
     return is_kept
 
 
-def find_relatives(survey: Survey) -> Iterator[Pair]:
-    """The closest first.
+def find_relatives(survey: Survey) -> Iterator[tuple[int, int, float]]:
+    """Each pair with its kinship, the closest first.
 
     Samples with next to no heterozygotes take what is typical of their population for the mismatch of
     unrelated copies. Since structure within it then looks like kinship, only their duplicates are sought.
@@ -80,7 +73,7 @@ def find_relatives(survey: Survey) -> Iterator[Pair]:
             survey.frequency[:, one], survey.frequency[:, other]
         )
         if survey.is_clear(lacking * both, size * size // 2):
-            yield Pair(one, other, float(kinship[one, other]))
+            yield one, other, float(kinship[one, other])
 
 
 def _typical_mismatch(survey: Survey) -> Floats:

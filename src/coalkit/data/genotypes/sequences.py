@@ -14,7 +14,6 @@ from coalkit.data.sites import (
     code_ancestral,
     code_phase,
     count_copies,
-    side_by_side,
     variation,
 )
 from coalkit.formats.alignments.alignment import Alignment
@@ -76,7 +75,7 @@ class Sequences(GenotypeFile):
         self.samples = list(dict.fromkeys(name for locus in loci for name in locus.samples))
         self.contigs = [locus.name for locus in loci]
         copies = [locus.copies for locus in loci]
-        variable = sum(np.count_nonzero(np.less(*variation(side_by_side(each))[:2])) for each in copies)
+        variable = sum(np.count_nonzero(np.less(*variation(each)[:2])) for each in copies)
         ambiguous = sum(np.count_nonzero((each[0] != each[1]).any(axis=1)) for each in copies)
         self._are_diploid = ambiguous > MOSTLY_PHASED * variable
         num_columns = sum(locus.length for locus in loci if locus.alignment is not None)
@@ -115,7 +114,7 @@ class Sequences(GenotypeFile):
         is_ambiguous = copies[0] != copies[1]
         haplotypes = np.where(is_ambiguous, np.int8(MISSING), copies[:1])
         copies = copies if self._are_diploid else haplotypes
-        low, high, is_multiallelic = variation(side_by_side(copies))
+        low, high, is_multiallelic = variation(copies)
         snps = np.flatnonzero((low < high) & ~is_multiallelic)
         tally.account.count(Count.AMBIGUOUS_COLUMNS, np.count_nonzero(is_ambiguous.any(axis=1)))
         tally.account.count(LeftOut.MULTIALLELIC_COLUMNS, np.count_nonzero(is_multiallelic))

@@ -16,7 +16,6 @@ from coalkit.data.sites import (
     code_ancestral,
     code_phase,
     count_copies,
-    side_by_side,
     variation,
 )
 from coalkit.errors import InputError
@@ -180,7 +179,7 @@ def _find_snps(
     """
     passed = np.array([site.passed for site in records.sites], dtype=bool)
     uncalled = sum(site.passed and not site.has_calls for site in records.sites)
-    low, high, is_multiallelic = variation(side_by_side(copies))
+    low, high, is_multiallelic = variation(copies)
     low = np.where((low == high) & (low > 0), 0, low)
     varies, is_multiallelic = passed & (low < high), passed & is_multiallelic
     biallelic = np.flatnonzero(varies & ~is_multiallelic)

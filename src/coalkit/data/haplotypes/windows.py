@@ -1,6 +1,7 @@
 """Chooses windows of a VCF as loci: short enough to fit a tree, cold, and spaced."""
 
 import bisect
+import functools
 import itertools
 import math
 from collections import defaultdict
@@ -149,14 +150,10 @@ def _apart(spans: list[tuple[str, int, int]], order: Iterable[int], spacing: int
 def widest_spacing(windows: list[Window], length: int, wanted: int) -> tuple[int, list[Window]]:
     """The widest spacing that leaves the wanted number of loci, but no less than a locus's length."""
     options = [*(spacing for spacing in SPACINGS if spacing > length), length]
-    results: dict[int, list[Window]] = {}
-
-    def suffices(spacing: int) -> bool:
-        results[spacing] = spaced(windows, spacing)
-        return len(results[spacing]) >= wanted
-
-    spacing = options[min(bisect.bisect_left(options, True, key=suffices), len(options) - 1)]
-    return spacing, results[spacing]
+    windows_at = functools.cache(functools.partial(spaced, windows))
+    first = bisect.bisect_left(options, True, key=lambda spacing: len(windows_at(spacing)) >= wanted)
+    spacing = options[min(first, len(options) - 1)]
+    return spacing, windows_at(spacing)
 
 
 def coldest(windows: list[Window], number: int) -> list[Window]:

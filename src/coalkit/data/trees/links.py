@@ -40,8 +40,5 @@ def _has_split(tree: GeneTree) -> bool:
 
 
 def _tree_of(tree: GeneTree, number: Integers) -> GeneTree:
-    taxon = number[tree.taxon]
-    if np.array_equal(taxon < 0, tree.taxon < 0):
-        return tree._replace(taxon=taxon.astype(tree.taxon.dtype))
-    kept = restrict(tree, taxon >= 0)
+    kept = restrict(tree, number[tree.taxon] >= 0)
     return kept._replace(taxon=number[kept.taxon].astype(tree.taxon.dtype))

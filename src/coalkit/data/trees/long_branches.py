@@ -9,7 +9,7 @@ from coalkit.counts import LeftOut
 from coalkit.data.loci import LoadedLoci
 from coalkit.errors import some_of
 from coalkit.models.gene_tree import GeneTree
-from coalkit.models.gene_tree_edits import restrict
+from coalkit.models.gene_tree_edits import restrict, through_top
 
 GROSS = 10
 """Times the usual length. Rates and ancestral polymorphism together seldom give half of that."""
@@ -61,10 +61,8 @@ def _stems(tree: GeneTree) -> Floats:
     nodes."""
     if tree.length is None or len(tree.parent) < 2:
         return np.zeros(len(tree.parent))
-    parent, is_leaf, length = tree.parent.tolist(), tree.taxon >= 0, np.nan_to_num(tree.length)
-    at_top = tree.parent == len(parent) - 1
-    if np.count_nonzero(at_top) == 2:
-        length[at_top] = length[at_top].sum()
+    parent, is_leaf = tree.parent.tolist(), tree.taxon >= 0
+    length = through_top(tree.parent, np.nan_to_num(tree.length))
     below = is_leaf.astype(int).tolist()
     for node, above in enumerate(parent[:-1]):
         below[above] += below[node]

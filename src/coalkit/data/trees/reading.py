@@ -35,7 +35,7 @@ class GeneTreeSet:
     num_collapsed: int
     """How many branches were collapsed for low support or no length, in all trees together."""
     account: Account
-    naming: Naming = "unclear"
+    naming: Naming
 
 
 def read_gene_trees(
@@ -59,8 +59,6 @@ def read_gene_trees(
     `weigh_branches` gives the trees their `log_odds`, if supports or lengths show that they have errors.
     The populations are `known_populations` if given, or else those that occur, sorted.
     """
-    if individuals is not None and individuals < 1:
-        raise InputError(f"the number of individuals must be at least 1, not {individuals}")
     leaves = Leaves()
     parents, lengths, supports, marks = [], [], [], []
     for origin, tree in _located(paths):

@@ -10,7 +10,7 @@ from coalkit.errors import InputError
 from coalkit.formats.trees.leaves import Origin
 from coalkit.formats.trees.newick import support_value
 from coalkit.models.gene_tree import GeneTree
-from coalkit.models.gene_tree_edits import contract, restrict
+from coalkit.models.gene_tree_edits import contract, restrict, through_top
 from coalkit.models.tree import Tree
 
 # 0.07 * 100 is a little over 7, and a support of exactly 7 must not fall below it.
@@ -69,9 +69,7 @@ def zero_branches(parents: list[Integers], lengths: list[Floats]) -> list[Boolea
     marks, inner = [], 0
     for parent, length in zip(parents, lengths, strict=True):
         children = np.bincount(parent[:-1], minlength=len(parent))
-        whole = length.copy()
-        if children[-1] == 2:
-            whole[parent == len(parent) - 1] = length[parent == len(parent) - 1].sum()
+        whole = through_top(parent, length)
         # A branch in pieces, through one-child nodes, is left alone.
         plain = (children > 1) & (children[parent] > 1) & (parent >= 0)
         marks.append(
