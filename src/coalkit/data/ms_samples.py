@@ -8,14 +8,14 @@ from coalkit.account import Account
 from coalkit.data.options import InputOptions
 from coalkit.data.samples import Ages, Samples, choose_samples
 from coalkit.errors import InputError
-from coalkit.formats.genotypes.ms import MsOutput, MsTrees, read_ms_trees
+from coalkit.formats.genotypes.ms import MsOutput, read_ms_trees
 from coalkit.formats.text import FilePath
 from coalkit.models.gene_tree import GeneTree
 from coalkit.models.gene_tree_edits import restrict
 
 
 def ms_samples(
-    outputs: Sequence[MsOutput | MsTrees], paths: Sequence[FilePath], options: InputOptions, account: Account
+    outputs: Sequence[MsOutput], paths: Sequence[FilePath], options: InputOptions, account: Account
 ) -> Samples:
     """Haplotypes are named 1, 2, ..., and populations pop1, pop2, ...."""
     size, batches, _ = outputs[0]

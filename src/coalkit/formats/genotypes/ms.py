@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,19 +26,14 @@ _SPAN = re.compile(r"\[(\d{1,15}(?:\.\d*)?(?:e[-+]?\d{1,2})?)\]")
 _OTHER_LINES = ("positions:", "prob:", "time:", "sfs:", "{", "#")
 
 
-class MsOutput(NamedTuple):
+Content = TypeVar("Content")
+
+
+class MsOutput(NamedTuple, Generic[Content]):
     num_haplotypes: int
     batches: list[SampleSet] | None
     """The haplotypes of each population, if the command on the first line tells."""
-    replicates: list[NDArray[np.int8]]
-    """Sites x haplotypes, with 0 for the ancestral allele."""
-
-
-class MsTrees(NamedTuple):
-    num_haplotypes: int
-    batches: list[SampleSet] | None
-    replicates: list[Tree]
-    """Rooted, with leaves named 1, 2 and so on."""
+    replicates: list[Content]
 
 
 class _Replicate(NamedTuple):
@@ -48,7 +43,8 @@ class _Replicate(NamedTuple):
     trees: list[tuple[int, str]]
 
 
-def read_ms(path: FilePath) -> MsOutput:
+def read_ms(path: FilePath) -> MsOutput[NDArray[np.int8]]:
+    """Each replicate is shaped (sites, haplotypes), with 0 for the ancestral allele."""
     command, replicates = _read(path, keep_trees=False)
     size = command.num_haplotypes if command else max(len(replicate.rows) for replicate in replicates)
     check_size(size, path)
@@ -64,13 +60,13 @@ def holds_only_trees(path: FilePath) -> bool:
         return any(map(writes_only_trees, itertools.islice(filter(str.strip, lines), MAX_TITLE_ROWS)))
 
 
-def read_ms_trees(path: FilePath) -> MsTrees:
-    """One tree for each replicate: with recombination, the one at its middle."""
+def read_ms_trees(path: FilePath) -> MsOutput[Tree]:
+    """A rooted tree for each replicate, with leaves 1, 2, ...; with recombination, the one at its middle."""
     command, replicates = _read(path, keep_trees=True)
     if command is None:
         raise InputError("the first line must be the simulator's command", path)
     size = command.num_haplotypes
-    return MsTrees(size, command.batches, [_middle_tree(each, size, path) for each in replicates])
+    return MsOutput(size, command.batches, [_middle_tree(each, size, path) for each in replicates])
 
 
 def _read(path: FilePath, keep_trees: bool) -> tuple[Command | None, list[_Replicate]]:

@@ -30,14 +30,10 @@ class Command(NamedTuple):
     """None if the command names no populations."""
 
 
-def is_command(line: str) -> bool:
-    return _COMMAND.search(line) is not None
-
-
 def writes_only_trees(line: str) -> bool:
     """Whether this is a command that asks for gene trees and no mutations."""
     flags = set(line.split())
-    return "-T" in flags and flags.isdisjoint(("-t", "-s")) and is_command(line)
+    return "-T" in flags and flags.isdisjoint(("-t", "-s")) and bool(_COMMAND.search(line))
 
 
 def parse_command(line: str, path: FilePath) -> Command | None:

@@ -14,7 +14,8 @@ from coalkit.formats.graphs import (
     extended_newick,
     treemix_graphs,
 )
-from coalkit.formats.graphs.extended_newick import format_graph, network_listing
+from coalkit.formats.graphs.extended_newick import format_graph as format_graph
+from coalkit.formats.graphs.extended_newick import network_listing
 from coalkit.formats.graphs.graph_text import Listing
 from coalkit.formats.names import match_names
 from coalkit.formats.tables.table import Row, read_rows
@@ -24,17 +25,6 @@ from coalkit.formats.trees.tree_files import scan_trees
 from coalkit.models.graph_edges import NamedGraph, graph_of_edges, repeats, restrict
 from coalkit.models.population_graph import PopulationGraph
 from coalkit.models.tree import Tree
-
-__all__ = [
-    "format_graph",
-    "holds_plain_trees",
-    "located",
-    "measures_drift",
-    "on_populations",
-    "read_graphs",
-    "read_graphs_on",
-    "read_models",
-]
 
 MAX_CHARACTERS = 50_000_000
 

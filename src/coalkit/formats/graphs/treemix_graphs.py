@@ -66,9 +66,7 @@ def _is_same_shape(tree: Tree, other: Tree) -> bool:
 def _migration_ends(subtrees: list[str], tree: Tree) -> tuple[int, int]:
     if len(subtrees) != 2:
         raise TreeSyntaxError("a migration edge must end with its source and its target; is it cut off?", 0)
-    clades: list[frozenset[str]] = []
-    for node, below in enumerate(tree.children()):
-        clades.append(frozenset().union(*(clades[child] for child in below)) or frozenset([tree.label[node]]))
+    clades = list(map(frozenset, tree.tips_below()))
     ends = [frozenset(scan_tree(subtree, 0)[0].leaf_names()) for subtree in subtrees]
     for subtree, end in zip(subtrees, ends, strict=True):
         if end not in clades[:-1]:

@@ -6,9 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from coalkit.errors import InputError, some_of
-from coalkit.formats.tables.date_headings import (
-    Direction,
-)
+from coalkit.formats.tables.date_headings import Direction
 from coalkit.formats.tables.date_text import (
     PLAUSIBLE_YEARS,
     Day,

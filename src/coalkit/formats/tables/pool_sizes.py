@@ -26,7 +26,7 @@ def read_pool_sizes(source: FilePath | Mapping[str, int]) -> dict[str, int]:
     if isinstance(source, Mapping):
         return {str(name): _checked(str(size), None, None) for name, size in source.items()}
     rows = list(itertools.islice(read_rows(source, header_comment=True), MOST_POOLS + MAX_TITLE_ROWS + 1))
-    if not (rows := [row for row in rows if any(row.fields)]):
+    if not rows:
         raise InputError("the file is empty; give a pool and its number of gene copies on each line", source)
     # A spreadsheet may have empty columns to the left.
     margin = min(next(place for place, field in enumerate(row.fields) if field) for row in rows)

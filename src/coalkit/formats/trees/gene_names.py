@@ -6,7 +6,7 @@ longest start of a name that many trees share.
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 SHARE_OF_TREES = 0.05
 """A species is in more of the trees than this, and the genes of one contig or of one stem in fewer."""
@@ -21,7 +21,7 @@ def species_of_genes(trees: Sequence[Sequence[str]]) -> dict[str, str] | None:
     starts = {name: _starts(name) for names in trees for name in names}
     if len(starts) < sum(map(len, trees)):
         return None
-    num_trees = Counter(start for names in trees for start in _union(starts[name] for name in names))
+    num_trees = Counter(start for names in trees for start in set().union(*(starts[name] for name in names)))
     fewest = max(SHARE_OF_TREES * len(trees), 2)
     shared = {name: [each for each in own if num_trees[each] >= fewest] for name, own in starts.items()}
     if not all(starts.values()) or 2 * sum(map(bool, shared.values())) <= len(shared):
@@ -38,7 +38,3 @@ def _starts(name: str) -> list[str]:
     if gene := _GENE.search(name, 1):
         return [name[: gene.start()]]
     return [name[: each.start()] for each in _BREAK.finditer(name, 1)]
-
-
-def _union(lists: Iterable[list[str]]) -> set[str]:
-    return {each for own in lists for each in own}
