@@ -1,11 +1,12 @@
 """Threads, a Dask cluster or the caller's own Executor, behind one interface."""
 
+import itertools
 import os
 import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any, TypeVar
@@ -136,7 +137,7 @@ class Workers:
             return iter(crew.share(function, items))
         if self._pool is None or len(items) == 1:
             return (_run(function, item) for item in items)
-        return _in_order([self._pool.submit(_run, function, item) for item in items])
+        return self._pool.map(partial(_run, function), items)
 
 
 def _ignore_interrupts() -> None:
@@ -148,20 +149,11 @@ def _run(function: Callable[[Item], Result], item: Item) -> Result:
     return function(item)
 
 
-def _in_order(futures: list[Future[Result]]) -> Iterator[Result]:
-    futures.reverse()
-    try:
-        while futures:
-            yield futures.pop().result()
-    finally:
-        for future in futures:
-            future.cancel()
-
-
 def _map_on_executor(
     executor: Executor, function: Callable[[Any, Item], Result], shared: Any, items: Iterable[Item]
 ) -> Iterator[Result]:
-    return _in_order([executor.submit(function, shared, item) for item in items])
+    # The base class's `map` needs only `submit`, whereas an executor's own may batch the tasks.
+    return Executor.map(executor, function, itertools.repeat(shared), items)
 
 
 class _SerialBlas:
