@@ -16,7 +16,7 @@ from coalkit.formats.alignments.loci import read_loci
 from coalkit.models.gene_tree import FIRM, GeneTree
 from coalkit.phylogeny.dna_trees import dna_tree
 from coalkit.phylogeny.genealogy import from_children
-from coalkit.phylogeny.margins import interchange_margins
+from coalkit.phylogeny.margins import HOPELESS, interchange_margins
 from coalkit.phylogeny.pruning import partials_of
 from coalkit.phylogeny.sites import find_patterns
 from coalkit.phylogeny.substitution import rate_table
@@ -68,14 +68,15 @@ def test_a_margin_is_what_the_better_interchange_loses_when_its_lengths_are_fitt
         ).fun
 
     margins = interchange_margins((tree, model), sites, rates)
-    assert len(tree.upwards()) > 3
+    assert (margins[tree.upwards()[:-2]] < HOPELESS).any()
     for node in tree.upwards()[:-2]:
         parent, side = np.argwhere(tree.children == node)[0]
         rivals = [tree.children.copy() for _ in range(2)]
         for child, rival in enumerate(rivals):
             rival[node, child], rival[parent, 1 - side] = rival[parent, 1 - side], rival[node, child]
         # The twin fits every length, and not only the five nearest.
-        assert margins[node] == pytest.approx(best(tree.children) - max(map(best, rivals)), abs=0.3, rel=0.15)
+        expected = best(tree.children) - max(map(best, rivals))
+        assert min(margins[node], HOPELESS) == pytest.approx(min(expected, HOPELESS), abs=0.3, rel=0.15)
 
 
 @pytest.mark.parametrize("tips", [2, 3, 5])

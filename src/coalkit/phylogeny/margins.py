@@ -19,7 +19,10 @@ HOPELESS = 20.0
 
 
 def interchange_margins(fitted: FittedTree, sites: Sites, rate_table: Floats) -> Floats:
-    """In log-likelihood, for the branch above each node. It is 0 for tips and at the root."""
+    """In log-likelihood, for the branch above each node. It is 0 for tips and at the root.
+
+    A margin above `HOPELESS` may be overstated.
+    """
     (children, length), model = fitted
     tree = from_children(children, np.zeros(len(length)))
     partials = partials_of(sites, rate_table.shape[1])
