@@ -9,8 +9,9 @@ from coalkit.errors import InputError, LimitError, with_near_matches
 from coalkit.formats.names import match_names
 from coalkit.formats.tables.table import Row, first_row, read_rows, title_words
 from coalkit.formats.text import FilePath
-from coalkit.formats.trees.newick import MAX_LEAVES
 
+MOST_ROWS = 100_000
+"""No tree that is read has more leaves."""
 _COLOUR_TITLES = {"colour", "color", "col", "colours", "colors"}
 _NAME_TITLES = {"name", "label", "newname", "displayname", "rename", "shownas"}
 
@@ -25,9 +26,9 @@ class Tip(NamedTuple):
 
 def read_tips(path: FilePath, populations: Sequence[str], as_colour: Callable[[str], str]) -> dict[str, Tip]:
     """In the table's order. `as_colour` gives an empty string for what is no colour."""
-    rows = list(itertools.islice(read_rows(path, header_comment=True), MAX_LEAVES + 1))
-    if len(rows) > MAX_LEAVES:
-        raise LimitError(f"there are over {MAX_LEAVES:,} rows, the limit", path)
+    rows = list(itertools.islice(read_rows(path, header_comment=True), MOST_ROWS + 1))
+    if len(rows) > MOST_ROWS:
+        raise LimitError(f"there are over {MOST_ROWS:,} rows, the limit", path)
     # A spreadsheet may have empty columns to the left.
     margin = min((row.fields.index(next(filter(None, row.fields))) for row in rows), default=0)
     rows = [Row(line, fields[margin:]) for line, fields in rows]
