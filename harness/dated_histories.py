@@ -109,7 +109,9 @@ def simulate_snps(truth, copies, num_snps, seed, samples=None):
         if (count := count + len(loci[-1])) >= num_snps:
             break
     contig = np.repeat(np.arange(len(loci)), list(map(len, loci)))
-    position = np.concatenate([np.arange(len(each)) * (LOCUS_LENGTH // max(len(each), 1)) for each in loci])
+    position = np.concatenate(
+        [np.sort(generator.choice(LOCUS_LENGTH, len(each), replace=False)) for each in loci]
+    )
     alleles = np.concatenate(loci).reshape(count, -1, 2)
     return Snps(truth.tips, contig, position, alleles, LOCUS_LENGTH), len(loci) * LOCUS_LENGTH
 

@@ -123,3 +123,12 @@ def test_another_program_reads_the_intervals_on_their_own_splits(awkward):
     }
     for split in result.splits:
         assert list(map(float, found[frozenset(split.populations)])) == pytest.approx(split.interval)
+
+
+def test_a_weak_clade_is_not_dated_as_if_it_were_sure():
+    result = made_dating("ABC")
+    root, inner = result.splits
+    result = dataclasses.replace(result, splits=(root, dataclasses.replace(inner, support=0.42)))
+    assert "if they are sisters (support 0.42)." in summary_text(result)
+    assert [each["support"] for each in rows(dating_tables(result)["splits.tsv"])] == ["NA", "0.42"]
+    assert ">0.42<" in result._repr_svg_()

@@ -97,6 +97,18 @@ def test_binomials_are_in_italics_unless_asked():
     assert labels(coalkit.draw(result, italic=False)["tree"])["Homo_sapiens"].get_style() == "normal"
 
 
+def test_new_names_that_are_binomials_are_in_italics(tmp_path):
+    tips = table(tmp_path, "A\tHomo_sapiens\nB\tPan paniscus\n")
+    assert labels(coalkit.draw(made_result("ABC"), tips=tips)["tree"])["Homo sapiens"].get_style() == "italic"
+
+
+def test_a_bare_figure_has_no_numerals_or_bars():
+    result = made_result([f"pop{each}" for each in range(20)])
+    usual, bare = (to_svg(coalkit.draw(result, bare=each)["tree"]) for each in (False, True))
+    for part in (">I<", "95% interval"):
+        assert part in usual and part not in bare
+
+
 def test_one_very_long_branch_is_broken_and_shows_its_length():
     result = made_result(NAMES)
     assert "//" not in labels(result.figure())
@@ -111,6 +123,7 @@ def test_one_very_long_branch_is_broken_and_shows_its_length():
         "B\tBig one\tred\nA\t\t#0072b2\n",
         "tip,name,colour\r\nB,Big one,Red\r\n\r\nA,,0072B2\r\n",
         "My figure\nSpecies;Color;Label\nB;red;Big one\nA;#0072b2;\n",
+        "colour,name,tip\nred,Big one,B\n0072b2,,A\n",
         ",tip,name,colour\n,B,Big one,red\n,A,,#0072b2\n",
     ],
 )
@@ -123,7 +136,7 @@ def test_tables_of_tips_as_people_save_them(text, tmp_path):
     ("text", "message"),
     [
         ("A\nA\n", "listed twice"),
-        ("X\nY\n", "one of the result's tips"),
+        ("X\nY\n", "the result's tips"),
         ("A Big one red\n", "separate the columns with tabs"),
         ("A\tBig\treddish\n", "not a colour"),
     ],

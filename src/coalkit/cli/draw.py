@@ -9,7 +9,7 @@ from coalkit.cli import options
 from coalkit.cli.help import Grouped
 
 
-@click.command("draw", cls=Grouped, first="tips italic pies output force")
+@click.command("draw", cls=Grouped, first="tips italic pies bare output force")
 @click.argument("result", type=click.Path(exists=True, path_type=Path))
 @click.option(
     "--tips",
@@ -20,6 +20,7 @@ from coalkit.cli.help import Grouped
     "--italic/--upright", default=None, help="The style of the names.  [default: italic for Latin binomials]"
 )
 @click.option("--pies", is_flag=True, help="Show the shares of the gene trees' quartets at each node.")
+@click.option("--bare", is_flag=True, help="Leave out the numerals of clades and the intervals of lengths.")
 @click.option(
     "-o",
     "--output",

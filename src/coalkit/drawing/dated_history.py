@@ -11,6 +11,7 @@ from coalkit.drawing.history_sheet import TOP, Sheet
 from coalkit.drawing.style import BLUE, GREEN, GREY, INK, NUMERAL, ORANGE, PURPLE, RED
 from coalkit.drawing.tips import TipStyle
 from coalkit.formats.rounding import format_percent
+from coalkit.models.branch import format_support
 from coalkit.models.clade_names import Clade
 from coalkit.models.dated_history import DatedPulse, Deme, Interval, Migration, Populations, Split
 
@@ -139,8 +140,19 @@ class _History:
         self._draw_interval(lane, split.interval, INK, "95% interval")
         height = self.time.height(split.age)
         self.sheet.line(lane, height, color=INK, marker="o", ms=2 * self._bar_width, mew=0, zorder=4)
+        x, y = self.sheet.points(lane, height)[0]
+        if split.is_weak:
+            self.sheet.axes.annotate(
+                format_support(split.support or 0),
+                (x, y),
+                (7, 3),
+                textcoords="offset points",
+                size=7.5,
+                color=RED,
+                bbox={"boxstyle": "round,pad=0.1", "facecolor": "white", "lw": 0, "alpha": 0.8},
+                zorder=5,
+            )
         if numeral is not None:
-            x, y = self.sheet.points(lane, height)[0]
             self.sheet.axes.text(x, y, numeral, ha="center", va="center", size=7.5, zorder=5, **NUMERAL)
 
     def _draw_interval(self, lane: float, interval: Interval, colour: str, label: str | None) -> None:

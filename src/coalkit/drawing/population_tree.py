@@ -21,7 +21,7 @@ _FURTHEST_INTERVAL = 1.25
 """Intervals are cut off at this many times the tree's depth, so that one cannot shrink the tree."""
 _LARGEST_PIE = 7.5
 """Its radius, in points."""
-_PIE_KEY = {BLUE: "Quartets that agree", ORANGE: "First alternative", GREEN: "Second alternative"}
+_PIE_KEY = {BLUE: "Quartets that agree", ORANGE: "One other resolution", GREEN: "The third resolution"}
 
 
 def tree_figure(
@@ -37,7 +37,8 @@ def tree_figure(
 ) -> Figure:
     """The tree to scale. Each length's interval is at its branch's end, and each support at its node."""
     canvas = Canvas(tree, unit, style)
-    canvas.set_reach(max(float(_draw_intervals(canvas, tree, branches).max()), canvas.depth))
+    reach = canvas.x if style.bare else _draw_intervals(canvas, tree, branches)
+    canvas.set_reach(max(float(reach.max()), canvas.depth))
     shares = {node: each.quartets for node, each in enumerate(branches) if pies and each.quartets}
     radius = min(_LARGEST_PIE, 0.33 * 72 * canvas.row_inches)
     if shares:

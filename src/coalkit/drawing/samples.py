@@ -37,7 +37,11 @@ def components_figure(
             for name, (shape, colour) in zip(named, styles, strict=False)
         ),
         ("unplaced", np.array([each is None for each in labels]), {"marker": "x", "c": INK, "lw": 1}),
-        ("treated", np.array(is_treated), {"s": 3 * size, "c": "none", "edgecolors": GREY, "lw": 0.7}),
+        (
+            "flagged by checks",
+            np.array(is_treated),
+            {"s": 3 * size, "c": "none", "edgecolors": GREY, "lw": 0.7},
+        ),
     ]
     layers = [layer for layer in layers if layer[1].any()]
     columns = -(-len(layers) // _KEY_ROWS)

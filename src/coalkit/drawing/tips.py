@@ -1,4 +1,4 @@
-"""How the tips of a figure are ordered, named and coloured."""
+"""How the tips of a figure are ordered, named and coloured, and how much else it shows."""
 
 import re
 import statistics
@@ -31,10 +31,12 @@ class TipStyle:
     table: Mapping[str, Tip] = field(default_factory=dict)
     """In the order that is wanted."""
     italic: bool = False
+    bare: bool = False
+    """Whether to leave out the clades' numerals and the lengths' intervals."""
 
     def name(self, tip: str) -> str:
         given = self.table[tip].name if tip in self.table else ""
-        return drawn_name(given or (tip.replace("_", " ") if self.italic else tip))
+        return drawn_name((given or tip).replace("_", " ") if self.italic else given or tip)
 
     def text(self, tip: str) -> dict[str, Any]:
         """Matplotlib's properties for its name."""

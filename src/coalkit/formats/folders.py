@@ -56,7 +56,8 @@ def _data_in(folder: Path) -> list[Path]:
     )
     if others := [path.name for path, kind in kinds.items() if kind is None]:
         _log.warning(
-            f"{folder}: passed over what is empty or holds no data of a known kind: {some_of(others)}."
+            f"{folder}: passed over what is empty or holds no data of a known kind: {some_of(others)}. "
+            "A panel is read only if you give it as --populations."
         )
     return [path for path, kind in kinds.items() if kind]
 

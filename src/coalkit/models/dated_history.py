@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from coalkit.models.branch import WEAK_SUPPORT
+
 Interval = tuple[float, float]
 Populations = tuple[str, ...]
 
@@ -14,6 +16,12 @@ class Split:
     """The tips below it, in the major tree."""
     age: float
     interval: Interval
+    support: float | None = None
+    """For those tips as a clade. None for the root, and where the user or the spectra chose the clade."""
+
+    @property
+    def is_weak(self) -> bool:
+        return self.support is not None and self.support < WEAK_SUPPORT
 
 
 @dataclass(frozen=True)

@@ -33,19 +33,22 @@ def draw(
     tips: FilePath | None = None,
     italic: bool | None = None,
     pies: bool = False,
+    bare: bool = False,
 ) -> dict[str, Figure]:
     """The Matplotlib figures of a result of `infer` or `date`: "tree" and any "graph", or "history".
 
     The result may be its folder, or the JSON that it was saved as. `tips` is a table with a row for each tip,
     in the order that is wanted, which may add a new name and a colour. Names are `italic` by default if they
     read like Homo_sapiens. `pies` adds the shares of the quartets around each branch, for gene trees.
+    `bare` leaves out the numerals of clades and the intervals of lengths.
     """
     if not isinstance(result, DrawnInference | DrawnDating):
         result = _read_stored(stored_file(result))
     table = {} if tips is None else read_tips(tips, result.populations, as_colour)
-    style = TipStyle(table, are_binomials(result.populations) if italic is None else italic)
+    shown = tuple(table[tip].name or tip if tip in table else tip for tip in result.populations)
+    style = TipStyle(table, are_binomials(shown) if italic is None else italic, bare)
     if pies and (isinstance(result, DrawnDating) or not any(each.quartets for each in result.branches)):
-        raise InputError("--pies needs the quartets that infer counts in gene trees, unless --bootstrap is 0")
+        raise InputError("--pies needs a result of infer on gene trees, made without --bootstrap 0")
     return result.figures(style) if isinstance(result, DrawnDating) else result.figures(style, pies)
 
 

@@ -146,7 +146,18 @@ def test_one_snp_a_locus_gives_no_scale():
     snps, sites = simulated()
     result = date(snps.where(np.unique(snps.contig, return_index=True)[1]), sites)
     assert result.time_unit == "relative"
-    assert has_warning(result, "Each locus has one SNP")
+    assert has_warning(result, "The SNPs seem thinned")
+    assert not has_warning(result, "--sequence-length")
+
+
+@pytest.mark.parametrize("is_thinned", [False, True])
+def test_loci_along_chromosomes_give_a_scale_unless_they_are_thinned(is_thinned):
+    snps, sites = simulated()
+    locus = np.unique(snps.contig, return_inverse=True)[1]
+    placed = replace(snps, contig=locus // 100, position=locus % 100 * 1_000_000 + snps.position)
+    if is_thinned:
+        placed = placed.where(np.unique(locus * LOCUS_LENGTH + snps.position // 100, return_index=True)[1])
+    assert date(placed, sites).time_unit == ("relative" if is_thinned else "generations")
 
 
 def test_too_few_snps_are_refused():

@@ -1,5 +1,7 @@
 """Rates, calibrations and the dates of ancient samples."""
 
+from pathlib import Path
+
 import pytest
 
 from coalkit import InputError
@@ -174,3 +176,14 @@ def test_damaged_pseudo_haploid_samples_are_dated_by_their_transversions(tmp_pat
     assert result.sizes[-1].size == pytest.approx(SIZES["ABC"], rel=0.1)
     assert result.splits[0].age == pytest.approx(8000 * YEARS, rel=0.1)
     assert result.splits[1].age == pytest.approx(3000 * YEARS, rel=0.3)
+
+
+def test_doubt_about_migration_does_not_widen_a_calibrated_age():
+    examples = Path(__file__).parents[3] / "examples"
+    settings = {"tree": None, "outgroup": "Island", "mutation_rate": None, "migration": "auto"}
+    result = date_files(
+        examples / "radseq.vcf.gz", examples / "radseq.panel", calibrate="Island,North=350:450", **settings
+    )
+    assert result.open_migration
+    assert result.splits[0].interval == pytest.approx((350, 450), rel=0.03)
+    assert {each.support for each in result.splits} == {None, 1}

@@ -141,6 +141,11 @@ def _read(inputs: Paths, request: Request, has_dates: bool) -> Source | LoadedLo
     if has_one_each and not needs_spectra and are_of_species(genotypes):
         _log.info("Using maximum-likelihood gene trees, because each species has one sequence.")
         return likelihood_gene_trees(genotypes, request.workers)
+    if genotypes.alignments:
+        _log.info(
+            "Using the spectra of the alignments' SNPs. For distant species, date the gene_trees.tre that "
+            "infer writes instead."
+        )
     if request.settings.tree is None:
         refuse_without_panel(genotypes)
     return source_of_genotypes(placed_genotypes(genotypes), request)
@@ -195,7 +200,7 @@ def _date(source: Source, scaling: Scaling, dates: Dates | None, tests_migration
         samples=source.samples,
         set_aside=source.set_aside,
     )
-    for warning in result_warnings(result, shape_support):
+    for warning in result_warnings(result, shape_support, source.is_thinned):
         source.account.warn(warning)
     return dataclasses.replace(result, warnings=tuple(source.account.warnings))
 

@@ -60,10 +60,12 @@ class Describer:
 
     def splits(self) -> tuple[Split, ...]:
         inner = range(len(self._source.populations), self._layout.num_major)
-        splits = (
-            Split(self._names(each), *_with_interval(self._ages[self._layout.spans[each].bottom]))
-            for each in inner
-        )
+        splits = []
+        for deme in inner:
+            tips, ages = self._names(deme), self._ages[self._layout.spans[deme].bottom]
+            splits.append(
+                Split(tips, *_with_interval(ages), self._source.clade_supports.get(frozenset(tips)))
+            )
         return tuple(sorted(splits, key=lambda each: -each.age))
 
     def sizes(self, copies: tuple[int, ...]) -> Iterator[Size]:

@@ -17,7 +17,7 @@ def estimates(fit: Fit, tests: list[BandTest], seed: int) -> Floats:
     3)."""
     generator, layout = np.random.default_rng([seed, 24]), fit.model.layout
     draws = draw_quantities(fit, DRAWS, generator)
-    middle = np.median(draws, axis=0)
+    middle, of_fit = np.median(draws, axis=0), draws.copy()
     # The bands that are in the history come first, so that the others can still widen what they share.
     for test in sorted(tests, key=lambda each: each.band not in layout.bands):
         own, has_it = beside(layout, test.band), generator.random(DRAWS) < test.support
@@ -28,6 +28,8 @@ def estimates(fit: Fit, tests: list[BandTest], seed: int) -> Floats:
             draws[np.flatnonzero(has_it)[:, None], own] = (
                 test.with_it[has_it, :-2] + middle[own] - np.median(test.without, axis=0)
             )
+    # Doubt about a calibrated split is doubt about the rate, and so about every other age.
+    draws[:, layout.rate] += fit.model.rate_change(draws - of_fit)
     low, high = np.quantile(in_users_time(fit.model, draws), [TAIL, 1 - TAIL], axis=0)
     at_fit = in_users_time(fit.model, quantities(fit.model, fit.free)[None])[0]
     return np.column_stack((at_fit, np.minimum(low, at_fit), np.maximum(high, at_fit)))

@@ -128,6 +128,14 @@ class Model:
         rates = [found[:, self.node_of(each.clade)] - each.log_age for each in exact]
         return np.mean(rates, axis=0) if rates else found[:, self.layout.rate]
 
+    def rate_change(self, changes: Floats) -> Floats:
+        """How far the log rate must follow each row of changes in the quantities, for the ranges to hold."""
+        ranges = [each for each in self.clock.calibrations if each.spread]
+        if not ranges:
+            return np.zeros(len(changes))
+        nodes = [self.node_of(each.clade) for each in ranges]
+        return np.average(changes[:, nodes], axis=1, weights=[each.spread**-2 for each in ranges])
+
     @functools.cached_property
     def changes(self) -> Floats:
         """Takes the parameters to the change in log size at each edge of an epoch within a deme."""

@@ -11,10 +11,12 @@ SHRUNKEN = 0.5
 """Of the root's size. SNPs that were found in some samples lack new mutations, as small populations do."""
 
 
-def result_warnings(result: Dating, shape_support: float) -> list[str]:
+def result_warnings(result: Dating, shape_support: float, is_thinned: bool) -> list[str]:
     warnings, fit = [], result.fit
     assert fit is not None
-    if result.time_unit == "relative":
+    if result.time_unit == "relative" and is_thinned:
+        warnings.append("Ages are relative to the root's split. Give the age of one split with --calibrate.")
+    elif result.time_unit == "relative":
         why = "" if result.scale.mutation_rate is None else ", since the number of callable sites is unknown"
         warnings.append(f"Ages are relative to the root's split{why}. {HOW_TO_SCALE}")
     if shape_support < SURE_SUPPORT:
@@ -39,7 +41,7 @@ def result_warnings(result: Dating, shape_support: float) -> list[str]:
         )
         warnings.append(
             f"The history does not fully explain the spectra, least of all that of {first} and {second} "
-            f"(p = {fit.p_value:.1g}). Structure, selection, flawed calls or other gene flow may bias the "
+            f"(p = {fit.p_value:.2g}). Structure, selection, flawed calls or other gene flow may bias the "
             f"dates.{of_spectra}"
         )
     return warnings

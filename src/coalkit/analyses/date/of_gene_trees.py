@@ -12,7 +12,7 @@ from coalkit.analyses.date.model import Calibration
 from coalkit.analyses.date.relaxed_clock import Normal, relaxed_ages, split_of
 from coalkit.analyses.date.result import Dating, RelaxedClock, Scale
 from coalkit.analyses.date.scale import Scaling
-from coalkit.analyses.date.sources import Request, graph_of, has_doubtful_root
+from coalkit.analyses.date.sources import Request, clade_supports, graph_of, has_doubtful_root
 from coalkit.analyses.infer.plan import make_plan
 from coalkit.analyses.infer.run import Run
 from coalkit.analyses.infer.running import run_plan
@@ -38,7 +38,7 @@ def date_gene_trees(loaded: LoadedLoci, request: Request, scaling: Scaling) -> D
     calibrations = scaling.calibrations_of(run.populations)
     if not any(map(has_lengths, gene_trees)):
         raise InputError(NO_LENGTHS)
-    tree = _species_tree(loaded, request, run, account)
+    tree, supports = _species_tree(loaded, request, run, account)
     scaling.check_nesting(tree, functools.partial(split_of, tree), run.populations)
     if (fit := fit_substitutions(gene_trees, tree)) is None:
         raise InputError(NO_LENGTHS)
@@ -63,7 +63,10 @@ def date_gene_trees(loaded: LoadedLoci, request: Request, scaling: Scaling) -> D
     for node, parent in enumerate([*tree.parent[:-1].tolist(), None]):
         epoch = Epoch(None if parent is None else age.item(parent), age.item(node), *sizes[node])
         demes.append(Deme(names[node], parent, (epoch,)))
-    splits = (Split(clade, *each) for clade, each in zip(names[tips:], dated, strict=True))
+    splits = (
+        Split(clade, *each, supports.get(frozenset(clade)))
+        for clade, each in zip(names[tips:], dated, strict=True)
+    )
     return Dating(
         time_unit=time_unit,
         tree=to_named(tree.with_lengths(age[tree.parent] - age), run.populations),
@@ -85,12 +88,15 @@ def date_gene_trees(loaded: LoadedLoci, request: Request, scaling: Scaling) -> D
     )
 
 
-def _species_tree(loaded: LoadedLoci, request: Request, run: Run, account: Account) -> PopulationTree:
+def _species_tree(
+    loaded: LoadedLoci, request: Request, run: Run, account: Account
+) -> tuple[PopulationTree, dict[frozenset[str], float | None]]:
+    """With the support of its clades, unless it was given."""
     if run.settings.tree is not None:
-        graph = request.given_graph(run)
+        graph, supports = request.given_graph(run), {}
     else:
         found, _ = run_plan(make_plan(loaded, run), loaded, run)
-        graph = graph_of(found)
+        graph, supports = graph_of(found), clade_supports(found)
         if len(run.populations) > 2 and has_doubtful_root(found, run):
             account.warn(
                 "The gene trees leave the root in doubt, and every age rests on it; give --outgroup."
@@ -100,7 +106,7 @@ def _species_tree(loaded: LoadedLoci, request: Request, run: Run, account: Accou
             "Only the major tree is dated. Loci that came by gene flow count too, so the splits that they "
             "cross may seem too young."
         )
-    return graph.major_tree()
+    return graph.major_tree(), supports
 
 
 def _with_intervals(found: Floats) -> list[tuple[float, Interval]]:

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from coalkit.account import Account
-from coalkit.analyses.date.sources import Request, Source, graph_of, has_doubtful_root
+from coalkit.analyses.date.sources import Request, Source, clade_supports, graph_of, has_doubtful_root
 from coalkit.analyses.date.trust import least_trusted_in_genotypes
 from coalkit.analyses.infer.facts import GenotypeFacts
 from coalkit.analyses.infer.plan import make_plan
 from coalkit.analyses.infer.running import run_plan
+from coalkit.data.checks.pruning import lacks_close_snps
 from coalkit.data.genotypes.callable import callable_in
 from coalkit.data.genotypes.genotypes import Genotypes
 from coalkit.data.genotypes.projection import count_spectra
@@ -20,7 +20,7 @@ def source_of_genotypes(genotypes: Genotypes, request: Request) -> Source:
     review, account = facts.review, facts.review.account.copy()
     # A refusal should not wait for the search.
     least = least_trusted_in_genotypes(review, account)
-    supports, root_is_open = {}, False
+    supports, of_clades, root_is_open = {}, {}, False
     if request.settings.tree is not None:
         graph = request.given_graph(run)
     else:
@@ -30,8 +30,15 @@ def source_of_genotypes(genotypes: Genotypes, request: Request) -> Source:
             least = least_trusted_in_genotypes(review, account)
         graph = graph_of(found)
         supports = {each.populations: each.support for each in found.admixture}
+        of_clades = clade_supports(found)
         root_is_open = has_doubtful_root(found, run)
-    sites, sites_source = _sites(genotypes, request, account)
+    sites, sites_source = _sites(genotypes, request)
+    if is_thinned := _is_thinned(genotypes, sites):
+        sites, sites_source = None, None
+        account.warn(
+            "The SNPs seem thinned, as to one a locus. Deep genealogies then count for too little, and no "
+            "number of sites can give the scale. All the SNPs would give better dates."
+        )
 
     def spectra(most_copies: int) -> PairSpectra:
         counted = count_spectra(review.snps, most_copies, request.workers)
@@ -48,6 +55,8 @@ def source_of_genotypes(genotypes: Genotypes, request: Request) -> Source:
         graph=graph,
         root_is_open=root_is_open,
         pulse_supports=supports,
+        clade_supports=of_clades,
+        is_thinned=is_thinned,
         sites=sites,
         sites_source=sites_source,
         samples=review.samples,
@@ -55,13 +64,13 @@ def source_of_genotypes(genotypes: Genotypes, request: Request) -> Source:
     )
 
 
-def _sites(genotypes: Genotypes, request: Request, account: Account) -> tuple[float | None, str | None]:
+def _is_thinned(genotypes: Genotypes, sites: float | None) -> bool:
     if genotypes.blocks.are_loci and genotypes.blocks.num_contigs == len(genotypes.store):
-        account.warn(
-            "Each locus has one SNP. If the others were dropped, deep genealogies count for too little, "
-            "and no number of sites can give the scale. All the SNPs would give better dates."
-        )
-        return None, None
+        return True
+    return bool(sites and lacks_close_snps(genotypes.store, sites))
+
+
+def _sites(genotypes: Genotypes, request: Request) -> tuple[float | None, str | None]:
     if request.sequence_length is not None:
         return request.sequence_length, "--sequence-length"
     if request.options.callable is not None:

@@ -135,7 +135,7 @@ class DrawnDating:
             age_title=AGE_TITLES[self.time_unit],
             size_title="Diploid size" if self.scale.has_generations else "Relative size",
             style=style or TipStyle(italic=are_binomials(self.populations)),
-            numerals=self.clade_names.numerals,
+            numerals={} if style and style.bare else self.clade_names.numerals,
         )
         return {"history": history}
 

@@ -34,6 +34,8 @@ class Source:
     shape_is_open: bool = False
     """Whether the spectra are still to choose among the roots, and the trees, near `graph`."""
     pulse_supports: Mapping[tuple[str, ...], float | None] = field(default_factory=dict)
+    clade_supports: Mapping[frozenset[str], float | None] = field(default_factory=dict)
+    is_thinned: bool = False
     sites: float | None = None
     sites_source: str | None = None
     samples: tuple[Sample, ...] = ()
@@ -79,6 +81,10 @@ class Request:
 def graph_of(found: Inference) -> PopulationGraph:
     numbers = {name: number for number, name in enumerate(found.populations)}
     return found.population_graph or from_named(found.tree, numbers)
+
+
+def clade_supports(found: Inference) -> dict[frozenset[str], float | None]:
+    return {frozenset(each.populations): each.support for each in found.branches}
 
 
 def has_doubtful_root(found: Inference, run: Run) -> bool:

@@ -78,7 +78,7 @@ class DrawnInference:
             self.root == "unidentified",
             unit="Substitutions per site" if self.shows_substitutions else self._unit,
             style=style,
-            numerals=self.clade_names.numerals,
+            numerals={} if style.bare else self.clade_names.numerals,
             pies=pies,
         )
 
@@ -94,7 +94,7 @@ class DrawnInference:
             unit=self._unit,
             root_is_arbitrary=self.root == "unidentified",
             style=style,
-            clade_names=self.clade_names,
+            clade_names=CladeNames(self.tree, ()) if style.bare else self.clade_names,
         )
 
     @property
@@ -111,8 +111,14 @@ class DrawnInference:
         """The tree and its branches, with the lengths and intervals that are drawn."""
         if not self.shows_substitutions:
             return self.tree, self.branches
+        # Only the sum of the two branches at the root is known, so their bars would span both.
+        at_root = self._sides_of_root()
         branches = tuple(
-            replace(each, length=each.substitutions, interval=each.substitutions_interval)
+            replace(
+                each,
+                length=each.substitutions,
+                interval=(None, None) if each.populations in at_root else each.substitutions_interval,
+            )
             for each in self.branches
         )
         length = np.array([*(each.length for each in branches), np.nan])

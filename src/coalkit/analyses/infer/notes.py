@@ -10,7 +10,7 @@ from coalkit.data.options import InputOptions
 from coalkit.models.branch import FAINT_SUPPORT, SURE_SUPPORT, WEAK_SUPPORT, Admixture, format_support
 from coalkit.models.clade_names import CladeNames, listed
 
-_SISTERS = "Flow between sisters is invisible here; coalkit date tests for it."
+_SISTERS = "Flow between sisters is invisible here; coalkit date tests for it in genotypes."
 
 
 def idle_options(settings: Settings, options: InputOptions, result: Inference) -> list[str]:

@@ -112,4 +112,5 @@ def _unplaced(samples: Sequence[PlacedSample]) -> Iterator[str]:
         shares = [abs((each.between[0] != ends[0]) - (each.share or 0)) for each in own]
         span = " to ".join(dict.fromkeys(f"{each:.0%}" for each in (min(shares), max(shares))))
         what = "hybrids or a cline" if len(own) >= FEWEST_IN_ADMIXED else "intermediate"
-        yield f"Left unplaced, as {what} between {ends[0]} and {ends[1]} ({span} of the way): {names}."
+        where = f"between {ends[0]} and {ends[1]} ({span} of the way to the second)"
+        yield f"Left unplaced, as {what} {where}: {names}."

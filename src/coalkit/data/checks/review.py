@@ -143,9 +143,7 @@ class _Reviewer:
         self.record.account.count(Count.SAMPLES_BY_READS, len(places))
         who = "all samples" if models.ploidy.all() else self.record.names(places)
         error = f" About {100 * models.read_error:.2g}% of the reads are wrong, which is allowed for."
-        _log.info(
-            f"Using the {source} of {who}, since calls would mislead.{error if models.read_error else ''}"
-        )
+        _log.info(f"Using the {source} of {who}, whose calls are unsure.{error if models.read_error else ''}")
 
     @functools.cached_property
     def _crosses(self) -> list[int]:
@@ -198,7 +196,7 @@ class _Reviewer:
             # and that makes false edges in large data sets.
             self._treat(parts=frozenset([Part.TRANSITIONS]))
             self.record.set_aside.append(str(Part.TRANSITIONS))
-            what = "Only transversions are used, because of spare transitions, as from damaged DNA, in"
+            what = "Only transversions are used, because of excess transitions, as from damaged DNA, in"
             self.record.warn_of("damage", what, damaged)
 
     def regions(self) -> None:
@@ -286,7 +284,10 @@ class _Reviewer:
         record.account.count(Count.ONE_COPY_SAMPLES, len(single | mixed))
         what = "Samples with too many heterozygotes, as F1 hybrids have, count as one copy"
         record.warn_of("one-copy", what, mixed)
-        what = "Samples with too few heterozygotes (inbred, pseudo-haploid or of low depth) count as one copy"
+        what = (
+            "Samples with too few heterozygotes count as one copy. They may be inbred, pseudo-haploid, of "
+            "low depth, or of a population with hidden structure"
+        )
         record.warn_of("one-copy", what, single)
         is_suspect = find_shallow(self._survey)
         is_suspect[list(single)] = True

@@ -17,6 +17,8 @@ SHORTEST_GROSS = 0.05
 """In substitutions a site. Among close relatives a few chance changes are ten times the usual."""
 LARGEST_SHARE = 0.25
 """Of a tree's leaves. With more beyond a long branch, it is not clear which side is at fault."""
+MOST_NAMED = 50
+"""Nothing else lists the pruned leaves."""
 
 
 def without_long_branches(loaded: LoadedLoci) -> LoadedLoci:
@@ -50,8 +52,8 @@ def without_long_branches(loaded: LoadedLoci) -> LoadedLoci:
         loaded.account.count(LeftOut.LONG_BRANCHES, len(pruned))
         loaded.account.warn(
             f"Leaves pruned from gene trees, because their branches are over {GROSS} times as long as is "
-            "usual "
-            f"for them: {some_of(pruned)}. Check those sequences for misalignment or contamination."
+            f"usual for them: {some_of(pruned, MOST_NAMED)}. Check those sequences for misalignment or "
+            "contamination."
         )
     return replace(loaded, gene_trees=trees)
 

@@ -12,6 +12,7 @@ from coalkit.formats.text import FilePath
 
 MOST_ROWS = 100_000
 """No tree that is read has more leaves."""
+MOST_COLUMNS_SEARCHED = 20
 _COLOUR_TITLES = {"colour", "color", "col", "colours", "colors"}
 _NAME_TITLES = {"name", "label", "newname", "displayname", "rename", "shownas"}
 
@@ -29,14 +30,10 @@ def read_tips(path: FilePath, populations: Sequence[str], as_colour: Callable[[s
     rows = list(itertools.islice(read_rows(path, header_comment=True), MOST_ROWS + 1))
     if len(rows) > MOST_ROWS:
         raise LimitError(f"there are over {MOST_ROWS:,} rows, the limit", path)
-    # A spreadsheet may have empty columns to the left.
-    margin = min((row.fields.index(next(filter(None, row.fields))) for row in rows), default=0)
-    rows = [Row(line, fields[margin:]) for line, fields in rows]
+    rows = _with_tips_first(rows, populations)
     known = match_names([row.fields[0] for row in rows], populations)
     if (first := first_row(rows, lambda row: row.fields[0] in known)) is None:
-        raise InputError(
-            f"each row must start with one of the result's tips, such as {populations[0]!r}", path
-        )
+        raise InputError(f"a column must hold the result's tips, such as {populations[0]!r}", path)
     header, rows = (title_words(rows[first - 1].fields) if first else []), rows[first:]
     name, colour = _columns(header, rows, as_colour)
     tips: dict[str, Tip] = {}
@@ -54,6 +51,14 @@ def read_tips(path: FilePath, populations: Sequence[str], as_colour: Callable[[s
     if unknown := [row.fields[0] for row in rows if row.fields[0] not in known]:
         _log.warning(f"The result has no tips named {with_near_matches(unknown[:10], populations)}.")
     return tips
+
+
+def _with_tips_first(rows: list[Row], populations: Sequence[str]) -> list[Row]:
+    """The tips' column is the one with most of them. A spreadsheet may have empty columns to the left."""
+    margin = min((row.fields.index(next(filter(None, row.fields))) for row in rows), default=0)
+    columns = range(margin, margin + MOST_COLUMNS_SEARCHED)
+    key = max(columns, key=lambda each: len(match_names([row.field(each) for row in rows], populations)))
+    return [Row(row.line, [row.field(key), *row.fields[margin:key], *row.fields[key + 1 :]]) for row in rows]
 
 
 def _columns(header: list[str], rows: list[Row], as_colour: Callable[[str], str]) -> tuple[int, int]:

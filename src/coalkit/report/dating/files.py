@@ -12,6 +12,7 @@ from coalkit.formats.text import FilePath
 from coalkit.formats.trees.posterior import format_nexus_trees
 from coalkit.report.checked_page import page_files
 from coalkit.report.dating.figures import spectra_figure
+from coalkit.report.dating.methods import methods_paragraph
 from coalkit.report.dating.summary import summary_points
 from coalkit.report.dating.tables import dating_tables
 from coalkit.report.dating.text import rounded_tables
@@ -54,7 +55,10 @@ def dating_files(result: Dating) -> Files:
     if result.fit is not None:
         figures["spectra"] = spectra_figure(result.fit)
     points, tables = summary_points(result), rounded_tables(result)
-    page = page_files("dating.html", result, figures, points=points, tables=tables, no_model=no_model)
+    methods = methods_paragraph(result, points["Scale"])
+    page = page_files(
+        "dating.html", result, figures, points=points, tables=tables, methods=methods, no_model=no_model
+    )
     return {**files, **page}
 
 

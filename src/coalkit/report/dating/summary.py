@@ -58,8 +58,16 @@ def _splits(result: Dating, names: CladeNames) -> Iterator[str]:
         one, other = sorted(sides[split.populations], key=len)
         is_unit = result.time_unit == "relative" and split is result.splits[0]
         when = "first, at the root" if is_unit else _when(result, split.age, split.interval)
-        yield f"{_subject(one, names)} split from {names.ancestor(other)} {when}."
+        doubt = (
+            f", if they are sisters (support {format_support(split.support or 0)})" if split.is_weak else ""
+        )
+        yield f"{_subject(one, names)} split from {names.ancestor(other)} {when}{doubt}."
     yield from _untold(result.splits, "splits")
+    if weak := sum(each.is_weak for each in result.splits):
+        yield (
+            f"The tree has {count_of(weak, 'clade', 'clades')} with support under {WEAK_SUPPORT}. The "
+            "intervals do not allow for another tree."
+        )
 
 
 def _pulses(result: Dating, names: CladeNames) -> Iterator[str]:

@@ -46,6 +46,7 @@ def _splits(result: Dating) -> Iterator[Row]:
             "age": each.age,
             **_ends(each.interval),
             "unit": result.time_unit,
+            "support": each.support,
         }
 
 

@@ -47,12 +47,17 @@ def rounded_tables(result: Dating) -> list[RoundedTable]:
 
 def _splits(result: Dating, names: Namer) -> RoundedTable:
     sides = sides_of_splits(result)
+    has_support = any(each.support is not None for each in result.splits)
     rows = [
-        (*map(names, sides[each.populations]), *rounded(each.age, each.interval)) for each in result.splits
+        (
+            *map(names, sides[each.populations]),
+            *rounded(each.age, each.interval),
+            *["" if each.support is None else format_support(each.support)] * has_support,
+        )
+        for each in result.splits
     ]
-    return RoundedTable(
-        "Splits", f"{AGE_TITLES[result.time_unit]}.", ("between", "and"), ("age", _INTERVAL), rows
-    )
+    numbers = ("age", _INTERVAL, *["support"] * has_support)
+    return RoundedTable("Splits", f"{AGE_TITLES[result.time_unit]}.", ("between", "and"), numbers, rows)
 
 
 def _sizes(result: Dating, names: Namer) -> RoundedTable:

@@ -153,7 +153,7 @@ class Rescoring(Steps):
             fits = growth.pool.copy() if seen else [best]
             seen.add(own.key)
         for climb in range(MOST_REFITTED):
-            status(f"Fitting graphs with {edges} edges: {len(fits)} so far")
+            status(f"Fitting graphs for edge {edges}: {len(fits)} so far")
             fresh = {each.key: each.model for each in proposed if each.key not in seen}
             seen |= fresh.keys()
             graphs = self._with_lengths(fresh.values(), best.model)
