@@ -6,14 +6,14 @@ less Monte Carlo error than the difference between two fits of all the data.
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Protocol, runtime_checkable
 
 import numpy as np
 
 from coalkit.evidence.comparison import Alternative
 from coalkit.evidence.interface import Fit, FitOptions, SearchEvidence
-from coalkit.models.population_graph import build_tree
-from coalkit.models.population_tree import PopulationTree, members
+from coalkit.models.population_tree import PopulationTree, from_named, members, to_named
 from coalkit.models.rearrange import root_clade
 from coalkit.runtime.parallel import Workers
 
@@ -87,19 +87,10 @@ def compare_locally(
     for branch, clade in enumerate(other.clades()):
         if clade not in old and np.isfinite(value := fitted.get(clade & everyone, np.inf)):
             length[branch] = value
-    found = after.against(before)
-    return Alternative(found.gain, found.error, found.by_block, other.with_lengths(length))
+    return replace(after.against(before), model=other.with_lengths(length))
 
 
 def restricted(tree: PopulationTree, populations: Sequence[int]) -> PopulationTree:
     """The tree of those populations, numbered in order."""
-    stands_for = {population: number for number, population in enumerate(populations)}
-    length, children = {number: tree.length[each] for each, number in stands_for.items()}, {}
-    for node, pair in tree.children().items():
-        kept = [stands_for[child] for child in pair if child in stands_for]
-        if len(kept) == 2:
-            stands_for[node], children[node], length[node] = node, (kept[0], kept[1]), tree.length[node]
-        elif kept:
-            stands_for[node] = kept[0]
-            length[kept[0]] += tree.length[node]
-    return build_tree(children, length, stands_for[tree.root])
+    named = to_named(tree, [str(each) for each in range(tree.num_populations)])
+    return from_named(named, {str(each): number for number, each in enumerate(populations)})

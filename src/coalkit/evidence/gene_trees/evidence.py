@@ -166,7 +166,7 @@ class GeneTreeEvidence(Evidence):
         seed, dataset = derive_seed(self.seed, b"fit"), self.dataset
         if dataset.has_errors:
             dataset = as_latent_trees(dataset, fit.details.ancestries, seed)
-        return pair_excess(dataset, simulate_like(dataset, fit.model, num_trees, seed), 2 * ENOUGH_TREES)
+        return pair_excess(dataset, simulate_like(dataset, fit.model, num_trees, seed))
 
 
 def _fit_task(fitter: Fitter, task: tuple[PopulationGraph, FitOptions, int]) -> Fitted:

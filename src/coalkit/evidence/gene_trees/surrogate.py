@@ -43,7 +43,7 @@ def split_surrogate(dataset: Dataset, tree: PopulationTree) -> DriftSurrogate:
     parts = [_branches(trees[number], size) for number in used]
     below, copies, weight = map(np.concatenate, zip(*parts, strict=True))
     snps = Frequencies.of_counts(below, copies)
-    block = np.unique(dataset.block[np.array(used) // dataset.trees_per_locus], return_inverse=True)[1]
+    block = np.unique(dataset.tree_block[used], return_inverse=True)[1]
     count = min(int(block.max()) + 1, MOST_BLOCKS)
     block = np.repeat(block * count // (block.max() + 1), [len(each[0]) for each in parts])
     regression, sums = Regression(snps.frequency, snps.called, weight), Sums.empty(count, size)

@@ -5,19 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from coalkit.arrays import Integers
 from coalkit.coalescent.gene_graphs import Loci
 from coalkit.coalescent.packing import GeneForest, pack_forest
 from coalkit.counts import Count
 from coalkit.evidence.gene_trees.prepare.dataset import Dataset, simplify
 from coalkit.models.gene_tree import FIRM, GeneTree
 from coalkit.runtime.compilation.jit import kernel
-
-
-def count_lineages(dataset: Dataset) -> Integers:
-    """Numbers of leaves, shaped (gene trees, populations)."""
-    size = dataset.num_populations + 1
-    return np.array([np.bincount(tree.taxon + 1, minlength=size)[1:] for tree in dataset.gene_trees])
 
 
 def pair_loci(

@@ -16,7 +16,7 @@ from coalkit.analyses.infer.describing import Estimate
 from coalkit.analyses.infer.drawn import RootBasis
 from coalkit.analyses.infer.pairwise.fit import PairFit, fit_pair
 from coalkit.analyses.infer.pairwise.joining import Pairs, fit_branches, join, unknown_branches
-from coalkit.analyses.infer.pairwise.loci import count_lineages, pair_loci
+from coalkit.analyses.infer.pairwise.loci import pair_loci
 from coalkit.analyses.infer.run import Run
 from coalkit.analyses.infer.settings import Settings
 from coalkit.arrays import Floats, Integers
@@ -30,6 +30,7 @@ from coalkit.evidence.gene_trees.prepare.dataset import (
     MOST_LEAVES,
     MOST_POLYTOMY_CLADES,
     Dataset,
+    count_lineages,
     prepare_dataset,
 )
 from coalkit.evidence.gene_trees.prepare.replicates import FEWEST_TREES, simulate_like
@@ -96,7 +97,8 @@ def estimate_pairwise(dataset: Dataset, account: Account, run: Run) -> tuple[Est
 
 
 def _check_lineages(dataset: Dataset, names: Sequence[str]) -> None:
-    lone = np.flatnonzero(count_lineages(dataset).max(axis=0) < 2)
+    lineages = count_lineages((tree.taxon for tree in dataset.gene_trees), len(names))
+    lone = np.flatnonzero(lineages.max(axis=0) < 2)
     if len(lone):
         raise InputError(
             "the pairwise method needs two lineages of each population in some locus, and there is only one "
@@ -121,11 +123,11 @@ def _check_connected(pairs: Pairs, names: Sequence[str]) -> None:
 def _fit_pairs(dataset: Dataset, run: Run, verb: str) -> tuple[Pairs, dict[str, int]]:
     every = list(itertools.combinations(range(dataset.num_populations), 2))
     # Beyond a few hundred blocks, merging neighbours changes the spread of resamples very little.
-    block = dataset.block * min(dataset.num_blocks, MOST_BLOCKS) // dataset.num_blocks
+    block = dataset.tree_block * min(dataset.num_blocks, MOST_BLOCKS) // dataset.num_blocks
     job = _PairsJob(
         GeneForest.of(dataset.gene_trees),
         dataset.trees_per_locus,
-        np.repeat(block, dataset.trees_per_locus),
+        block,
         run.settings.max_polytomy or MOST_POLYTOMY_CLADES,
         EXACT_STEPS / len(every),
         run.seed,

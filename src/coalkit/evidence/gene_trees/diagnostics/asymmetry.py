@@ -10,10 +10,11 @@ import numpy as np
 
 from coalkit.arrays import Booleans, Floats, Integers
 from coalkit.evidence.gene_trees.errors.guide import DOUBTFUL
-from coalkit.evidence.gene_trees.prepare.dataset import Dataset
+from coalkit.evidence.gene_trees.prepare.dataset import Dataset, count_lineages
 from coalkit.evidence.gene_trees.summaries.distances import ENOUGH_TREES, MOST_CELLS, lineages_below
 from coalkit.evidence.interface import Unknown
 from coalkit.models.gene_tree import GeneTree
+from coalkit.models.joining import path_lengths
 from coalkit.models.population_graph import PopulationGraph
 from coalkit.models.population_tree import PopulationTree
 from coalkit.statistics.significance import ERRORS_FOR_POWER, TAIL
@@ -94,9 +95,7 @@ def _between_mid_tips(tree: PopulationTree, unknown: dict[int, Unknown]) -> Floa
     known = np.delete(length, list(unknown))
     length[[node for node in unknown if node < size]] = np.median(known) if len(known) else 0
     length[:size] /= 2
-    below = _below(tree)[:-1]
-    one_way = (below.T * length) @ (1 - below)
-    return one_way + one_way.T
+    return path_lengths(tree.with_lengths(np.append(length, np.inf)))[:size]
 
 
 def _below(tree: PopulationTree) -> Floats:
@@ -139,7 +138,7 @@ def spanning_quartets(dataset: Dataset, tree: PopulationTree) -> tuple[Integers,
         within[node] += within[list(children)].sum(axis=0)
     one_way = within[:, inner].T @ (1 - within)
     steps = (one_way + (1 - within[:, inner].T) @ within)[:, :size]
-    has = [np.bincount(each.taxon + 1, minlength=size + 1)[1:] > 0 for each in dataset.gene_trees]
+    has = count_lineages((each.taxon for each in dataset.gene_trees), size) > 0
     cost = LOCI_FOR_A_STEP * steps - np.mean(has, axis=0)
     sides = np.array([within[tree.left[inner]], within[tree.right[inner]], 1 - within[inner]]) > 0
     stand_in = np.where(sides[:, :, :size], cost, np.inf).argmin(axis=2)
@@ -162,7 +161,7 @@ def count_quartets(dataset: Dataset, tree: PopulationTree, quartets: Integers, s
     major = _votes(_below(tree), np.ones(size, dtype=bool), pairings)
     pairings = np.take_along_axis(pairings, np.argsort(major, axis=0, kind="stable")[None], axis=1)
     step = math.ceil(len(dataset.gene_trees) / np.clip(MOST_CELLS / len(a), ENOUGH_TREES, 2 * ENOUGH_TREES))
-    block = np.repeat(dataset.block, dataset.trees_per_locus)
+    block = dataset.tree_block
     used = [
         number
         for number in np.argsort(block, kind="stable")[::step]

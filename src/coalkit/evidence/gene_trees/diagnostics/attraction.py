@@ -6,11 +6,10 @@ A lineage is misplaced by error mostly where its own branch is long, and then it
 
 import numpy as np
 
-from coalkit.arrays import Booleans, Floats
+from coalkit.arrays import Floats
 from coalkit.evidence.gene_trees.lengths.measuring import has_lengths
 from coalkit.evidence.gene_trees.prepare.dataset import Dataset
-from coalkit.evidence.gene_trees.summaries.distances import lineages_below
-from coalkit.models.gene_tree import GeneTree
+from coalkit.evidence.gene_trees.summaries.distances import mean_paths
 from coalkit.models.population_graph import Pulse
 from coalkit.models.population_tree import members
 
@@ -47,21 +46,10 @@ def _relative_distances(dataset: Dataset) -> Floats:
     """As multiples of each pair's mean, shaped (blocks, populations, populations); NaN where unknown."""
     size = dataset.num_populations
     total, seen = np.zeros((2, dataset.num_blocks, size, size))
-    blocks = np.repeat(dataset.block, dataset.trees_per_locus)
-    for block, tree in zip(blocks, dataset.estimates or dataset.gene_trees, strict=True):
+    for block, tree in zip(dataset.tree_block, dataset.estimates or dataset.gene_trees, strict=True):
         if has_lengths(tree):
-            distance, is_present = _path_lengths(tree, size)
-            pairs = np.outer(is_present, is_present) & ~np.eye(size, dtype=bool)
-            total[block] += distance * pairs
+            distance, pairs = mean_paths(tree, np.array(tree.length), size)
+            total[block] += distance
             seen[block] += pairs
     expected = seen * total.sum(axis=0) / seen.sum(axis=0).clip(1)
     return total / np.where(expected > 0, expected, np.nan)
-
-
-def _path_lengths(tree: GeneTree, size: int) -> tuple[Floats, Booleans]:
-    """The mean between the lineages of each pair of populations, and which populations the tree has."""
-    assert tree.length is not None
-    below = lineages_below(tree, size)
-    share = below[:-1] / below[-1].clip(1)
-    one_way = (share.T * tree.length[:-1]) @ (1 - share)
-    return one_way + one_way.T, below[-1] > 0

@@ -78,6 +78,11 @@ class Dataset:
         return int(self.block.max()) + 1
 
     @property
+    def tree_block(self) -> Integers:
+        """Each gene tree's."""
+        return np.repeat(self.block, self.trees_per_locus)
+
+    @property
     def has_errors(self) -> bool:
         """Whether the gene trees say how far each of their branches can be trusted."""
         return any(tree.log_odds is not None for tree in self.gene_trees)
@@ -100,7 +105,7 @@ class Dataset:
     def thinned(self, step: int) -> "Dataset":
         """Of the gene trees that are not stars, one in every `step`."""
         kept = np.flatnonzero(self.loci.distinct >= 0)[::step]
-        block = np.unique(self.block[kept // self.trees_per_locus], return_inverse=True)[1]
+        block = np.unique(self.tree_block[kept], return_inverse=True)[1]
         return Dataset(self.num_populations, [self.gene_trees[each] for each in kept], 1, block, {})
 
     def with_small_polytomies(self, generator: np.random.Generator) -> "Dataset":
@@ -167,7 +172,7 @@ def prepare_dataset(
     taxa = [tree.taxon for tree in loaded.gene_trees or []] + [
         each.population for each in loaded.haplotypes or []
     ]
-    sizes = np.array([np.bincount(each + 1, minlength=num_populations + 1)[1:] for each in taxa])
+    sizes = count_lineages(taxa, num_populations)
     largest = sizes.max(axis=0)
     most = most_haplotypes or (
         largest.max() if loaded.haplotypes is None else _affordable_haplotypes(largest)
@@ -199,6 +204,11 @@ def prepare_dataset(
         most_clades or _affordable_clades(dataset.gene_trees),
         np.random.default_rng(SIMPLIFYING_SEED),
     )
+
+
+def count_lineages(taxa: Iterable[Integers], num_populations: int) -> Integers:
+    """The leaves among each tree's taxa, shaped (trees, populations)."""
+    return np.array([np.bincount(each + 1, minlength=num_populations + 1)[1:] for each in taxa])
 
 
 def check_size(num_populations: int, leaves: int) -> None:

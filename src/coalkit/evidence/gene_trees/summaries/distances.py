@@ -34,19 +34,21 @@ def _add_to_parents(parent: Integers, rows: Floats) -> None:
 
 
 def edge_distances(tree: GeneTree, num_populations: int) -> tuple[Floats, Booleans]:
-    """The mean for each pair of populations in one tree, and which pairs it has.
-
-    An edge that may be an error counts by the chance that more than luck put it there.
-    """
-    below = lineages_below(tree, num_populations)
-    present = below[-1] > 0
+    """The `mean_paths` in edges. One that may be an error counts by the chance that it is more than luck."""
     top_children = np.flatnonzero(tree.parent == len(tree.parent) - 1)
-    # The two edges at a root are one edge of the unrooted tree.
-    weight = np.ones(len(below))
+    weight = np.ones(len(tree.parent))
     if tree.log_odds is not None:
         weight = np.where(tree.taxon < 0, 1 - 3 / (np.exp(tree.log_odds) + 2), 1)
+    # The two edges at a root are one edge of the unrooted tree.
     if len(top_children) == 2:
         weight[top_children] = 0, weight[top_children].max()
+    return mean_paths(tree, weight, num_populations)
+
+
+def mean_paths(tree: GeneTree, weight: Floats, num_populations: int) -> tuple[Floats, Booleans]:
+    """The mean weight of the path between each pair of populations in one tree, and which pairs it has."""
+    below = lineages_below(tree, num_populations)
+    present = below[-1] > 0
     one_way = np.zeros((num_populations, num_populations))
     _sum_paths(tree.parent.astype(np.int64), tree.taxon.astype(np.int64), weight, below, one_way)
     pairs = np.outer(present, present)
