@@ -129,7 +129,6 @@ class SearchEvidence(Protocol):
     """What a search needs."""
 
     constraints: Constraints
-    seed: int
     num_blocks: int
     precisions: Sequence[Precision]
     """Those past ROUGH that differ for these data, in rising order, and so ending with FINE."""

@@ -68,8 +68,8 @@ class FrequencyEvidence(Evidence):
         outgroup: int,
         seed: int,
         workers: Workers,
-        bias: Ascertainment | None = None,
-        has_rests: bool = False,
+        bias: Ascertainment | None,
+        has_rests: bool,
     ) -> None:
         data.check_size()
         self.seed = seed
@@ -224,8 +224,7 @@ class FrequencyEvidence(Evidence):
     def pair_excess(self, fit: Fit) -> PairExcess:
         upper = np.triu_indices(fit.model.num_populations, 1)
         distances = _distances(self.blocks.observed)[:, upper[0], upper[1]]
-        total = distances.sum(axis=0)
-        influence = (distances - np.outer(self.blocks.share, total)) * self.blocks.unbias
+        total, influence = distances.sum(axis=0), self.blocks.departures(distances)
         return PairExcess(np.ones(len(total), dtype=bool), -total, influence, self.num_blocks - 1)
 
 

@@ -8,7 +8,7 @@ block's departure from it is then scaled up by how seldom each pair was called t
 
 import numpy as np
 
-from coalkit.arrays import Booleans, Floats, Integers
+from coalkit.arrays import Booleans, Floats
 from coalkit.evidence.frequencies.drift.blocks import centre
 from coalkit.evidence.frequencies.drift.linear import invert
 from coalkit.evidence.tolerances import MOST_STEPS
@@ -27,10 +27,8 @@ class Regression:
 
     def __init__(self, frequency: Floats, called: Booleans, weight: Floats) -> None:
         size = frequency.shape[1]
-        step = (
-            int((np.count_nonzero(~called, axis=1) ** 3.0 + size**2).sum() * MOST_STEPS / 2 / MOST_WORK) + 1
-        )
-        step = max(min(step, len(weight) // (20 * size)), 1)
+        work = (np.count_nonzero(~called, axis=1) ** 3.0 + size**2).sum() * MOST_STEPS / 2
+        step = max(min(int(work / MOST_WORK) + 1, len(weight) // (20 * size)), 1)
         frequency, called, weight = frequency[::step], called[::step], weight[::step]
         mean = (frequency * called).sum(axis=1, keepdims=True) / called.sum(axis=1, keepdims=True)
         filled = np.where(called, frequency, mean)
@@ -54,17 +52,8 @@ class Regression:
         """The filled frequencies, and the expected sum of w x x' over the SNPs in each row of `member`."""
         member = np.ones((1, len(weight)), dtype=bool) if member is None else member
         filled, size = frequency * called, frequency.shape[1]
-        added, scratch = np.zeros((len(member), size, size)), np.empty((size, size))
-        _fill(
-            filled,
-            called,
-            member,
-            self.precision,
-            added,
-            scratch,
-            np.empty(size, dtype=np.int64),
-            np.empty(size),
-        )
+        added = np.zeros((len(member), size, size))
+        _fill(filled, called, member, self.precision, added)
         scaled = filled * np.sqrt(weight)[:, None]
         for total, rows in zip(added, member, strict=True):
             own = scaled[rows]
@@ -79,25 +68,18 @@ class Regression:
 
 
 @kernel
-def _fill(
-    frequency: Floats,
-    called: Booleans,
-    member: Booleans,
-    precision: Floats,
-    added: Floats,
-    inverse: Floats,
-    gaps: Integers,
-    pull: Floats,
-) -> None:
+def _fill(frequency: Floats, called: Booleans, member: Booleans, precision: Floats, added: Floats) -> None:
     """The gaps must hold 0."""
+    size = len(precision)
+    gaps, pull, inverse = np.empty(size, dtype=np.int64), np.empty(size), np.empty((size, size))
     for snp in range(len(frequency)):
         count = 0
-        for population in range(len(precision)):
+        for population in range(size):
             if not called[snp, population]:
                 gaps[count], count = population, count + 1
         for row in range(count):
             pull[row] = 0.0
-            for population in range(len(precision)):
+            for population in range(size):
                 pull[row] -= precision[gaps[row], population] * frequency[snp, population]
             for column in range(count):
                 inverse[row, column] = precision[gaps[row], gaps[column]]

@@ -87,11 +87,8 @@ class Weighting:
             # The pooled frequency then follows the longest branches, so take the mean that follows no
             # contrast.
             sums = filled.T @ (1 / repeats)
-            divergence = (
-                sums[:, None]
-                + sums
-                - 2 * self.plain.moments(pilot.frequency, pilot.called, 1 / repeats)[1][0]
-            )
+            second = self.plain.moments(pilot.frequency, pilot.called, 1 / repeats)[1][0]
+            divergence = sums[:, None] + sums - 2 * second
             self.average = np.linalg.lstsq(divergence, np.ones(len(sums)), rcond=1e-8)[0]
             self.average /= self.average.sum()
             self.drift = self._spread(filled)[0]
@@ -117,16 +114,13 @@ class Weighting:
         bias = BIAS_AT_STEEPEST[self.is_deep] * num_snps * np.mean(1 / repeats) * copies[called].mean()
         bias *= drift**3 / (HALF_BIAS_DRIFT**3 + drift**3)
         if ascertainment is None:
-            self.use_power(STEEPEST * max(bias, 1) ** -0.25)
+            self.power = STEEPEST * max(bias, 1) ** -0.25
         elif ascertainment is Ascertainment.ONE_SIDED:
-            self.use_power(0.0)
+            self.power = 0.0
         else:
             # Without rare alleles the weights gain less, and their bias comes sooner.
-            self.use_power(max(bias, 1) ** -0.5)
-
-    def use_power(self, power: float) -> None:
-        pilot, self.power = self._pilot, power
-        self.weighted = Regression(pilot.frequency, pilot.called, self.weights(self._filled, self._repeats))
+            self.power = max(bias, 1) ** -0.5
+        self.weighted = Regression(frequency, called, self.weights(self._filled, repeats))
 
     def weights(self, filled: Floats, repeats: Floats) -> Floats:
         pooled = (filled @ self.average).clip(0, 1)

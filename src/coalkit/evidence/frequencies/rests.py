@@ -49,29 +49,25 @@ class FrequencyRest(Rest):
     """As `root_chances` takes it; None if these SNPs have no clock."""
     seed: int
 
-    def __post_init__(self) -> None:
-        self.blocks = self.own.blocks
-        self._total = self.blocks.total()
-
     def scores_of_pulse(self, graph: PopulationGraph, admixed: int) -> tuple[float, float]:
         found, expected = (each.score_of_pulse(graph, admixed) for each in (self.own, self.whole))
-        precision = math.sqrt(self.blocks.scale)
+        precision = math.sqrt(self.own.blocks.scale)
         return found * precision, max(expected, 0) * precision
 
     def proportion(self, graph: PopulationGraph, admixed: int) -> float:
         drift = as_drift(graph)
-        self.blocks.fit(drift, self._total)
+        self.own.blocks.fit(drift, self.own.blocks.total())
         return float(drift.value[admixed])
 
     def gains_of_interchanges(self, tree: PopulationTree) -> dict[int, list[float]]:
         # With the root beside a tip, every inner branch of the unrooted tree can be moved.
         held = root_near(tree, 1)
         drift = as_drift(held)
-        work = self.blocks.fit(drift, self._total)[1]
+        work = self.own.blocks.fit(drift, self.own.blocks.total())[1]
         held = held.with_lengths(np.append(drift.value[:-1], np.inf))
         branches = [each for each in held.inner_branches() if held.parent[each] != held.root]
         clades, by_split = held.clades(), defaultdict(list)
-        for each in score_interchanges(self.blocks, held, work, branches):
+        for each in score_interchanges(self.own.blocks, held, work, branches):
             for side in (clades[each.branch], clades[-1] ^ clades[each.branch]):
                 by_split[side].append(each.gain)
         return {node: by_split[clade] for node, clade in enumerate(tree.clades()) if clade in by_split}

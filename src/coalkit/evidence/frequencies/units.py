@@ -77,7 +77,7 @@ class Calibration:
         known = np.setdiff1d(np.arange(graph.root), [*at_root[is_told:], *unknown, *graph.admixed])
         factor, variance = _factors(precise, rough, known)
         drift, influence = precise.length * factor, precise.influence * factor
-        own = (self.heterozygosity - np.outer(self.plain.share, at_tips)) * self.plain.unbias
+        own = self.plain.departures(self.heterozygosity)
         # Only under a clock can divergence share the root's edge between its two branches.
         if graph.is_tree and not self.is_ascertained and is_told and at_tips.any():
             _share_root(graph, drift, influence, variance, rough, at_tips, own)

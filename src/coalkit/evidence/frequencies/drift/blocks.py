@@ -114,6 +114,10 @@ class BlockMoments:
         influence[:, used] = scores @ pseudoinverse(work.information[np.ix_(used, used)])
         return influence * self.unbias
 
+    def departures(self, by_block: Floats) -> Floats:
+        """Of sums shaped (blocks, values), from each block's share of them. Squares sum to variances."""
+        return (by_block - np.outer(self.share, by_block.sum(axis=0))) * self.unbias
+
     @property
     def unbias(self) -> float:
         return math.sqrt(len(self.share) / max(len(self.share) - 1, 1))

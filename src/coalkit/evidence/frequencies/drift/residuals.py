@@ -27,8 +27,7 @@ def worst_residuals(blocks: BlockMoments, work: DriftWorkspace) -> tuple[Integer
         quartets = np.vstack((quartets, np.column_stack([each[is_quartet] for each in cells])))
         worst = np.argpartition(-scores, min(SCREENED, len(scores) - 1))[:SCREENED]
         scores, quartets = scores[worst], quartets[worst]
-    by_block = _f4(blocks.observed, *quartets.T)
-    error = np.linalg.norm(by_block - np.outer(blocks.share, by_block.sum(axis=0)), axis=0) * blocks.unbias
+    error = np.linalg.norm(blocks.departures(_f4(blocks.observed, *quartets.T)), axis=0)
     z = _f4(residual, *quartets.T) / (error + 1e-100)
     order = np.argsort(-np.abs(z), kind="stable")
     return quartets[order], z[order]
