@@ -1,7 +1,7 @@
 """Puts names, intervals and support on what any method has estimated."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,13 +10,14 @@ from coalkit.analyses.infer.drawn import RootBasis
 from coalkit.analyses.infer.observations import Observations
 from coalkit.analyses.infer.result import Inference, Plan
 from coalkit.analyses.infer.run import Run
-from coalkit.analyses.infer.substitutions import with_substitutions
 from coalkit.arrays import Floats
 from coalkit.evidence.gene_trees.summaries.quartets import quartet_frequencies
 from coalkit.evidence.interface import Parameters, Unknown
 from coalkit.models.branch import Branch, SupportParts, support_of
 from coalkit.models.constraints import SHORTEST
+from coalkit.models.gene_tree import GeneTree
 from coalkit.models.population_tree import PopulationTree, to_named
+from coalkit.statistics.significance import errors_at_95
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +43,8 @@ def describe(
     ends, drop = _intervals(estimate, tree, quartets, observed, run)
     parts = _tested(estimate, tree, drop, left_by_flow)
     branches = _branches(parameters, tree, ends, parts, quartets, run)
-    branches = with_substitutions(branches, tree, observed, settings.bootstrap > 0)
+    if observed.gene_trees is not None:
+        branches = _with_substitutions(branches, tree, observed.gene_trees, settings.bootstrap > 0)
     length = np.array([math.nan if each.length is None else each.length for each in branches] + [math.inf])
     labels = [
         "" if each.support is None else f"{each.support:.3g}" for each in branches[tree.num_populations :]
@@ -148,6 +150,23 @@ def _branches(
             )
         )
     return tuple(branches)
+
+
+def _with_substitutions(
+    branches: tuple[Branch, ...], tree: PopulationTree, gene_trees: list[GeneTree], with_intervals: bool
+) -> tuple[Branch, ...]:
+    """The same branches if the gene trees have no lengths."""
+    # SciPy's sparse matrices are slow to import.
+    from coalkit.evidence.gene_trees.lengths.fitting import fit_substitutions
+
+    if (fit := fit_substitutions(gene_trees, tree)) is None:
+        return branches
+    reaches = errors_at_95(fit.num_loci) * fit.length * fit.log_errors[0]
+    described = []
+    for branch, length, reach in zip(branches, fit.length.tolist(), reaches.tolist(), strict=True):
+        interval = (max(length - reach, 0.0), length + reach) if with_intervals else (None, None)
+        described.append(replace(branch, substitutions=length, substitutions_interval=interval))
+    return tuple(described)
 
 
 def _length_correction(parameters: Parameters) -> float | None:

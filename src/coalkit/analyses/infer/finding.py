@@ -12,7 +12,6 @@ from coalkit.analyses.infer.search.graphs.growth import EdgeLimit, Growth, Steps
 from coalkit.analyses.infer.search.graphs.rescoring import Rescoring
 from coalkit.analyses.infer.search.outcome import Outcome
 from coalkit.analyses.infer.search.trees import find_best_tree
-from coalkit.counts import Count
 from coalkit.evidence.frequencies.evidence import FrequencyEvidence
 from coalkit.evidence.gene_trees.diagnostics.asymmetry import all_quartets, count_quartets
 from coalkit.evidence.gene_trees.evidence import GeneTreeEvidence
@@ -67,14 +66,14 @@ def find_model(evidence: FrequencyEvidence | GeneTreeEvidence, limit: EdgeLimit,
         surrogate = split_surrogate(evidence.dataset, model)
         evidence, num_thinned = evidence.for_graphs(model, rules.keeps_tree)
         steps = Rescoring(evidence, surrogate, rules, run, suspects, model.num_populations, suffices)
-        outcome = replace(outcome, counts={Count.THINNED_FOR_GRAPHS: num_thinned})
+        outcome = replace(outcome, num_thinned=num_thinned)
     if not settings.edges and settings.start is None:
         fits = [evidence.fit(graph, FitOptions(), run.workers) for graph in given]
         growth = Growth([max(fits, key=lambda fit: fit.log_likelihood)])
         return replace(outcome, evidence=evidence, growth=growth, given_graphs=fits)
     growth = search_graphs(evidence, steps, given or [model], limit, run)
     if not growth.edges:
-        return replace(outcome, growth=growth, counts={})
+        return replace(outcome, growth=growth, num_thinned=0)
     if rules.outgroup != run.outgroup:
         anchor = run.populations[rules.outgroup.bit_length() - 1]
         _log.info(f"With no --outgroup, {anchor} is taken to be unadmixed, as the most divergent.")
@@ -90,7 +89,7 @@ def _in_regions(
         shares = focusing.votes.detectable_shares(tree, evidence.unknown_lengths(tree))
         return replace(outcome, growth=growth, detectable_share=typical_detectable_share(shares, tree, rules))
     evidence, num_thinned = evidence.for_graphs(tree, rules.keeps_tree)
-    outcome = replace(outcome, counts={Count.THINNED_FOR_GRAPHS: num_thinned})
+    outcome = replace(outcome, num_thinned=num_thinned)
     return _with_graph(outcome, evidence, growth, limit)
 
 

@@ -22,6 +22,7 @@ from coalkit.analyses.infer.observations import Observations
 from coalkit.analyses.infer.result import Inference, Plan
 from coalkit.analyses.infer.run import Run
 from coalkit.analyses.infer.search.outcome import Outcome
+from coalkit.counts import Count
 from coalkit.evidence.interface import Fit, Parameters, Unknown
 from coalkit.formats.graphs.reading import format_graph
 
@@ -40,13 +41,10 @@ def assess(
     if run.outgroup and rivals.basis != "outgroup":
         account.warn("No branch of the major tree parts the outgroup from the rest, so it gives no root.")
     warn_of_attraction(outcome, run, account)
-    for what, count in outcome.counts.items():
-        account.count(what, count)
-    left = (
-        None
-        if outcome.growth
-        else left_by_flow(parameters.model, outcome.misfit, in_frequencies, run, account)
-    )
+    account.count(Count.THINNED_FOR_GRAPHS, outcome.num_thinned)
+    left = None
+    if not outcome.growth:
+        left = left_by_flow(parameters.model, outcome.misfit, in_frequencies, run, account)
     shares = rivals.shares() if settings.bootstrap else None
     # What the user gave is no claim of the data's.
     rests = evidence.rests() if settings.tree is None or outcome.growth else []
@@ -60,15 +58,11 @@ def assess(
         scale = _scale(fit, parameters)
         graphs = close_graphs(rivals, parameters.model, total, scale, run)
     if isinstance(rivals, Ensemble) and not fit.model.is_tree:
-        result = replace(
-            result,
-            graph=format_graph(parameters.model, run.populations),
-            population_graph=parameters.model,
-            admixture=describe_pulses(
-                rivals, parameters.proportion_error, stability.of_pulses, evidence.num_blocks, run
-            ),
+        pulses = describe_pulses(
+            rivals, parameters.proportion_error, stability.of_pulses, evidence.num_blocks, run
         )
-    has_several = len(rivals.candidates) > 1
+        graph = format_graph(parameters.model, run.populations)
+        result = replace(result, graph=graph, population_graph=parameters.model, admixture=pulses)
     return replace(
         result,
         gene_flow=describe_search(outcome, fit, graphs, run) or describe_screen(in_frequencies, run),
@@ -76,9 +70,7 @@ def assess(
         standard_error=math.sqrt(variance.sum()),
         locus_log_likelihoods=tuple(by_locus.tolist()),
         best_trees=rank_trees(evidence, fit, total, rivals.runners_up(settings.best_trees - 1), scale, run),
-        candidates=compare_candidates(evidence, rivals.candidates, observed.names, run)
-        if has_several
-        else (),
+        candidates=compare_candidates(evidence, rivals.candidates, observed.names, run),
         misfit=outcome.misfit,
         stability=stability.tests,
     )

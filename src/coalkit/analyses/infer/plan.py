@@ -202,13 +202,9 @@ def check_wishes(kind: InputKind, settings: Settings, options: InputOptions) -> 
             f"{for_haplotypes[0]} is for haplotypes, and {for_frequencies[0]} for allele frequencies; drop "
             "one of them"
         )
-    return (
-        KeepPhase.ALWAYS
-        if for_haplotypes
-        else KeepPhase.NEVER
-        if for_frequencies
-        else KeepPhase.OF_SHORT_LOCI
-    )
+    if for_haplotypes:
+        return KeepPhase.ALWAYS
+    return KeepPhase.NEVER if for_frequencies else KeepPhase.OF_SHORT_LOCI
 
 
 def make_plan(data: GenotypeFacts | LoadedLoci, run: Run) -> Plan:

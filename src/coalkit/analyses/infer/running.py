@@ -93,12 +93,9 @@ def _from_frequencies(facts: GenotypeFacts, plan: Plan, limit: EdgeLimit) -> tup
         )
         # Rare alleles are the dearest to lose, and the other parts hold many of them.
         carried = [each for each in result.stability if each.chance > CARRIED]
-        if not (
-            worst := min(
-                carried, key=lambda each: (each.part in BY_FREQUENCY, each.part == Part.RARE), default=None
-            )
-        ):
+        if not carried:
             return result, observed
+        worst = min(carried, key=lambda each: (each.part in BY_FREQUENCY, each.part == Part.RARE))
         facts = facts.without(Part(worst.part), carried_claim(worst, result))
 
 

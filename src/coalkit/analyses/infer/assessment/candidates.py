@@ -55,6 +55,8 @@ def compare_candidates(
     evidence: Evidence, fits: Sequence[Fit], locus_names: Sequence[str], run: Run
 ) -> tuple[Candidate, ...]:
     """The test is Shimodaira and Hasegawa's (1999), which allows for the data having picked the best."""
+    if len(fits) < 2:
+        return ()
     by_locus, variance = np.transpose([all_loci(evidence, fit, run) for fit in fits], (1, 2, 0))
     fitted, totals = np.array([fit.log_likelihood for fit in fits]), by_locus.sum(axis=0)
     p_values = [None] * len(fits)

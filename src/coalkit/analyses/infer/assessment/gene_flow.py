@@ -90,15 +90,11 @@ def left_by_flow(
 
     `in_frequencies` is the search for gene flow that stands beside a tree from haplotypes.
     """
-    if in_frequencies is None:
-        return (
-            None if misfit is None or not run.settings.edges else _left_by_misfit(tree, misfit, run, account)
-        )
-    return (
-        _left_by_graph(tree, Ensemble(in_frequencies, run), run, account)
-        if in_frequencies.has_graph
-        else None
-    )
+    if in_frequencies is None and misfit is not None and run.settings.edges:
+        return _left_by_misfit(tree, misfit, run, account)
+    if in_frequencies is not None and in_frequencies.has_graph:
+        return _left_by_graph(tree, Ensemble(in_frequencies, run), run, account)
+    return None
 
 
 def describe_screen(in_frequencies: Outcome | None, run: Run) -> GeneFlow | None:

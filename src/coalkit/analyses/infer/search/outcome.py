@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from coalkit.analyses.infer.result import Misfit
 from coalkit.analyses.infer.search.graphs.growth import Growth
 from coalkit.analyses.infer.search.trees import BestTree
-from coalkit.counts import Count
 from coalkit.evidence.interface import Evidence, Fit
 
 
@@ -24,7 +23,8 @@ class Outcome:
     """Whether the default's search stopped at its limit on edges, and not for lack of support."""
     detectable_share: float | None = None
     """As in `GeneFlow`."""
-    counts: dict[Count, int] = field(default_factory=dict)
+    num_thinned: int = 0
+    """The gene trees that lost leaves so that graphs could be fitted."""
 
     @property
     def has_graph(self) -> bool:

@@ -109,14 +109,11 @@ def _climb(evidence: SearchEvidence, state: SearchState, workers: Workers) -> Se
         interchanges += evidence.score_interchanges(fit, others, workers) if others else []
         interchanges.sort(key=lambda each: -each.gain)
         # An interchange's score frees the nearest lengths from any clock, so under one it is only a bound.
-        better = (
-            []
-            if evidence.constraints.clock
-            else [each for each in interchanges if gains(each, NEGLIGIBLE, state.tree)]
-        )
-        if (
-            tree := _apply_together(fit.model, better, interchanges, {each.topology for each in left})
-        ) is not None:
+        if evidence.constraints.clock:
+            continue
+        better = [each for each in interchanges if gains(each, NEGLIGIBLE, state.tree)]
+        tree = _apply_together(fit.model, better, interchanges, {each.topology for each in left})
+        if tree is not None:
             return _moved(state, tree, state.last_gain + better[0].gain)
     return _explore(evidence, replace(state, phase=Phase.EXPLORE), fit, interchanges, workers)
 
@@ -224,6 +221,5 @@ def _compare_finely(
 
 def _most_promising(alternatives: list[Alternative], level: float, most: int | None) -> list[Alternative]:
     """Of those that may exceed the level."""
-    return sorted((each for each in alternatives if each.may_exceed(level)), key=lambda each: -each.ceiling)[
-        :most
-    ]
+    hopeful = [each for each in alternatives if each.may_exceed(level)]
+    return sorted(hopeful, key=lambda each: -each.ceiling)[:most]

@@ -11,7 +11,7 @@ import numpy as np
 
 from coalkit.analyses.infer.result import HeldOut
 from coalkit.analyses.infer.run import Run
-from coalkit.analyses.infer.search.graphs.growth import Growth, Steps
+from coalkit.analyses.infer.search.graphs.growth import Growth, Steps, ranked
 from coalkit.arrays import Floats
 from coalkit.evidence.comparison import CLOSE
 from coalkit.evidence.interface import Fit
@@ -52,10 +52,7 @@ def _search(shared: tuple[Surrogate, GraphRules, bool], task: Exploration) -> li
 
 def _merged(fits: Iterable[Fit]) -> list[Fit]:
     """The best few, each once."""
-    best: dict[int, Fit] = {}
-    for fit in sorted(fits, key=lambda fit: -fit.log_likelihood):
-        best.setdefault(fit.key, fit)
-    return list(best.values())[: RESTARTS * KEPT]
+    return ranked(fits, lambda fit: fit.key)[: RESTARTS * KEPT]
 
 
 def _held_out_level(size: int) -> float:

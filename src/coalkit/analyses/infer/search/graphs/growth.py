@@ -1,7 +1,7 @@
 """Adds admixture edges one at a time, for as long as the data support them, and then resamples."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -72,6 +72,14 @@ class Steps(Protocol):
 
     def resample(self, growth: Growth, numbers: range) -> None:
         """Add the best graph for each of these resamples of the blocks. The pool may gain by them."""
+
+
+def ranked(fits: Iterable[Fit], identity: Callable[[Fit], Hashable] = id) -> list[Fit]:
+    """Best first, and only the best of those with one identity."""
+    best: dict[Hashable, Fit] = {}
+    for fit in sorted(fits, key=lambda fit: -fit.log_likelihood):
+        best.setdefault(identity(fit), fit)
+    return list(best.values())
 
 
 def check_room(edges: int, limit: EdgeLimit) -> None:

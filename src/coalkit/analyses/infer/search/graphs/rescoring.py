@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from coalkit.analyses.infer.run import Run
 from coalkit.analyses.infer.search.graphs.annealing import Annealing
-from coalkit.analyses.infer.search.graphs.growth import Growth, Steps
+from coalkit.analyses.infer.search.graphs.growth import Growth, Steps, ranked
 from coalkit.analyses.infer.search.graphs.starts import CoalescentStarts
 from coalkit.analyses.infer.search.thresholds import MOST_REFITTED
 from coalkit.evidence.comparison import CLOSE, HOPELESS
@@ -25,10 +25,6 @@ from coalkit.statistics.significance import TAIL, is_clearly_positive
 WIDE = 32
 """How many graphs are taken from each way of proposing once an edge is kept, since the surrogate can hardly
 tell a dozen apart. To test an edge takes only as many as a search for trees refits."""
-
-
-def _ranked(fits: Iterable[Fit]) -> list[Fit]:
-    return sorted(fits, key=lambda fit: -fit.log_likelihood)
 
 
 def _varied(pool: list[Fit], count: int) -> list[Fit]:
@@ -67,7 +63,7 @@ class Rescoring(Steps):
 
     def fitted(self, graphs: Sequence[PopulationGraph]) -> Growth:
         options = FitOptions(precision=Precision.STEADY)
-        return Growth(_ranked(self._evidence.fit_all(graphs, options, self._run.workers)))
+        return Growth(ranked(self._evidence.fit_all(graphs, options, self._run.workers)))
 
     def begin(self, starts: Sequence[PopulationGraph]) -> Growth:
         growth = self.fitted(starts)
@@ -161,14 +157,14 @@ class Rescoring(Steps):
             fits += self._fit_all(graphs, Precision.ROUGH, best.log_likelihood - HOPELESS)
             if not fits:
                 return None
-            leader = _ranked(fits)[0]
+            leader = ranked(fits)[0]
             if climb and leader.log_likelihood < best.log_likelihood + best.error:
                 break
             best, seed = leader, derive_seed(self._run.seed, edges, climb)
             start = root_near(best.model, self._run.outgroup)
             nearby = self._surrogate.neighbours(start, self.rules, seed, len(seen) + MOST_REFITTED + width)
             proposed = [each for each in nearby if each.key not in seen][: MOST_REFITTED + width]
-        return Growth(self._finalists(_ranked(fits)))
+        return Growth(self._finalists(ranked(fits)))
 
     def _as_surrogate(self, graph: PopulationGraph) -> Fit | None:
         """As the surrogate fits it, if the rules allow it."""
@@ -204,11 +200,9 @@ class Rescoring(Steps):
             fit for fit in fits if fit.log_likelihood > fits[0].log_likelihood - HOPELESS - 2 * fit.error
         ]
         finer = self._fit_all([fit.model for fit in close[:MOST_REFITTED]], Precision.STEADY) or close[:1]
-        leader = _ranked(finer)[0]
+        leader = ranked(finer)[0]
         finer += self._fit_all(self._resolutions(leader.model), Precision.STEADY, leader.log_likelihood)
         ceiling = max(fit.log_likelihood for fit in finer)
+        rough = [fit for fit in close[MOST_REFITTED:] if fit.log_likelihood < ceiling]
         # A graph that was reached in two ways counts once.
-        first: dict[bytes, Fit] = {}
-        for fit in _ranked([*finer, *(fit for fit in close[MOST_REFITTED:] if fit.log_likelihood < ceiling)]):
-            first.setdefault(fit.model.topology, fit)
-        return list(first.values())
+        return ranked(finer + rough, lambda fit: fit.model.topology)
