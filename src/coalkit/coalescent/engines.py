@@ -73,7 +73,7 @@ class ExactCosts:
 
 
 def predict_exact_costs(
-    loci: Loci, tree: PopulationTree, choice: str = "exact", give_up_seconds: float = AFFORDABLE_SECONDS
+    loci: Loci, tree: PopulationTree, choice: str, give_up_seconds: float = AFFORDABLE_SECONDS
 ) -> ExactCosts:
     per_step, within = SECONDS_PER_STEP * LARGE_TABLE_SLOWDOWN, tree.sum_below(loci.graphs.lineages)
     first = predict_cost(loci, tree, give_up_seconds / per_step)

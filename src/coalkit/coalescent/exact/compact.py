@@ -94,13 +94,10 @@ class _CompactJob(NamedTuple):
 
 
 def predict_compact_cost(loci: Loci, tree: PopulationTree) -> CompactCost:
-    branches, clades = len(tree.parent), loci.most_clades
+    branches = len(tree.parent)
     steps, terms, histories = np.zeros((3, len(loci)))
     cost = CompactCost(steps, terms, histories, np.zeros((len(loci), branches), dtype=np.int64))
-    lowest, parts = np.empty((2, clades), dtype=np.int64)
-    _count(
-        loci.graphs, tree, cost, lowest, parts, np.empty((clades, branches), dtype=np.int64), np.empty(clades)
-    )
+    _count(loci.graphs, tree, cost, loci.most_clades)
     too_wide = np.ceil(np.log2(cost.extent + 1)).sum(axis=1) > KEY_BITS
     steps[too_wide | (loci.most_inputs > MOST_SUBSET_INPUTS)] = math.inf
     return cost
@@ -108,15 +105,9 @@ def predict_compact_cost(loci: Loci, tree: PopulationTree) -> CompactCost:
 
 @kernel
 @unsigned_indices
-def _count(
-    graphs: GeneGraphs,
-    tree: PopulationTree,
-    cost: CompactCost,
-    lowest: Integers,
-    parts: Integers,
-    extent: Integers,
-    size: Floats,
-) -> None:
+def _count(graphs: GeneGraphs, tree: PopulationTree, cost: CompactCost, most_clades: int) -> None:
+    lowest, parts = np.empty(most_clades, dtype=np.int64), np.empty(most_clades, dtype=np.int64)
+    extent, size = np.empty((most_clades, len(tree.parent)), dtype=np.int64), np.empty(most_clades)
     graphs, tree = by_reference(graphs), by_reference(tree)
     root = len(tree.parent) - 1
     for locus in range(len(cost.steps)):

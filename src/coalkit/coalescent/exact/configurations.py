@@ -33,12 +33,6 @@ MOST_PLAIN_LINEAGES = 60
 STEPS_PER_CALL = 2e6
 
 
-class _Chances(NamedTuple):
-    table: Transitions
-    plain: Floats
-    """h exp(L_v t), which a long branch does not drive to zero."""
-
-
 class _States(NamedTuple):
     """The configurations at the tops of all branches, end to end."""
 
@@ -72,7 +66,9 @@ class _BranchScratch(NamedTuple):
 class _ConfigurationJob(NamedTuple):
     graphs: GeneGraphs
     tree: PopulationTree
-    chances: _Chances
+    table: Transitions
+    plain: Floats
+    """h exp(L_v t), which a long branch does not drive to zero."""
     space: Space
     states: _States
     scratch: _BranchScratch
@@ -100,7 +96,7 @@ def configuration_probabilities(
         coalescences = int(cost.steps[chosen[part]].max()) if with_gradient else 0
         storage = _allocate(states, coalescences, cells, int(most[-1]), len(most))
         job = _ConfigurationJob(
-            loci.graphs, tree, _Chances(table, plain), new_space(loci, tree), *storage, with_gradient
+            loci.graphs, tree, table, plain, new_space(loci, tree), *storage, with_gradient
         )
         _run(job, chosen[part], log_probability[part], gradient[part])
 
@@ -246,10 +242,10 @@ def _set_decay(job: _ConfigurationJob, branch: int, logarithmic: bool) -> None:
 @lean_kernel
 @unsigned_indices
 def _chance(job: _ConfigurationJob, branch: int, entering: int, leaving: int, logarithmic: bool) -> float:
-    here = cell(job.chances.table, branch, entering, leaving)
+    here = cell(job.table, branch, entering, leaving)
     if logarithmic:
-        return job.chances.table.log_chance[here] + pairs(job.space.fewest[branch]) * job.tree.length[branch]
-    return job.chances.plain[here] * job.scratch.decay[leaving]
+        return job.table.log_chance[here] + pairs(job.space.fewest[branch]) * job.tree.length[branch]
+    return job.plain[here] * job.scratch.decay[leaving]
 
 
 @lean_kernel

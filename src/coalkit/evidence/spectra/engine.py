@@ -43,11 +43,6 @@ class Places(NamedTuple):
     space: Space
 
 
-class _Step(NamedTuple):
-    links: Links
-    transition: Transition
-
-
 class Engine:
     def __init__(self, timeline: Timeline) -> None:
         self._timeline, self._copies = timeline, timeline.most // 2
@@ -151,16 +146,16 @@ class Engine:
         held[move[0] : move[0] + 1] = [] if move[2] else [event.origin_after]
         return Places(tuple(held), places.space.after_move(*move))
 
-    def _steps(self, places: Places) -> list[_Step]:
+    def _steps(self, places: Places) -> list[tuple[Links, Transition]]:
         """Up to and through the next event."""
         timeline, number = self._timeline, self._next_event(places)
         steps = [
-            _Step(drift_links(places.space, axis), timeline.drift(stretch))
+            (drift_links(places.space, axis), timeline.drift(stretch))
             for axis, stretch in enumerate(places.stretches)
             if timeline.next_event.get(stretch) == number and not timeline.is_instant(stretch)
         ]
         if number is not None and (move := self._move(places, number)):
-            steps.append(_Step(move_links(places.space, *move), timeline.move(number)))
+            steps.append((move_links(places.space, *move), timeline.move(number)))
         return steps
 
 

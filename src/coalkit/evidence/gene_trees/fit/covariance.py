@@ -16,10 +16,11 @@ def length_covariance(
     """Of the fitter's parameters: by the model, and by how much the blocks' scores vary (the sandwich)."""
     coordinates, likelihood = fitter.coordinates(fitted.model), fitted.likelihood
     assert likelihood.information is not None
-    jacobian = coordinates.jacobian(coordinates.start)
+    full = coordinates.jacobian(coordinates.start)
+    jacobian = full.copy()
     jacobian[list(ignored)] = 0
     used = np.abs(jacobian).max(axis=0) > 0
-    jacobian = jacobian[:, used]
+    jacobian, full = jacobian[:, used], full[:, used]
     scores = likelihood.score @ jacobian
     # The curvature at a bound is noisy and need not be positive, but the scores' spread always is.
     at_bound = (coordinates.start - coordinates.low)[used] < REACH / 20
@@ -31,5 +32,4 @@ def length_covariance(
     by_block = dataset.per_block(scores)
     by_block -= by_block.mean(axis=0)
     spread = by_block.T @ by_block * len(by_block) / max(len(by_block) - 1, 1)
-    full = coordinates.jacobian(coordinates.start)[:, used]
     return full @ inverse @ full.T, full @ inverse @ spread @ inverse @ full.T

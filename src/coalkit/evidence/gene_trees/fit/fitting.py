@@ -195,16 +195,9 @@ def _near_columns(tree: PopulationGraph, branches: Integers) -> Integers:
         for branch in (node, *children):
             touching[branch] |= {node, *children}
     column = {branch: number for number, branch in enumerate(branches.tolist())}
-    near = [
-        sorted(
-            {
-                column[far]
-                for each in touching[branch]
-                for far in touching[each]
-                if far >= branch and far in column
-            }
-        )
-        for branch in column
-    ]
+    near = []
+    for branch in column:
+        reached = {far for each in touching[branch] for far in touching[each]}
+        near.append(sorted(column[far] for far in reached if far >= branch and far in column))
     width = max(map(len, near))
     return np.array([row + [len(column)] * (width - len(row)) for row in near])

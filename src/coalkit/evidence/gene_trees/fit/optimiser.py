@@ -157,10 +157,8 @@ def newton_step(
     count: Floats, coordinates: Coordinates, first: Likelihood, reach: float
 ) -> tuple[Floats, float]:
     """The lengths after one step that is not checked, and what it should gain."""
-    point, (gradient, curvature) = (
-        coordinates.start,
-        _quadratic(count, coordinates, first, FLATTEST_UNCHECKED),
-    )
+    point = coordinates.start
+    gradient, curvature = _quadratic(count, coordinates, first, FLATTEST_UNCHECKED)
     low, high = np.maximum(coordinates.low - point, -reach), np.minimum(coordinates.high - point, reach)
     step = _bounded_step(curvature, gradient, low, high)
     return coordinates.lengths(point + step), _rise(curvature, gradient, step)
