@@ -8,20 +8,17 @@ from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
 from coalkit.arrays import Floats
+from coalkit.statistics.tolerances import FINE_TOLERANCE, HALVINGS
 
 Slopes: TypeAlias = Floats | sparse.csr_array
 """Shaped (residuals, parameters)."""
 Residuals = Callable[[Floats], tuple[Floats, Slopes]]
 """From parameters to residuals in standard errors, and their slopes."""
 
-SETTLED = 1e-4
-"""A step that gains less than this, in the sum of squares, moves nothing by more than 1% of its error."""
 MOST_STEPS = 200
 """This only ends a search that creeps along a ridge."""
 LONGEST_STEP = 2.0
 """The parameters are logarithms or standard normals, for which slopes say little about longer steps."""
-HALVINGS = 30
-"""After so many, a step is a billionth of what it was."""
 
 
 def scaled(factors: Floats, slopes: Slopes) -> Slopes:
@@ -58,6 +55,6 @@ def least_squares(residuals: Residuals, start: Floats) -> Floats:
         else:
             break
         free = free + step
-        if before - misses @ misses < SETTLED:
+        if before - misses @ misses < FINE_TOLERANCE:
             break
     return free

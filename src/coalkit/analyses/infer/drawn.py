@@ -19,9 +19,8 @@ if TYPE_CHECKING:
 
 RootBasis = Literal["estimated", "outgroup", "given", "unidentified"]
 
-MOST_MAJOR_CLADES = 6
-MOST_WEAK_CLADES = 3
-"""To name in the summary."""
+MOST_MAJOR_CLADES, MOST_WEAK_CLADES = 6, 3
+"""To name in the summary, which should be read at a glance."""
 _BINOMIAL = re.compile(r"[A-Z](?:[a-z]+|\.)[_ ][a-z]{3,}(?:[_ ][a-z]+)?")
 
 

@@ -10,12 +10,10 @@ import numpy as np
 
 from coalkit.arrays import Booleans, Floats
 from coalkit.evidence.frequencies.drift.blocks import centre
-from coalkit.evidence.frequencies.drift.linear import invert
-from coalkit.evidence.tolerances import MOST_STEPS
+from coalkit.evidence.frequencies.drift.linear import WORK_AT_ONCE, invert
 from coalkit.runtime.compilation.jit import kernel
+from coalkit.statistics.tolerances import MOST_STEPS
 
-MOST_WORK = 2e9
-"""In multiplications, for the rounds that estimate the regression."""
 STEADY = 1e-3
 """The relative precision of the regression: its rounds stop at this change, and this much steadies it."""
 RAREST_PAIR = 0.05
@@ -28,7 +26,7 @@ class Regression:
     def __init__(self, frequency: Floats, called: Booleans, weight: Floats) -> None:
         size = frequency.shape[1]
         work = (np.count_nonzero(~called, axis=1) ** 3.0 + size**2).sum() * MOST_STEPS / 2
-        step = max(min(int(work / MOST_WORK) + 1, len(weight) // (20 * size)), 1)
+        step = max(min(int(work / WORK_AT_ONCE) + 1, len(weight) // (20 * size)), 1)
         frequency, called, weight = frequency[::step], called[::step], weight[::step]
         mean = (frequency * called).sum(axis=1, keepdims=True) / called.sum(axis=1, keepdims=True)
         filled = np.where(called, frequency, mean)

@@ -13,8 +13,9 @@ import numpy as np
 from coalkit.arrays import Integers
 from coalkit.evidence.spectra.transitions import CERTAIN, entry
 
-FIRST, SECOND, BOTH = 1, 2, 3
+FIRST, SECOND = 1, 2
 """Owners are bits, so that a move joins them."""
+BOTH = FIRST | SECOND
 
 
 class Links(NamedTuple):

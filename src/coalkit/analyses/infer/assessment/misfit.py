@@ -12,7 +12,7 @@ from coalkit.analyses.infer.result import Misfit, MisfitPair
 from coalkit.arrays import Floats
 from coalkit.evidence.interface import PairExcess
 from coalkit.models.population_tree import PopulationTree
-from coalkit.statistics.significance import student_quantile
+from coalkit.statistics.significance import TAIL, student_quantile
 
 MOST_PAIRED_POPULATIONS = 200
 """For work whose cost grows faster than the number of pairs: this check, graphs and the pairwise method."""
@@ -49,4 +49,4 @@ def _threshold(influence: Floats, degrees: int) -> float:
     """What the largest score stays under in 95% of data sets, given how the scores are correlated."""
     scores = np.random.default_rng(0).normal(size=(1000, len(influence))) @ influence
     largest = np.quantile(np.abs(scores).max(axis=1, initial=0), 0.95)
-    return student_quantile(max(NormalDist().cdf(float(largest)), 0.975), degrees)
+    return student_quantile(max(NormalDist().cdf(float(largest)), 1 - TAIL), degrees)

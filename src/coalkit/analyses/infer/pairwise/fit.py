@@ -10,14 +10,15 @@ from coalkit.coalescent.exact.compact import MOST_TERMS, compact_histories, pred
 from coalkit.coalescent.gene_graphs import Loci
 from coalkit.coalescent.histories import Histories, Likelihood, evaluate
 from coalkit.coalescent.sampling.engine import Tuning
+from coalkit.evidence.gene_trees.fit.budget import ROUGH_DRAWS
 from coalkit.evidence.gene_trees.fit.fitting import Fitter
 from coalkit.evidence.gene_trees.fit.identifiability import endless_branches
 from coalkit.evidence.gene_trees.fit.optimiser import FreeLengths, maximise, positive_definite
 from coalkit.evidence.interface import FitOptions, Precision
-from coalkit.evidence.tolerances import FINE_TOLERANCE
 from coalkit.models.constraints import LONGEST, SHORTEST, Constraints
 from coalkit.models.population_graph import build_tree
 from coalkit.runtime.parallel import Workers
+from coalkit.statistics.tolerances import FINE_TOLERANCE
 
 PAIR_TREE = build_tree({2: (0, 1)}, {0: 0.1, 1: 0.1}, 2)
 """Every fit starts from lengths that are typical of populations."""
@@ -28,8 +29,6 @@ MOST_HISTORIES = 1e7
 """This bounds the memory of an exact table."""
 TUNING = Tuning(pilot_draws=16, rounds=2, tolerance=0.04)
 """With hundreds of lineages, a slightly wrong tilt makes the weights very uneven."""
-DRAWS = 64
-"""For each locus. The Monte Carlo error of a distance is then a small part of its standard error."""
 PILOT_LOCI = 12
 """With a third of the draws, they find the lengths to within the reach of one round."""
 PILOT_LONGEST = 3.0
@@ -106,10 +105,11 @@ def _fit_exactly(loci: Loci, histories: Histories) -> Floats:
 def _fit_by_sampling(loci: Loci, seed: int) -> tuple[Floats, Histories]:
     """A few loci find the neighbourhood cheaply, so that all of them usually need drawing only once."""
     informative = np.sort(np.argsort(-loci.graphs.lineages.min(axis=1), kind="stable")[:PILOT_LOCI])
-    tree = PAIR_TREE
+    # With the most draws of any rough fit, the Monte Carlo error is a small part of the standard error.
+    tree, most = PAIR_TREE, ROUGH_DRAWS[1]
     for part, longest, draws in (
-        (loci.subset(informative), PILOT_LONGEST, DRAWS // 3),
-        (loci, LONGEST, DRAWS),
+        (loci.subset(informative), PILOT_LONGEST, most // 3),
+        (loci, LONGEST, most),
     ):
         fitter = Fitter(part, Constraints(longest=longest), seed, TUNING)
         fitter.budget.draws[Precision.ROUGH] = draws

@@ -14,15 +14,13 @@ from coalkit.evidence.frequencies.drift.likelihood import (
     minimise,
     new_workspace,
 )
+from coalkit.evidence.frequencies.drift.linear import WORK_AT_ONCE
 from coalkit.evidence.frequencies.drift.moves import Limits, is_allowed, propose, shape_key
-from coalkit.evidence.tolerances import FLAT
 from coalkit.runtime.compilation.jit import kernel, lean_kernel
 from coalkit.runtime.compilation.references import by_reference
 from coalkit.runtime.parallel import stop_if_cancelled
 from coalkit.runtime.random_numbers import Stream, new_stream, restart, uniform
-
-WORK_AT_ONCE = 2e9
-"""Steps times nodes cubed, between looks at whether the run was interrupted."""
+from coalkit.statistics.tolerances import FLAT
 
 
 class Found(NamedTuple):

@@ -18,10 +18,10 @@ from coalkit.evidence.frequencies.drift.likelihood import (
     fit_graph,
     new_workspace,
 )
-from coalkit.evidence.tolerances import FINE_TOLERANCE
 from coalkit.models.population_graph import PopulationGraph, build_graph
 from coalkit.models.population_tree import FIRST_LENGTH, FIRST_PROPORTION, PopulationTree
 from coalkit.statistics.linear import pseudoinverse
+from coalkit.statistics.tolerances import FINE_TOLERANCE
 
 LEAST_NOISE = 1e-6
 """As a share of the mean variance. It keeps V positive where two populations have one copy each, and the

@@ -20,8 +20,8 @@ from coalkit.evidence.frequencies.drift.likelihood import (
     fit_graph,
     new_workspace,
 )
-from coalkit.evidence.tolerances import FINE_TOLERANCE
 from coalkit.models.population_tree import PopulationTree
+from coalkit.statistics.tolerances import FINE_TOLERANCE
 
 _QUARTETS = np.array([[6, 4, 4, 5, 5, 6, NONE], [6, 5, 4, 4, 5, 6, NONE], [6, 4, 5, 4, 5, 6, NONE]])
 """Parents, before and after each interchange. The tips are the rest of the tree, the left child, the right

@@ -13,11 +13,11 @@ import numpy as np
 
 from coalkit.arrays import Floats, Integers
 from coalkit.evidence.frequencies.drift.linear import add_row, clear, invert, multiply, solve
-from coalkit.evidence.tolerances import MOST_STEPS
 from coalkit.models.population_graph import NONE
 from coalkit.runtime.compilation.jit import kernel, lean_kernel
 from coalkit.runtime.compilation.references import by_reference
 from coalkit.statistics.linear import RIDGE
+from coalkit.statistics.tolerances import MOST_STEPS
 
 LONGEST = 100.0
 """Over the total variance. A vanishing share of an endless branch would otherwise be fitted, by rounding."""

@@ -8,6 +8,9 @@ import math
 from coalkit.arrays import Floats
 from coalkit.runtime.compilation.jit import lean_kernel, unsigned_indices
 
+WORK_AT_ONCE = 2e9
+"""Multiplications in about a second, which is as long as a run may go without noticing an interruption."""
+
 
 @lean_kernel
 @unsigned_indices

@@ -22,11 +22,11 @@ from coalkit.evidence.gene_trees.fit.optimiser import (
     newton_step,
 )
 from coalkit.evidence.interface import FitOptions, Precision
-from coalkit.evidence.tolerances import FINE_TOLERANCE
 from coalkit.models.constraints import SHORT, Constraints
 from coalkit.models.population_graph import PopulationGraph
 from coalkit.runtime.parallel import Workers
 from coalkit.runtime.random_numbers import derive_seed
+from coalkit.statistics.tolerances import FINE_TOLERANCE
 
 REACH = 1.0
 """How far, in log length or log odds, a parameter moves before histories are drawn again."""

@@ -10,10 +10,10 @@ from coalkit.coalescent.histories import Histories, shares
 from coalkit.coalescent.transitions import tabulate_transitions
 from coalkit.evidence.gene_trees.fit.optimiser import ClockHeights
 from coalkit.evidence.interface import Unknown
-from coalkit.evidence.tolerances import FLAT
 from coalkit.models.constraints import LONGEST, Constraints
 from coalkit.models.population_tree import PopulationTree
 from coalkit.statistics.significance import DROP_AT_95
+from coalkit.statistics.tolerances import FLAT
 
 
 def unknown_lengths(loci: Loci, tree: PopulationTree, constraints: Constraints) -> dict[int, Unknown]:

@@ -22,11 +22,11 @@ from coalkit.evidence.comparison import (
 )
 from coalkit.evidence.gene_trees.fit.fitting import REACH, Fitted, Fitter
 from coalkit.evidence.gene_trees.fit.optimiser import FreeLengths, maximise
-from coalkit.evidence.tolerances import FLAT
 from coalkit.models.population_tree import PopulationTree
 from coalkit.models.rearrange import interchange_toward
 from coalkit.runtime.random_numbers import derive_seed
 from coalkit.statistics.significance import DROP_AT_95
+from coalkit.statistics.tolerances import FLAT
 
 
 class _Refitted(NamedTuple):

@@ -12,9 +12,9 @@ import numpy as np
 
 from coalkit.arrays import Floats, Integers
 from coalkit.coalescent.histories import Likelihood
-from coalkit.evidence.tolerances import MOST_STEPS
 from coalkit.models.population_tree import PopulationTree
 from coalkit.runtime.parallel import stop_if_cancelled
+from coalkit.statistics.tolerances import MOST_STEPS
 
 LONGEST_STEP = 1.5
 """In log length. The quadratic model of a likelihood seldom holds further."""

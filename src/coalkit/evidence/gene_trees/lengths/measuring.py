@@ -15,12 +15,11 @@ from coalkit.models.gene_tree import GeneTree
 from coalkit.models.population_tree import PopulationTree
 from coalkit.runtime.compilation.jit import kernel
 from coalkit.runtime.parallel import stop_if_cancelled
+from coalkit.statistics.tolerances import HALVINGS
 
 SPAN, DISCORD, WITHIN = range(3)
 """The branch's length in the tree of mean distances; the length that a quartet gives to either wrong
 topology; and half the distance between two lineages of a tip."""
-RATE_ROUNDS = 30
-"""Each round shrinks the error of the loci's rates by about the share of the species that are missing."""
 
 
 class Measures(NamedTuple):
@@ -114,7 +113,8 @@ def average(by_locus: Floats) -> Measures:
     lengths = values.sum(axis=1).clip(0)
     has_length = is_seen[:, SPAN] | is_seen[:, WITHIN]
     rates = np.ones(len(values))
-    for _ in range(RATE_ROUNDS):
+    # Each round shrinks the error of the rates by about the share of the species that are missing.
+    for _ in range(HALVINGS):
         expected = has_length @ ratio(lengths.sum(axis=0), rates @ has_length)
         rates = ratio(lengths.sum(axis=1), expected)
         rates /= rates.mean() or 1.0

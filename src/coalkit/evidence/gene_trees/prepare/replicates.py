@@ -17,6 +17,7 @@ from coalkit.evidence.gene_trees.summaries.distances import lineages_below
 from coalkit.models.gene_tree import GeneTree
 from coalkit.models.gene_tree_edits import contract
 from coalkit.models.population_tree import PopulationTree
+from coalkit.statistics.tolerances import HALVINGS
 
 FEWEST_TREES = 200
 """So many tell a share of the gene trees to within about 0.03."""
@@ -120,7 +121,7 @@ def _from_mutations(
         ]
     )
     low, high = -12.0, 12.0
-    for _ in range(30):
+    for _ in range(HALVINGS):
         middle = (low + high) / 2
         resolved = -np.expm1(-math.exp(middle) * exposure).sum()
         low, high = (middle, high) if resolved < edges_per_tree * len(models) else (low, middle)
