@@ -145,7 +145,7 @@ def _share_root(
 ) -> None:
     """Under a clock, each tip's drift from the root and half its heterozygosity have the same sum."""
     first, second = graph.children()[graph.root]
-    below = graph.membership()
+    below = graph.membership().astype(float)
     left, right = (below[:, side] * (at_tips > 0) for side in (first, second))
     if not left.any() or not right.any():
         left, right = np.zeros((2, len(left)))
