@@ -125,7 +125,7 @@ def test_tips_without_coalescent_lengths_are_shown_in_substitutions():
     written = parse_newick(files["tree_for_viewers.tre"]).length[:-1]
     assert sorted(written) == pytest.approx(sorted(each.substitutions for each in result.branches), rel=1e-4)
     assert result.tree_figure().axes[0].get_xlabel() == "Substitutions per site"
-    assert "substitutions_high" in files["branches.tsv"]
+    assert "substitutions_high" in files["branches.tsv"].header
 
 
 def test_gene_trees_without_lengths_give_none():
