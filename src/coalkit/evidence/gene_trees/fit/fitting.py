@@ -22,11 +22,11 @@ from coalkit.evidence.gene_trees.fit.optimiser import (
     newton_step,
 )
 from coalkit.evidence.interface import FitOptions, Precision
-from coalkit.evidence.tolerances import FINE_TOLERANCE
 from coalkit.models.constraints import SHORT, Constraints
 from coalkit.models.population_graph import PopulationGraph
 from coalkit.runtime.parallel import Workers
 from coalkit.runtime.random_numbers import derive_seed
+from coalkit.statistics.tolerances import FINE_TOLERANCE
 
 REACH = 1.0
 """How far, in log length or log odds, a parameter moves before histories are drawn again."""
@@ -195,16 +195,9 @@ def _near_columns(tree: PopulationGraph, branches: Integers) -> Integers:
         for branch in (node, *children):
             touching[branch] |= {node, *children}
     column = {branch: number for number, branch in enumerate(branches.tolist())}
-    near = [
-        sorted(
-            {
-                column[far]
-                for each in touching[branch]
-                for far in touching[each]
-                if far >= branch and far in column
-            }
-        )
-        for branch in column
-    ]
+    near = []
+    for branch in column:
+        reached = {far for each in touching[branch] for far in touching[each]}
+        near.append(sorted(column[far] for far in reached if far >= branch and far in column))
     width = max(map(len, near))
     return np.array([row + [len(column)] * (width - len(row)) for row in near])

@@ -12,9 +12,9 @@ import numpy as np
 
 from coalkit.arrays import Floats, Integers
 from coalkit.coalescent.histories import Likelihood
-from coalkit.evidence.tolerances import MOST_STEPS
 from coalkit.models.population_tree import PopulationTree
 from coalkit.runtime.parallel import stop_if_cancelled
+from coalkit.statistics.tolerances import MOST_STEPS
 
 LONGEST_STEP = 1.5
 """In log length. The quadratic model of a likelihood seldom holds further."""
@@ -157,10 +157,8 @@ def newton_step(
     count: Floats, coordinates: Coordinates, first: Likelihood, reach: float
 ) -> tuple[Floats, float]:
     """The lengths after one step that is not checked, and what it should gain."""
-    point, (gradient, curvature) = (
-        coordinates.start,
-        _quadratic(count, coordinates, first, FLATTEST_UNCHECKED),
-    )
+    point = coordinates.start
+    gradient, curvature = _quadratic(count, coordinates, first, FLATTEST_UNCHECKED)
     low, high = np.maximum(coordinates.low - point, -reach), np.minimum(coordinates.high - point, reach)
     step = _bounded_step(curvature, gradient, low, high)
     return coordinates.lengths(point + step), _rise(curvature, gradient, step)
