@@ -16,7 +16,7 @@ from coalkit.phylogeny.genealogy import Genealogy, branch_length, list_downwards
 from coalkit.phylogeny.sites import Masks, Sites
 from coalkit.phylogeny.substitution import HkyTransitions, PerBase, hky_branch, propagate, row_of
 from coalkit.phylogeny.vector_math import log, total
-from coalkit.runtime.compilation.jit import lean_kernel, unsigned_indices
+from coalkit.runtime.compilation.jit import lean_kernel, unsigned_indices, vectorised
 
 # When any pattern falls below the first, all those below the second are scaled up to 1.
 _RESCALE_TRIGGER = 1e-100
@@ -127,6 +127,7 @@ def _scale_of(partials: Partials, slot: int) -> float:
 
 
 @lean_kernel
+@vectorised
 @unsigned_indices
 def _multiply(
     result: Floats,
@@ -194,6 +195,7 @@ def _rescale(partials: Partials, row: int) -> None:
 
 
 @lean_kernel
+@vectorised
 @unsigned_indices
 def _add_across(
     site: Floats,

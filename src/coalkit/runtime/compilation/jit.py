@@ -35,7 +35,8 @@ def lean_kernel(function: Function) -> Function:
     It is cached as part of its callers, and has no wrapper for Python, from which a call would crash.
     It does no reference counting, which otherwise costs more than a small function's own work.
     """
-    vars(function)["pipeline_class"] = for_linking(vars(function).get("pipeline_class", Compiler))
+    if not vars(function).get("is_vectorised"):
+        vars(function)["pipeline_class"] = for_linking(vars(function).get("pipeline_class", Compiler))
     compiled = _compile(function, no_cpython_wrapper=True, _nrt=False)
     if not IS_COMPILED:
         return compiled
@@ -52,6 +53,15 @@ def unsigned_indices(function: Function) -> Function:
     engine that it is measured to make a tenth faster.
     """
     vars(function)["pipeline_class"] = UnsignedCompiler
+    return function
+
+
+def vectorised(function: Function) -> Function:
+    """Write this under `lean_kernel`, and the function is optimised by itself before its callers take it in.
+
+    A loop over sites that is first optimised within a large caller is left scalar, and is three times slower.
+    """
+    vars(function)["is_vectorised"] = True
     return function
 
 
