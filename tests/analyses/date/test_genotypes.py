@@ -130,7 +130,8 @@ def test_an_all_sites_vcf_or_a_gvcf_gives_its_own_scale(tmp_path, are_blocks):
     sites = 10 * len(snps.contig)
     result = date_files(*with_invariant_records(snps, tmp_path, are_blocks))
     assert (result.scale.sites, result.scale.sites_source) == (sites, "the invariant records")
-    assert ages(result) == pytest.approx(ages(date(snps, sites)))
+    packed = replace(snps, position=np.arange(len(snps.contig)))
+    assert ages(result) == pytest.approx(ages(date(packed, sites)))
 
 
 def test_a_bed_file_gives_the_scale(tmp_path, sound):
@@ -156,7 +157,7 @@ def test_loci_along_chromosomes_give_a_scale_unless_they_are_thinned(is_thinned)
     locus = np.unique(snps.contig, return_inverse=True)[1]
     placed = replace(snps, contig=locus // 100, position=locus % 100 * 1_000_000 + snps.position)
     if is_thinned:
-        placed = placed.where(np.unique(locus * LOCUS_LENGTH + snps.position // 100, return_index=True)[1])
+        placed = placed.where(np.abs(np.diff(placed.position, prepend=-1000)) > 100)
     assert date(placed, sites).time_unit == ("relative" if is_thinned else "generations")
 
 
