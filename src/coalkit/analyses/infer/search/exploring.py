@@ -89,7 +89,8 @@ def try_rootings(evidence: SearchEvidence, start: Fit, step: int, workers: Worke
         seen.update(trees)
         tried += found
         best = max([0.0, *(each.gain for each in tried)])
-        frontier = [each.model for each in found if each.may_exceed(best - CLOSE)]
+        # CLOSE is margin enough. With the error too, a walk on noisy gene trees covers most of the tree.
+        frontier = [each.model for each in found if each.gain > best - CLOSE]
     return tried
 
 
