@@ -37,3 +37,17 @@ def test_migration_between_sisters_is_found(shared_cases):
     folder = shared_cases / "sister-migration"
     result = date(folder / "in.vcf.gz", populations=folder / "in.panel", outgroup="O")
     assert {each.source + each.destination for each in result.migration} == {("A", "B"), ("B", "A")}
+
+
+def test_the_thinned_white_eyes_need_a_calibration_and_keep_its_range(shared_data):
+    calls = shared_data / "snps" / "white_eyes" / "calls.vcf.gz"
+    panel = coalkit.find_populations(calls).panel
+    settings = {
+        "populations": panel,
+        "outgroup": "group_8,group_9,group_10",
+        "admixture": 0,
+        "migration": "none",
+    }
+    assert date(calls, mutation_rate=4.6e-9, sequence_length=150_000, **settings).time_unit == "relative"
+    calibrated = date(calls, calibrate="group_1,group_9=1.5:2.2", **settings)
+    assert calibrated.splits[0].interval == pytest.approx((1.5, 2.2), rel=0.03)

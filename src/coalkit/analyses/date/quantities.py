@@ -53,7 +53,9 @@ def draw_quantities(fit: Fit, count: int, generator: np.random.Generator) -> Flo
     """
     at_fit, steps = quantities(fit.model, fit.free), SMALL_STEP * np.eye(len(fit.free))[fit.active]
     slopes = np.array([quantities(fit.model, fit.free + step) - at_fit for step in steps]) / SMALL_STEP
-    by_block, nodes, draws = fit.score.by_block, fit.model.num_nodes, []
+    by_block, draws = fit.score.by_block, []
+    # A calibration ties the rate to the times, so they move together.
+    times = [*range(fit.model.num_nodes), fit.model.layout.rate]
     # The blocks' own variance is uncertain if they are few.
     noise = math.sqrt(fit.widening) / fit.dispersion * errors_at_95(len(by_block)) / errors_at_95(10**6)
     for normal, own in zip(fit.normals, generator.multinomial(count, fit.weights), strict=True):
@@ -61,7 +63,7 @@ def draw_quantities(fit: Fit, count: int, generator: np.random.Generator) -> Flo
         of_prior = np.linalg.cholesky(normal.prior) @ generator.standard_normal((len(slopes), own))
         change = normal.shift[:, None] + normal.solve(of_data + of_prior)
         draws.append(at_fit + change.T @ slopes)
-        draws[-1][:, :nodes] -= normal.solve(_pull_of_bends(fit, change)).T @ slopes[:, :nodes]
+        draws[-1][:, times] -= normal.solve(_pull_of_bends(fit, change)).T @ slopes[:, times]
     return generator.permutation(np.vstack(draws))
 
 

@@ -49,8 +49,8 @@ def lacks_close_snps(store: Store, sites: float) -> bool:
         close += int(np.count_nonzero(steps <= SHORTEST_READ))
     # In the shortest runs, half of that distance lies past the end. Uneven density only adds neighbours.
     fewest = -len(store) * np.expm1(-len(store) / sites * SHORTEST_READ / 2)
-    # A quarter, because callers filter out clusters of SNPs.
-    return bool(pdtr(close, fewest / 4) < BY_CHANCE)
+    # Half again, because callers filter out clusters of SNPs.
+    return bool(pdtr(close, fewest / 2) < BY_CHANCE)
 
 
 def _differences(calls: Calls, lag: int) -> Integers:
