@@ -3,7 +3,6 @@
 import pytest
 
 import coalkit
-from coalkit.analyses.infer.notes import stability_sentences
 from coalkit.models.branch import SURE_SUPPORT, WEAK_SUPPORT
 from harness.simulated import clade_lengths, splits
 
@@ -65,7 +64,7 @@ def test_damage_does_not_draw_the_root(run):
 def test_shared_false_snps_give_no_sure_edge(run):
     result = run(coalkit.infer, "shared-false-snps", outgroup="O", seed=1)
     assert all(each.support < WEAK_SUPPORT for each in result.admixture)
-    assert "rare alleles" in " ".join([*stability_sentences(result), *result.set_aside])
+    assert result.set_aside == ("alleles with no homozygote",)
 
 
 @pytest.mark.parametrize("name", ["in.vcf.gz", "in.sync.gz"])

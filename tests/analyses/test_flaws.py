@@ -198,9 +198,14 @@ def test_calls_that_lean_toward_ref_are_named_and_make_no_edge(sound, strength):
     assert any("called as one allele" in each for each in result.warnings)
 
 
-@pytest.mark.parametrize("strength", [0.3, 0.9])
-def test_false_snps_that_two_populations_share_are_set_aside(sound, strength):
-    flawed = flaws.shared_false_snps(sound, A_AND_C, strength, generator())
+def test_too_few_shared_false_snps_to_set_aside_still_cost_their_edge_its_support(sound):
+    result = flaws.shared_false_snps(sound, A_AND_C, 0.3, generator()).run(coalkit.infer, seed=1)
+    (edge,) = result.admixture
+    assert edge.support == edge.support_parts.stability < 0.5
+
+
+def test_false_snps_that_two_populations_share_are_set_aside(sound):
+    flawed = flaws.shared_false_snps(sound, A_AND_C, 0.9, generator())
     assert flawed.run(coalkit.infer, seed=1, skip_checks="stability").admixture
     result = flawed.run(coalkit.infer, seed=1)
     assert (splits(result.tree), result.admixture) == (splits(AGES), ())

@@ -112,7 +112,7 @@ def test_a_sequence_that_no_date_explains_is_left_out_and_shown_in_the_report():
     files = result_files(result)
     assert "Root-to-tip divergence" in files["report.html"]
     assert "<b>" not in files["report.html"]
-    assert files["root_to_tip.tsv"].splitlines()[1].split("\t")[1:3] == [names[0], "1970"]
+    assert str(files["root_to_tip.tsv"]).splitlines()[1].split("\t")[1:3] == [names[0], "1970"]
 
 
 def test_a_given_rate_shows_a_wrong_date_where_the_dates_set_no_clock():
