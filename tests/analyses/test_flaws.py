@@ -198,10 +198,10 @@ def test_calls_that_lean_toward_ref_are_named_and_make_no_edge(sound, strength):
     assert any("called as one allele" in each for each in result.warnings)
 
 
-def test_too_few_shared_false_snps_to_set_aside_still_cost_their_edge_its_support(sound):
+def test_too_few_shared_false_snps_to_set_aside_give_only_weak_edges(sound):
     result = flaws.shared_false_snps(sound, A_AND_C, 0.3, generator()).run(coalkit.infer, seed=1)
-    (edge,) = result.admixture
-    assert edge.support == edge.support_parts.stability < 0.5
+    assert max(edge.support for edge in result.admixture) < 0.5
+    assert max(result.stability, key=lambda each: each.chance).part == "alleles with no homozygote"
 
 
 def test_false_snps_that_two_populations_share_are_set_aside(sound):
