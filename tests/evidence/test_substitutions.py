@@ -9,11 +9,13 @@ from coalkit.evidence.gene_trees.lengths.expecting import Expectation
 from coalkit.evidence.gene_trees.lengths.fitting import fit_substitutions
 from coalkit.evidence.gene_trees.lengths.measuring import DISCORD, SPAN, WITHIN, average, measure_loci
 from coalkit.evidence.gene_trees.lengths.spreads import measure_spreads
+from coalkit.formats.alignments.alignment import Alignment
 from coalkit.models.population_tree import members
+from coalkit.phylogeny.dna_trees import dna_tree
 from coalkit.report.inference.files import inference_files
 from harness.estimated_trees import species_of
 from harness.peers import without_lengths
-from harness.species import RATE, numbered, simulate_species
+from harness.species import RATE, alignments_of, numbered, simulate_species
 
 
 def distance(gene_tree, one, other):
@@ -109,6 +111,18 @@ def test_lengths_and_sizes_are_those_of_the_species(lineages, missing):
     assert np.mean(errors < 2 * np.sqrt(fit.covariance.diagonal())) > 0.8
     true_size = tree.length[:-1] / numbered(study.gene_trees, study.dated)[1].length[:-1]
     assert np.median((fit.size[:-1] / true_size)[8:]) == pytest.approx(1, rel=0.15)
+
+
+@pytest.mark.parametrize("seed", [46, 53])
+def test_errors_of_gene_trees_do_not_seem_to_place_the_root(seed):
+    study = simulate_species(20, 12, 300, seed, rate_spread=0.1)
+    loaded, tree = numbered(study.gene_trees, study.substitutions)
+    names, estimated = loaded.populations, []
+    for sequences in alignments_of(study.gene_trees, 500, seed):
+        letters = np.array([list(sequences[f"{name}_1"].encode()) for name in names], np.uint8)
+        estimated.append(dna_tree(Alignment(names, letters)))
+    fit, at_root = fit_substitutions(estimated, tree), list(tree.children()[tree.root])
+    assert fit.length[at_root] == pytest.approx(tree.length[at_root], rel=0.3)
 
 
 def inferred(gene_trees):

@@ -14,6 +14,8 @@ from coalkit.statistics.least_squares import Slopes, scaled, stacked
 
 MOST_DENSE = 50
 """Among more species than this, sparse slopes repay their overhead."""
+ENDLESS = 30.0
+"""Coalescent units that no pair of lineages outlasts."""
 
 
 def ancestry(tree: PopulationTree) -> Floats:
@@ -46,7 +48,7 @@ class Expectation:
         """In the order of a flattened `Measures.mean`."""
         tree, parent = self._tree, self._tree.parent[:-1]
         length, size, units, unit_slopes = self._branches(free)
-        wait, wait_slopes = self._wait(1, size, units, unit_slopes)
+        wait, wait_slopes = self._wait(1, size, *self._for_waiting(units, unit_slopes))
         # Genes part a wait before their species do, which moves each inner node towards the root.
         is_inner = (np.arange(tree.root) >= tree.num_populations).astype(float)
         span = length + wait[parent] - is_inner * wait[:-1]
@@ -54,7 +56,7 @@ class Expectation:
             scaled(length, self.of_length) + wait_slopes[parent] - scaled(is_inner, wait_slopes[:-1])
         )
         # Three lineages that reach a node pair up at random. That pair's branch lasts until the third joins.
-        first, first_slopes = self._wait(3, size, units, unit_slopes)
+        first, first_slopes = self._wait(3, size, *self._for_waiting(units, unit_slopes))
         apart = np.exp(-(self._fused @ units))
         discord = apart * (wait - first)[parent] / 2
         discord_slopes = scaled(apart / 2, (wait_slopes - first_slopes)[parent])
@@ -66,6 +68,7 @@ class Expectation:
         """At each node: the covariance of two lineages' own paths, in a tree with a third beyond the root."""
         parent = self._tree.parent[:-1]
         length, size, units, unit_slopes = self._branches(free)
+        units, unit_slopes = self._for_waiting(units, unit_slopes)
         wait, wait_slopes = self._wait(1, size, units, unit_slopes)
         reaches, passes = self._reaches(1, units), np.exp(-units)
         # Above the root the third lineage joins one of the two first, two times in three.
@@ -84,6 +87,14 @@ class Expectation:
         length, size = np.split(np.exp(free[:-1]), [self._tree.root])
         units = length / size[:-1]
         return length, size, units, scaled(units, self.of_length - self.of_size[:-1])
+
+    def _for_waiting(self, units: Floats, slopes: Slopes) -> tuple[Floats, Slopes]:
+        """Lineages wait in the two branches at the root as if those had no end.
+
+        Otherwise the errors of gene trees, which pass for long waits, would seem to tell where the root lies.
+        """
+        is_at_root = self._tree.parent[:-1] == self._tree.root
+        return np.where(is_at_root, ENDLESS, units), scaled(1.0 - is_at_root, slopes)
 
     def _reaches(self, pairs: int, units: Floats) -> Slopes:
         """The chance that none of so many pairs coalesces between the row's node and the column's."""
