@@ -23,6 +23,7 @@ from coalkit.phylogeny.substitution import rate_table
 from coalkit.phylogeny.tree_search import build_tree, prune_unclocked
 from harness.estimated_trees import alignments_on, simulate_study, write_alignments
 from harness.simulated import clade_lengths, random_tree, wrong_splits
+from harness.species import alignments_of, simulate_species
 
 QUICK = {"seed": 1, "threads": 1, "bootstrap": 0, "admixture": 0}
 SPECIES = parse_newick("(((A:2,B:2):2,(C:2,D:2):2):2,O:6);")
@@ -51,6 +52,14 @@ def test_a_branch_is_firm_only_if_its_sites_outnumber_those_of_its_rivals(for_it
     columns = ["AAAA", "CCCC", "GGGG", "TTTT"] * 20 + ["AAGG"] * for_it + ["AGAG"] * against
     tree = gene_tree(*map("".join, zip(*columns, strict=True)))
     assert tree.log_odds[:-1][tree.taxon[:-1] < 0] == pytest.approx(odds, abs=0.5)
+
+
+@pytest.mark.parametrize("height", [4, 60])
+def test_gene_trees_are_as_long_as_the_truth_even_near_saturation(height):
+    truth = simulate_species(4, height, 100, 3, lineages=2).gene_trees
+    found = [gene_tree(*each.values()) for each in alignments_of(truth, 500, 3)]
+    found_length, true_length = (sum(np.nansum(each.length) for each in trees) for trees in (found, truth))
+    assert found_length == pytest.approx(true_length, rel=0.06)
 
 
 def test_a_margin_is_what_the_better_interchange_loses_when_its_lengths_are_fitted():

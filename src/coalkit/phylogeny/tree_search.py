@@ -1,4 +1,4 @@
-"""Maximum likelihood without a clock: branch lengths, interchanges, and a coarse kappa and shape."""
+"""Maximum likelihood without a clock: branch lengths, interchanges, kappa and the shape of the rates."""
 
 import math
 from typing import NamedTuple
@@ -31,11 +31,15 @@ from coalkit.phylogeny.substitution import set_rates
 from coalkit.runtime.compilation.jit import kernel, lean_kernel
 from coalkit.runtime.compilation.references import by_reference
 from coalkit.runtime.parallel import stop_if_cancelled
+from coalkit.statistics.newton import newton_step
 
 _MOST_PASSES = 12
 _LEAST_GAIN = 0.01
+_ROUGH_GAIN = 1.0
+"""After a Newton step that gains less, the next would gain next to nothing."""
 _SHORTEST, _LONGEST = 1e-10, 3.0
-_KAPPAS, _SHAPES = (1.0, 2.0, 4.0, 8.0, 16.0, 32.0), (0.1, 0.2, 0.5, 1.0, 3.0)
+_LOG_BOUNDS = np.log([[1.0, 0.1, 0.1], [32.0, 3.0, 10.0]])
+"""Of kappa, the shape and a factor on all lengths. A locus with few changes would drift past them."""
 
 
 class Substitution(NamedTuple):
@@ -61,17 +65,19 @@ def improve(start: Phylogram, sites: Sites, rate_table: Floats, *, rearrange: bo
     partials = partials_of(sites, rate_table.shape[1])
     table = np.array(rate_table)
 
-    def score(model: Substitution) -> float:
-        return prune_unclocked(partials, table, model, tree, length)
+    def score(logs: Floats) -> float:
+        kappa, shape, stretch = np.exp(logs).tolist()
+        return prune_unclocked(partials, table, Substitution(kappa, shape), tree, stretch * length)
 
-    model, before = Substitution(), -math.inf
+    model, before, gain = Substitution(), -math.inf, math.inf
     for number in range(_MOST_PASSES):
         stop_if_cancelled()
-        if number == 1:
-            model = max((Substitution(kappa, model.shape) for kappa in _KAPPAS), key=score)
-            if rate_table.shape[1] > 1:
-                model = max((Substitution(model.kappa, shape) for shape in _SHAPES), key=score)
-        reached = score(model)
+        if number and gain > _ROUGH_GAIN:
+            # Rates that vary more hide more changes, so the model and the lengths can only move together.
+            logs, gain = newton_step(score, np.log([*model, 1.0]), _LOG_BOUNDS)
+            model = Substitution(*np.exp(logs[:2]).tolist())
+            length *= math.exp(logs[2])
+        reached = prune_unclocked(partials, table, model, tree, length)
         if reached < before + 10 * _LEAST_GAIN:
             break
         before = reached
@@ -108,13 +114,18 @@ def fit_length(
     """A better length for one branch, and its log-likelihood.
 
     That is close to count log(length) - columns length, so its slope gives the count, and so the best length.
+    Along a long branch many columns are saturated, and the first step shows how many still count.
     """
     best, trial = length, max(length, 0.5 / columns)
     top = log_likelihood_across(partials, outside, inside, length)
     value = top if trial == length else log_likelihood_across(partials, outside, inside, trial)
+    last, last_excess = trial, 0.0
     for _ in range(2):
-        slope = (log_likelihood_across(partials, outside, inside, trial * 1.001) - value) / (trial * 0.001)
-        trial = min(max(trial * (1 + slope / columns), trial / 100, _SHORTEST), _LONGEST)
+        excess = (log_likelihood_across(partials, outside, inside, trial * 1.001) - value) / 0.001
+        if trial != last:
+            columns = min(max((last_excess - excess) / (trial - last), columns / 20), columns)
+        last, last_excess = trial, excess
+        trial = min(max(trial + excess / columns, trial / 100, _SHORTEST), _LONGEST)
         value = log_likelihood_across(partials, outside, inside, trial)
         if value > top:
             best, top = trial, value

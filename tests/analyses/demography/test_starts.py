@@ -47,7 +47,7 @@ def test_interchanges_mend_a_wrong_tree_and_lengths_are_recovered():
     assert splits(improve(wrong, sites, twins.RATE_TABLES[1], rearrange=False)[0]) == splits(wrong)
     found, parameters = improve(wrong, sites, twins.RATE_TABLES[1], rearrange=True)
     assert splits(found) == splits(truth)
-    assert parameters.kappa == 4
+    assert parameters.kappa == pytest.approx(4, rel=0.1)
     assert path_lengths(found) == pytest.approx(path_lengths(truth), abs=0.03)
 
 
