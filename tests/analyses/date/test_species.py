@@ -63,6 +63,15 @@ def test_alignments_of_species_are_dated_by_their_gene_trees(tmp_path):
     assert "60 gene trees" in summary_text(result)
 
 
+def test_divergent_alignments_are_dated_by_their_gene_trees_whatever_their_samples(tmp_path):
+    study = simulate_species(6, 60, 150, 1, rate_spread=0, lineages=2)
+    write_alignments(tmp_path / "loci", alignments_of(study.gene_trees, 500, 1))
+    panel = {f"{name}_{copy}": name for name in study.dated.leaf_names() for copy in (1, 2)}
+    result = date(tmp_path / "loci", populations=panel, outgroup="O", mutation_rate=RATE / 1e5, seed=1)
+    assert result.splits[0].age == pytest.approx(90e5, rel=0.1)
+    assert result.splits[1].age == pytest.approx(60e5, rel=0.1)
+
+
 def test_two_species_tell_no_size_and_are_still_drawn(tmp_path):
     (tmp_path / "genes.tre").write_text("(A:0.1,B:0.1);\n(A:0.12,B:0.1);\n" * 10)
     result = date(tmp_path / "genes.tre", tree="(A,B);", mutation_rate=1e-8)

@@ -28,6 +28,7 @@ from coalkit.analyses.fstats.reading import options_with
 from coalkit.analyses.infer.settings import Settings
 from coalkit.analyses.infer.user_models import ModelSource
 from coalkit.analyses.populations.unlabelled import refuse_without_panel
+from coalkit.data.genotypes.genotypes import Genotypes
 from coalkit.data.genotypes.links import placed_genotypes
 from coalkit.data.genotypes.reading import read_genotypes
 from coalkit.data.inputs import Paths, inspect_inputs
@@ -37,7 +38,7 @@ from coalkit.data.spectra import PairSpectra
 from coalkit.data.trees.likelihood_trees import likelihood_gene_trees
 from coalkit.data.trees.links import placed_gene_trees
 from coalkit.data.trees.loading import load_gene_trees
-from coalkit.data.trees.species import are_of_species
+from coalkit.data.trees.species import are_divergent, are_of_species
 from coalkit.errors import InputError, LimitError, some_of
 from coalkit.evidence.spectra.engine import Engine
 from coalkit.evidence.spectra.layout import Layout
@@ -91,8 +92,8 @@ def date(
     `{("A", "B"): (4e4, 6e4)}`. With neither, ages are relative to the root's. `dates` gives the ages of
     ancient samples or populations, in years.
 
-    Gene trees with lengths, and alignments with one sequence a species, are dated by their lengths in
-    substitutions, with rates that vary among lineages. They need no number of sites.
+    Gene trees with lengths are dated by those, with rates that vary among lineages. So are alignments that
+    are divergent or have one sequence a species. They need no number of sites.
 
     The other arguments are as for `infer`.
     """
@@ -137,18 +138,22 @@ def _read(inputs: Paths, request: Request, has_dates: bool) -> Source | LoadedLo
     if kind is InputKind.SPECTRUM:
         return source_of_spectra(list(map(read_spectrum, files)), request)
     genotypes = read_genotypes(files, kind, request.options, request.workers, keeps_possible=True)
-    has_one_each = len(genotypes.samples.population_of) == len(genotypes.populations)
-    if has_one_each and not needs_spectra and are_of_species(genotypes):
-        _log.info("Using maximum-likelihood gene trees, because each species has one sequence.")
+    if not needs_spectra and (reason := _why_gene_trees(genotypes)):
+        _log.info(f"Using maximum-likelihood gene trees, because {reason}.")
         return likelihood_gene_trees(genotypes, request.workers)
     if genotypes.alignments:
-        _log.info(
-            "Using the spectra of the alignments' SNPs. For distant species, date the gene_trees.tre that "
-            "infer writes instead."
-        )
+        _log.info("Using the spectra of the alignments' SNPs.")
     if request.settings.tree is None:
         refuse_without_panel(genotypes)
     return source_of_genotypes(placed_genotypes(genotypes), request)
+
+
+def _why_gene_trees(genotypes: Genotypes) -> str | None:
+    """Short of this, spectra date as well as gene trees do, and also tell migration and changes of size."""
+    if are_divergent(genotypes):
+        return "the sequences are too divergent for one mutation a site"
+    has_one_each = len(genotypes.samples.population_of) == len(genotypes.populations)
+    return "each species has one sequence" if has_one_each and are_of_species(genotypes) else None
 
 
 def _date(source: Source, scaling: Scaling, dates: Dates | None, tests_migration: bool) -> Dating:
