@@ -21,6 +21,7 @@ from coalkit.phylogeny.dna_trees import dna_tree
 from coalkit.phylogeny.sites import find_patterns
 from coalkit.phylogeny.substitution import rate_table
 from coalkit.phylogeny.tree_search import improve
+from coalkit.runtime.parallel import Workers
 from harness.peers import fasttree
 from harness.simulated import print_header, print_row
 from harness.species import RATE, alignments_of, castles, numbered, simulate_species
@@ -55,7 +56,8 @@ def lengths(options):
 
 def _length_errors(study, gene_trees, sites, astral):
     loaded, tree = numbered(gene_trees, study.substitutions)
-    fit, peer = fit_substitutions(loaded.gene_trees, tree), castles(astral, gene_trees, study.dated, sites)
+    fit = fit_substitutions(loaded.gene_trees, tree, Workers())
+    peer = castles(astral, gene_trees, study.dated, sites)
     reach = 1.96 * fit.length * fit.log_errors[0]
     for branch, clade in enumerate(tree.clades()[:-1]):
         if tree.parent[branch] != tree.root:
@@ -88,7 +90,7 @@ def _age_errors(height, spread, seed):
     known = sorted(range(len(clades)), key=lambda each: clades[each].bit_count())[-1:-4:-2]
     given = np.random.default_rng(seed).normal(log_age, CALIBRATED_WITHIN)
     calibrations = [Calibration(clades[each], given[each], CALIBRATED_WITHIN) for each in known]
-    fit = fit_substitutions([dna_tree(Alignment(names, each)) for each in letters], tree)
+    fit = fit_substitutions([dna_tree(Alignment(names, each)) for each in letters], tree, Workers())
     concatenated = _concatenated(Alignment(names, np.hstack(letters)), tree)
     found = []
     for length, covariance in ((fit.length, fit.covariance), concatenated):

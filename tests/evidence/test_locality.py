@@ -50,7 +50,9 @@ def test_a_local_comparison_finds_most_of_what_a_whole_one_does():
     best = evidence.fit(TREE, options, Workers())
     for moved in MOVED[:2]:
         whole = evidence.fit(moved, options, Workers()).against(best)
-        local = compare_locally(evidence, best.model, moved, nearby_populations(TREE, moved, 4), options)
+        local = compare_locally(
+            evidence, best.model, moved, nearby_populations(TREE, moved, 4), options, Workers()
+        )
         assert 1.2 * whole.gain < local.gain < 0.5 * whole.gain < 0 and local.error < whole.error
         assert local.model.topology == moved.topology
 

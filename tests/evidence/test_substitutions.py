@@ -13,6 +13,7 @@ from coalkit.formats.alignments.alignment import Alignment
 from coalkit.models.population_tree import members
 from coalkit.phylogeny.dna_trees import dna_tree
 from coalkit.report.inference.files import inference_files
+from coalkit.runtime.parallel import Workers
 from harness.estimated_trees import species_of
 from harness.peers import without_lengths
 from harness.species import RATE, alignments_of, numbered, simulate_species
@@ -54,7 +55,9 @@ def plain_measures(gene_tree, tree, branch):
 def test_measures_match_a_list_of_all_quartets():
     study = simulate_species(6, 1, 8, 1, lineages=2, missing=0.3)
     loaded, tree = numbered(study.gene_trees, study.substitutions)
-    for gene_tree, found in zip(loaded.gene_trees, measure_loci(loaded.gene_trees, tree), strict=True):
+    for gene_tree, found in zip(
+        loaded.gene_trees, measure_loci(loaded.gene_trees, tree, Workers()), strict=True
+    ):
         for branch in np.flatnonzero(tree.parent[:-1] != tree.root):
             plain = plain_measures(gene_tree, tree, branch)
             assert found[[SPAN, DISCORD, WITHIN], branch] == pytest.approx(plain, nan_ok=True, abs=1e-12)
@@ -86,7 +89,7 @@ def test_spreads_are_the_variance_of_the_wait_however_short_the_loci(sites):
     if sites:
         counts = (generator.poisson(sites * np.nan_to_num(each.length)) for each in gene_trees)
         gene_trees = [each._replace(length=own / sites) for each, own in zip(gene_trees, counts, strict=True)]
-    spreads = measure_spreads(gene_trees, tree, average(measure_loci(gene_trees, tree)))
+    spreads = measure_spreads(gene_trees, tree, average(measure_loci(gene_trees, tree, Workers())))
     truth = np.log([*tree.length[:-1], *np.full(tree.root + 1, RATE), 1])
     expected = Expectation(tree).variance_of_wait(truth)[0][spreads.nodes]
     assert len(expected) == 12
@@ -104,7 +107,7 @@ def test_the_ages_of_the_apes_are_near_those_of_bpp(shared_data):
 def test_lengths_and_sizes_are_those_of_the_species(lineages, missing):
     study = simulate_species(8, 3, 1000, 2, size_spread=0, lineages=lineages, missing=missing)
     loaded, tree = numbered(study.gene_trees, study.substitutions)
-    fit, is_told = fit_substitutions(loaded.gene_trees, tree), tree.parent[:-1] != tree.root
+    fit, is_told = fit_substitutions(loaded.gene_trees, tree, Workers()), tree.parent[:-1] != tree.root
     errors = np.abs(fit.length - tree.length[:-1])
     # The gene trees' own tips are too long by about RATE.
     assert errors[is_told].mean() < 0.15 * RATE
@@ -121,7 +124,7 @@ def test_errors_of_gene_trees_do_not_seem_to_place_the_root(seed):
     for sequences in alignments_of(study.gene_trees, 500, seed):
         letters = np.array([list(sequences[f"{name}_1"].encode()) for name in names], np.uint8)
         estimated.append(dna_tree(Alignment(names, letters)))
-    fit, at_root = fit_substitutions(estimated, tree), list(tree.children()[tree.root])
+    fit, at_root = fit_substitutions(estimated, tree, Workers()), list(tree.children()[tree.root])
     assert fit.length[at_root] == pytest.approx(tree.length[at_root], rel=0.3)
 
 

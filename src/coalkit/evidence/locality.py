@@ -72,12 +72,13 @@ def compare_locally(
     other: PopulationTree,
     populations: Sequence[int],
     options: FitOptions,
+    workers: Workers,
 ) -> Alternative | None:
     """`other` keeps its lengths, apart from those of its new clades."""
     if (local := evidence.among(populations)) is None:
         return None
-    before = local.fit(restricted(tree, populations), options, Workers())
-    after = local.fit(restricted(other, populations), options, Workers())
+    before = local.fit(restricted(tree, populations), options, workers)
+    after = local.fit(restricted(other, populations), options, workers)
     old, length = set(tree.clades()), other.length.copy()
     fitted = {
         sum(1 << populations[each] for each in members(clade)): value

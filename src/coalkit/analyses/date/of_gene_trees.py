@@ -40,7 +40,7 @@ def date_gene_trees(loaded: LoadedLoci, request: Request, scaling: Scaling) -> D
         raise InputError(NO_LENGTHS)
     tree, supports = _species_tree(loaded, request, run, account)
     scaling.check_nesting(tree, functools.partial(split_of, tree), run.populations)
-    if (fit := fit_substitutions(gene_trees, tree)) is None:
+    if (fit := fit_substitutions(gene_trees, tree, run.workers)) is None:
         raise InputError(NO_LENGTHS)
     rate = scaling.mutation_rate and scaling.mutation_rate / (scaling.generation_time or 1)
     calibrations = calibrations if rate is None else ()

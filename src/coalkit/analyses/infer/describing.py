@@ -44,7 +44,7 @@ def describe(
     parts = _tested(estimate, tree, drop, left_by_flow)
     branches = _branches(parameters, tree, ends, parts, quartets, run)
     if observed.gene_trees is not None:
-        branches = _with_substitutions(branches, tree, observed.gene_trees, settings.bootstrap > 0)
+        branches = _with_substitutions(branches, tree, observed.gene_trees, run)
     length = np.array([math.nan if each.length is None else each.length for each in branches] + [math.inf])
     labels = [
         "" if each.support is None else f"{each.support:.3g}" for each in branches[tree.num_populations :]
@@ -153,18 +153,18 @@ def _branches(
 
 
 def _with_substitutions(
-    branches: tuple[Branch, ...], tree: PopulationTree, gene_trees: list[GeneTree], with_intervals: bool
+    branches: tuple[Branch, ...], tree: PopulationTree, gene_trees: list[GeneTree], run: Run
 ) -> tuple[Branch, ...]:
     """The same branches if the gene trees have no lengths."""
     # SciPy's sparse matrices are slow to import.
     from coalkit.evidence.gene_trees.lengths.fitting import fit_substitutions
 
-    if (fit := fit_substitutions(gene_trees, tree)) is None:
+    if (fit := fit_substitutions(gene_trees, tree, run.workers)) is None:
         return branches
     reaches = errors_at_95(fit.num_loci) * fit.length * fit.log_errors[0]
     described = []
     for branch, length, reach in zip(branches, fit.length.tolist(), reaches.tolist(), strict=True):
-        interval = (max(length - reach, 0.0), length + reach) if with_intervals else (None, None)
+        interval = (max(length - reach, 0.0), length + reach) if run.settings.bootstrap else (None, None)
         described.append(replace(branch, substitutions=length, substitutions_interval=interval))
     return tuple(described)
 

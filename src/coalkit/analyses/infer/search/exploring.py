@@ -25,7 +25,8 @@ def compare(
         assert isinstance(evidence, Divisible)
         if (nearby := nearby_populations(best.model, tree, evidence.lineages_per_population)) is None:
             return None
-        return compare_locally(evidence, best.model, tree, nearby, replace(options, give_up_below=-math.inf))
+        to_the_end = replace(options, give_up_below=-math.inf)
+        return compare_locally(evidence, best.model, tree, nearby, to_the_end, workers)
 
     found: list[Alternative] = []
     # A clock ties each length to all the others, and an exact fit is worth exact rivals.

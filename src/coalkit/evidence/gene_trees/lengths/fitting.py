@@ -20,6 +20,7 @@ from coalkit.evidence.gene_trees.lengths.measuring import (
 from coalkit.evidence.gene_trees.lengths.spreads import Spreads, measure_spreads
 from coalkit.models.gene_tree import GeneTree
 from coalkit.models.population_tree import PopulationTree
+from coalkit.runtime.parallel import Workers
 from coalkit.statistics.least_squares import Slopes, least_squares, scaled, stacked
 
 SIZE_STEP = 0.6
@@ -63,12 +64,14 @@ class Substitutions(NamedTuple):
         return errors @ errors.T
 
 
-def fit_substitutions(gene_trees: Sequence[GeneTree], tree: PopulationTree) -> Substitutions | None:
+def fit_substitutions(
+    gene_trees: Sequence[GeneTree], tree: PopulationTree, workers: Workers
+) -> Substitutions | None:
     """From those gene trees that have lengths. None if they leave a branch unmeasured."""
     measured = list(filter(has_lengths, gene_trees))
     if not measured:
         return None
-    measures = average(measure_loci(measured, tree))
+    measures = average(measure_loci(measured, tree, workers))
     spans = np.delete(measures.mean[SPAN], tree.right[tree.root])
     if not spans.mean() > 0:
         return None

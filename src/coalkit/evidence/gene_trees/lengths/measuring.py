@@ -14,12 +14,14 @@ from coalkit.arrays import Floats, Integers
 from coalkit.models.gene_tree import GeneTree
 from coalkit.models.population_tree import PopulationTree
 from coalkit.runtime.compilation.jit import kernel
-from coalkit.runtime.parallel import stop_if_cancelled
+from coalkit.runtime.parallel import Workers, split_by_cost
 from coalkit.statistics.tolerances import HALVINGS
 
 SPAN, DISCORD, WITHIN = range(3)
 """The branch's length in the tree of mean distances; the length that a quartet gives to either wrong
 topology; and half the distance between two lineages of a tip."""
+TASK_SIZE = 5e6
+"""In pairs of a gene tree's node and a species tree's branch. So many take a few hundredths of a second."""
 
 
 class Measures(NamedTuple):
@@ -43,17 +45,21 @@ def has_lengths(gene_tree: GeneTree) -> bool:
     return bool(np.isfinite(length).all() and (length > 0).any())
 
 
-def measure_loci(gene_trees: Sequence[GeneTree], tree: PopulationTree) -> Floats:
+def measure_loci(gene_trees: Sequence[GeneTree], tree: PopulationTree, workers: Workers) -> Floats:
     """Shaped (loci, measures, branches), with NaN where a locus lacks a group. All must have lengths."""
     inside = tree.membership()
     membership = np.hstack((inside, 1 - inside)).astype(float)
     groups = np.array([_groups(tree, branch) for branch in range(tree.root)])
     found = np.full((len(gene_trees), 3, tree.root), np.nan)
-    for gene_tree, row in zip(gene_trees, found, strict=True):
-        stop_if_cancelled()
-        assert gene_tree.length is not None
-        parent = gene_tree.parent.astype(np.int64)
-        _measure(parent, gene_tree.taxon.astype(np.int64), gene_tree.length, membership, groups, row)
+
+    def measure(part: slice) -> None:
+        for gene_tree, row in zip(gene_trees[part], found[part], strict=True):
+            assert gene_tree.length is not None
+            parent = gene_tree.parent.astype(np.int64)
+            _measure(parent, gene_tree.taxon.astype(np.int64), gene_tree.length, membership, groups, row)
+
+    parts = split_by_cost((len(each.parent) * tree.root for each in gene_trees), TASK_SIZE)
+    list(workers.map_here(measure, parts))
     found[:, [SPAN, DISCORD], tree.right[tree.root]] = np.nan
     return found
 
