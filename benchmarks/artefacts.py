@@ -1,6 +1,6 @@
 """False claims and lost pulses under flawed calls, and f-statistics from reads, beside their targets.
 
-python -m benchmarks.artefacts claims|sound|reads|splits|depths|speed [--replicates N]
+python -m benchmarks.artefacts claims|sound|reads|pileups|splits|depths|speed [--replicates N]
 """
 
 import functools
@@ -135,11 +135,37 @@ def reads(replicates, first_seed):
             for name, write in (("VCF", Calls.write), ("sync", Calls.write_sync)):
                 results[f"pools at {depth}x, {name}"] = pools.run(coalkit.fstats, write, sizes)
         for name, result in results.items():
-            fst, f4 = (
-                np.array([[each.value for each in getattr(own, kind)] for own in (result, truth)])
-                for kind in ("fst", "f4")
-            )
-            ratios[name].append((fst[0].sum() / fst[1].sum(), f4[0] @ f4[1] / (f4[1] @ f4[1])))
+            ratios[name].append(over_truth(result, truth))
+    print_ratios(ratios)
+
+
+@main.command()
+@click.option("--replicates", default=5, show_default=True)
+@seed_option
+def pileups(replicates, first_seed):
+    """As `reads`, from sync files that also have the sites which do not vary."""
+    ratios = defaultdict(list)
+    for seed in range(first_seed, first_seed + replicates):
+        _, calls, generator = study(seed, 1)
+        calls = calls.where(np.arange(8000))
+        truth, (pools, sizes) = calls.run(coalkit.fstats), flaws.pooled(calls, 1, generator)
+        for depth in (10, 40, 100):
+            with tempfile.TemporaryDirectory() as folder:
+                sync = flaws.write_pooled_sites(calls, Path(folder), depth, generator)
+                options = coalkit.InputOptions(populations=pools.write_panel(Path(folder)), pool_sizes=sizes)
+                ratios[f"pools at {depth}x"].append(over_truth(coalkit.fstats(sync, options=options), truth))
+    print_ratios(ratios)
+
+
+def over_truth(result, truth):
+    fst, f4 = (
+        np.array([[each.value for each in getattr(own, kind)] for own in (result, truth)])
+        for kind in ("fst", "f4")
+    )
+    return fst[0].sum() / fst[1].sum(), f4[0] @ f4[1] / (f4[1] @ f4[1])
+
+
+def print_ratios(ratios):
     print_header("input", "Fst (target 0.95 to 1.05)", "f4")
     for name, values in ratios.items():
         print_row(name, *(f"{each:.3f}" for each in np.mean(values, axis=0)))

@@ -135,12 +135,7 @@ class Calls:
             counts[np.arange(len(counts)), :, list(map("ATCG".index, self.bases[:, allele]))] = self.reads[
                 :, :, allele
             ]
-        lines = (
-            f"chr{place[0]}\t{place[1]}\t{bases[0]}\t" + "\t".join(":".join(map(str, each)) for each in row)
-            for place, bases, row in zip(self.place, self.bases, counts.tolist(), strict=True)
-        )
-        (folder / "pools.sync").write_text("\n".join([*lines, ""]))
-        return folder / "pools.sync", self.write_panel(folder)
+        return _write_sync(folder, self.place, self.bases[:, 0], counts), self.write_panel(folder)
 
     def run(self, function, write=write, pool_sizes=None, **settings):
         """Through a file, as a user would."""
@@ -148,6 +143,27 @@ class Calls:
             calls, panel = write(self, Path(folder))
             options = coalkit.InputOptions(populations=panel, pool_sizes=pool_sizes)
             return function(calls, options=options, threads=1, **settings)
+
+
+def _write_sync(folder, places, references, counts):
+    lines = (
+        f"chr{place[0]}\t{place[1]}\t{reference}\t" + "\t".join(":".join(map(str, each)) for each in row)
+        for place, reference, row in zip(places.tolist(), references, counts.tolist(), strict=True)
+    )
+    (folder / "pools.sync").write_text("\n".join([*lines, ""]))
+    return folder / "pools.sync"
+
+
+def write_pooled_sites(calls, folder, depth, generator, error=0.002, spacing=30):
+    """A sync file as a pileup gives it, with one SNP in `spacing` sites and errors toward every base."""
+    alt, copies = calls.counts()
+    share = np.zeros((len(alt) * spacing, alt.shape[1], 4))
+    share[::spacing, :, 1] = alt / copies
+    share[:, :, 0] = 1 - share[:, :, 1]
+    counts = generator.poisson(depth * (share * (1 - error) + (1 - share) * error / 3))
+    places = np.repeat(calls.place * [1, spacing], spacing, axis=0)
+    places[:, 1] += np.arange(len(places)) % spacing
+    return _write_sync(folder, places, "A" * len(places), np.pad(counts, ((0, 0), (0, 0), (0, 2))))
 
 
 def _sequenced(share, depth, error, generator):
