@@ -1,5 +1,6 @@
 """A likelihood of admixture graphs that is quick enough to search with. It may be the evidence's own."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
@@ -27,6 +28,8 @@ class Exploration(NamedTuple):
     kept: int = 1
     weight: Floats | None = None
     """Of each block, as for a resample or for blocks that are held out."""
+    reach: float = math.inf
+    """Graphs that are further behind the best, in log-likelihood, are not kept."""
 
 
 class Surrogate(Protocol):

@@ -62,7 +62,7 @@ def departures(
     With x another population's frequency, the departure times x less the offset is 0 on average, unless the
     member leans toward that one. All are shaped (SNPs, members), and are 0 unless two fellows are called.
     """
-    own, called = survey.frequency.take(members, axis=1), survey.called.take(members, axis=1)
+    own, called = survey.frequency[:, members], survey.called[:, members]
 
     def of_fellows(values: np.ndarray) -> np.ndarray:
         values = values * is_fellow

@@ -9,9 +9,9 @@ import numpy as np
 
 from coalkit.arrays import Floats
 from coalkit.evidence.frequencies.drift.additions import promising_additions, score_edges
-from coalkit.evidence.frequencies.drift.annealing import anneal
+from coalkit.evidence.frequencies.drift.annealing import Found, anneal
 from coalkit.evidence.frequencies.drift.blocks import BlockMoments, as_drift, with_drift
-from coalkit.evidence.frequencies.drift.likelihood import NONE, Graph, Moments
+from coalkit.evidence.frequencies.drift.likelihood import NONE, Moments
 from coalkit.evidence.frequencies.drift.moves import Limits
 from coalkit.evidence.interface import Fit
 from coalkit.evidence.surrogate import Exploration, GraphRules, Surrogate
@@ -49,8 +49,10 @@ class DriftSurrogate(Surrogate):
     def add_edge(self, graph: PopulationGraph, weight: Floats | None, rules: GraphRules) -> Fit | None:
         drift, moments = as_drift(graph), self._moments(weight, rules)
         additions = promising_additions(drift, self.blocks.fit(drift, moments)[1])
-        fits = (fit for each in additions for fit in self._anneal(each, moments, rules, np.empty(0)))
-        return max(itertools.islice(fits, FITTED_ADDITIONS), key=lambda fit: fit.log_likelihood, default=None)
+        limits = self._limits(rules)
+        found = (fit for each in additions for fit in anneal(each, moments, limits, np.empty(0), 0, 1))
+        best = min(itertools.islice(found, FITTED_ADDITIONS), key=lambda each: each.discrepancy, default=None)
+        return None if best is None else self._as_fit(best, moments)
 
     def errors_of_pulses(self, tree: PopulationGraph) -> Floats:
         drift, tips = as_drift(tree), slice(tree.num_populations)
@@ -66,31 +68,28 @@ class DriftSurrogate(Surrogate):
             hills = FIRST_TEMPERATURE * unexplained * min(1, (19 / nodes) ** 2)
             first = LAST_TEMPERATURE + task.effort * max(hills, 2)
             temperatures = np.geomspace(first, LAST_TEMPERATURE, steps)
-        return self._anneal(drift, moments, rules, temperatures, task.seed, task.kept)
+        found = anneal(drift, moments, self._limits(rules), temperatures, task.seed, task.kept)
+        reach = task.reach / moments.scale
+        within = (each for each in found if each.discrepancy <= found[0].discrepancy + reach)
+        return [self._as_fit(each, moments) for each in within]
 
     def neighbours(self, graph: PopulationGraph, rules: GraphRules, seed: int, kept: int) -> list[Fit]:
         # At this temperature no move is taken, and so each is from the start.
         frozen = np.full(STEPS_A_NODE * len(graph.parent) // 6, -np.inf)
-        return self._anneal(as_drift(graph), self._moments(None, rules), rules, frozen, seed, kept)
+        moments = self._moments(None, rules)
+        found = anneal(as_drift(graph), moments, self._limits(rules), frozen, seed, kept)
+        return [self._as_fit(each, moments) for each in found]
 
     def _moments(self, weight: Floats | None, rules: GraphRules) -> Moments:
         return self.blocks.total(weight)._replace(most_share=0.5 if rules.keeps_tree else 1.0)
 
-    def _anneal(
-        self,
-        start: Graph,
-        moments: Moments,
-        rules: GraphRules,
-        temperatures: Floats,
-        seed: int = 0,
-        kept: int = 1,
-    ) -> list[Fit]:
+    def _limits(self, rules: GraphRules) -> Limits:
         # The root can be moved afterwards, so one population of a larger outgroup is enough to hold it.
         is_held = rules.outgroup.bit_count() == 1 and not rules.keeps_tree
         unadmixed = np.zeros(len(self.blocks.noise), dtype=bool)
         unadmixed[members(rules.unadmixed | rules.outgroup)] = True
-        limits = Limits(members(rules.outgroup)[0] if is_held else NONE, unadmixed, rules.keeps_tree)
-        return [
-            Fit(with_drift(each.graph), moments.scale * (self.blocks.offset - each.discrepancy), key=each.key)
-            for each in anneal(start, moments, limits, temperatures, seed, kept)
-        ]
+        return Limits(members(rules.outgroup)[0] if is_held else NONE, unadmixed, rules.keeps_tree)
+
+    def _as_fit(self, found: Found, moments: Moments) -> Fit:
+        log_likelihood = moments.scale * (self.blocks.offset - found.discrepancy)
+        return Fit(with_drift(found.graph), log_likelihood, key=found.key)

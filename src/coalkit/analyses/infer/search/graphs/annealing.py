@@ -13,7 +13,7 @@ from coalkit.analyses.infer.result import HeldOut
 from coalkit.analyses.infer.run import Run
 from coalkit.analyses.infer.search.graphs.growth import Growth, Steps, ranked
 from coalkit.arrays import Floats
-from coalkit.evidence.comparison import CLOSE
+from coalkit.evidence.comparison import CLOSE, HOPELESS
 from coalkit.evidence.interface import Fit
 from coalkit.evidence.surrogate import Exploration, GraphRules, Surrogate
 from coalkit.models.graph_rooting import root_near
@@ -60,14 +60,17 @@ def _held_out_level(size: int) -> float:
 
 
 class Annealing(Steps):
-    def __init__(self, surrogate: Surrogate, rules: GraphRules, run: Run, kept: int = KEPT) -> None:
+    def __init__(
+        self, surrogate: Surrogate, rules: GraphRules, run: Run, kept: int = KEPT, reach: float = HOPELESS
+    ) -> None:
         self.rules = rules
-        self._surrogate, self._run, self._kept = surrogate, run, kept
+        self._surrogate, self._run, self._kept, self._reach = surrogate, run, kept, reach
         self._least_gain = CLOSE + surrogate.model_error
         fold = np.arange(surrogate.num_blocks) % FOLDS
         self._training = [(fold != number).astype(float) for number in range(FOLDS)]
 
     def _search_all(self, tasks: Sequence[Exploration], adds: bool) -> list[list[Fit]]:
+        tasks = [task._replace(reach=self._reach) for task in tasks]
         return list(self._run.workers.map(_search, (self._surrogate, self.rules, adds), tasks))
 
     def _seed(self, graph: PopulationGraph, *name: int | str) -> int:

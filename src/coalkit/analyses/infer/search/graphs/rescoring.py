@@ -125,7 +125,7 @@ class Rescoring(Steps):
         proposed: list[Fit] = []
         # The surrogate may spoil parts of the tree that the full likelihood has right.
         for rules in dict.fromkeys((self.rules, self.rules._replace(keeps_tree=True))):
-            annealing = Annealing(self._surrogate, rules, self._run, 4 * width)
+            annealing = Annealing(self._surrogate, rules, self._run, 4 * width, reach=math.inf)
             growth = annealing.begin([start])
             if growth is not None and growth.edges < edges:
                 growth = annealing.add_edge(growth)
