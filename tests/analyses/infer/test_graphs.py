@@ -55,6 +55,12 @@ def test_the_default_finds_the_pulse_in_phased_loci(result):
     assert flow.close_graphs[0].graph == result.graph
 
 
+def test_the_graphs_after_the_answer_are_listed_by_weight(files):
+    weights = [each.weight for each in infer(files, admixture=2, bootstrap=0).gene_flow.close_graphs[1:]]
+    assert len(set(weights)) > 10
+    assert weights == sorted(weights, reverse=True)
+
+
 def test_it_is_found_without_an_outgroup_but_no_root_is_claimed(files):
     result = infer(files, outgroup=None)
     assert ([each.populations for each in result.admixture], result.root) == ([("B",)], "unidentified")

@@ -76,8 +76,10 @@ class Ensemble:
         close = np.flatnonzero(self.log_likelihoods > self.log_likelihoods[0] - CLOSE).tolist()
         self._trees = [graph.major_tree() for graph in self.graphs]
         self._tree_weights = weigh_claims(lambda tree: [tree.topology], self._trees, self.weights)
-        self.close = sorted(close, key=self._rank)
-        """The numbers of the graphs that the blocks cannot separate from the likeliest, the answer first."""
+        answer = min(close, key=self._rank)
+        self.close = sorted(close, key=lambda number: (number != answer, -self.weights[number]))
+        """The numbers of the graphs that the blocks cannot separate from the likeliest. After the answer they
+        are by weight, so that a list which is cut short loses the least."""
 
     def _rank(self, number: int) -> tuple[float, float, float]:
         return (
