@@ -10,9 +10,11 @@ from coalkit.arrays import Floats
 SPACING = 0.1
 """Of the differences. Over so short a way, such a function is nearly quadratic."""
 LONGEST_STEP = 1.0
+"""The quadratic seldom holds further."""
 LEAST_CURVATURE = 1.0
 """A direction that the data hardly tell is then hardly followed."""
 SHORTENINGS = (1.0, 0.5, 0.2)
+"""If none of these shares of the step gains, the start is about as good as any point near it."""
 
 
 def newton_step(score: Callable[[Floats], float], start: Floats, bounds: Floats) -> tuple[Floats, float]:
