@@ -62,6 +62,7 @@ def departures(
     With x another population's frequency, the departure times x less the offset is 0 on average, unless the
     member leans toward that one. All are shaped (SNPs, members), and are 0 unless two fellows are called.
     """
+    # Unlike `take`, this keeps each sample's SNPs together, so sums over a few samples are quick.
     own, called = survey.frequency[:, members], survey.called[:, members]
 
     def of_fellows(values: np.ndarray) -> np.ndarray:
