@@ -31,7 +31,7 @@ from coalkit.phylogeny.substitution import set_rates
 from coalkit.runtime.compilation.jit import kernel, lean_kernel
 from coalkit.runtime.compilation.references import by_reference
 from coalkit.runtime.parallel import stop_if_cancelled
-from coalkit.statistics.newton import newton_step
+from coalkit.statistics.newton import step_by_differences
 
 _MOST_PASSES = 12
 _LEAST_GAIN = 0.01
@@ -74,7 +74,7 @@ def improve(start: Phylogram, sites: Sites, rate_table: Floats, *, rearrange: bo
         stop_if_cancelled()
         if number and gain > _ROUGH_GAIN:
             # Rates that vary more hide more changes, so the model and the lengths can only move together.
-            logs, gain = newton_step(score, np.log([*model, 1.0]), _LOG_BOUNDS)
+            logs, gain = step_by_differences(score, np.log([*model, 1.0]), _LOG_BOUNDS)
             model = Substitution(*np.exp(logs[:2]).tolist())
             length *= math.exp(logs[2])
         reached = prune_unclocked(partials, table, model, tree, length)

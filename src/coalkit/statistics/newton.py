@@ -17,7 +17,9 @@ SHORTENINGS = (1.0, 0.5, 0.2)
 """If none of these shares of the step gains, the start is about as good as any point near it."""
 
 
-def newton_step(score: Callable[[Floats], float], start: Floats, bounds: Floats) -> tuple[Floats, float]:
+def step_by_differences(
+    score: Callable[[Floats], float], start: Floats, bounds: Floats
+) -> tuple[Floats, float]:
     """A point that scores no lower, and its gain. The rows of `bounds` are the lowest and highest values."""
     here, offsets = score(start), SPACING * np.eye(len(start))
     above = np.array([score(start + offset) for offset in offsets])

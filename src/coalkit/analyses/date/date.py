@@ -38,7 +38,7 @@ from coalkit.data.spectra import PairSpectra
 from coalkit.data.trees.likelihood_trees import likelihood_gene_trees
 from coalkit.data.trees.links import placed_gene_trees
 from coalkit.data.trees.loading import load_gene_trees
-from coalkit.data.trees.species import are_divergent, are_of_species
+from coalkit.data.trees.species import TOO_DIVERGENT, are_divergent, are_of_species
 from coalkit.errors import InputError, LimitError, some_of
 from coalkit.evidence.spectra.engine import Engine
 from coalkit.evidence.spectra.layout import Layout
@@ -151,7 +151,7 @@ def _read(inputs: Paths, request: Request, has_dates: bool) -> Source | LoadedLo
 def _why_gene_trees(genotypes: Genotypes) -> str | None:
     """Short of this, spectra date as well as gene trees do, and also tell migration and changes of size."""
     if are_divergent(genotypes):
-        return "the sequences are too divergent for one mutation a site"
+        return TOO_DIVERGENT
     has_one_each = len(genotypes.samples.population_of) == len(genotypes.populations)
     return "each species has one sequence" if has_one_each and are_of_species(genotypes) else None
 

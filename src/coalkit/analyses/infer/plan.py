@@ -22,7 +22,7 @@ from coalkit.data.genotypes.reading import KeepPhase
 from coalkit.data.haplotypes.reading import NOTABLE_UNPHASED_SHARE
 from coalkit.data.loci import LoadedLoci
 from coalkit.data.options import InputOptions
-from coalkit.data.trees.species import are_divergent, are_of_species
+from coalkit.data.trees.species import TOO_DIVERGENT, are_divergent, are_of_species
 from coalkit.errors import InputError, LimitError
 from coalkit.evidence.gene_trees.prepare.dataset import MOST_HAPLOTYPES
 from coalkit.formats.input_kind import InputKind
@@ -73,11 +73,7 @@ EVIDENCE_ROUTES: Sequence[Route[EvidenceKind, GenotypeFacts]] = (
     Route("frequencies", lambda f: f.run.settings.evidence == "frequencies", "--evidence asks for them"),
     Route("haplotypes", lambda f: f.run.settings.evidence == "haplotypes", "--evidence asks for them"),
     Route("gene trees", lambda f: f.run.settings.evidence == "gene-trees", "--evidence asks for them"),
-    Route(
-        "gene trees",
-        lambda f: are_divergent(f.genotypes),
-        "the sequences are too divergent for one mutation a site",
-    ),
+    Route("gene trees", lambda f: are_divergent(f.genotypes), TOO_DIVERGENT),
     Route("gene trees", _are_loci_of_species, "the alignments are of species"),
     Route("frequencies", lambda f: f.run.settings.for_graphs(), "{[0]} needs them"),
     Route("haplotypes", lambda f: f.for_haplotypes, "{[0]} needs them"),

@@ -18,6 +18,7 @@ MOST_WITHIN = 0.5
 """Sequences of one species differ by less than this share of what those of two do."""
 PROBED_LOCI = 200
 """So many tell a mean divergence to within a tenth."""
+TOO_DIVERGENT = "the sequences are too divergent for one mutation a site"
 
 
 def are_divergent(genotypes: Genotypes) -> bool:
